@@ -1,0 +1,85 @@
+// Package codec turns structs into msgpack and back.
+//
+// A struct is an array of its exported fields, in order, so a format may only
+// ever append fields: a reader skips those it doesn't know, and leaves those it
+// doesn't get at zero. An embedded struct's fields are spliced into its
+// parent's, so an embedded struct may grow only while it is the last field.
+package codec
+
+import (
+	"fmt"
+
+	msgpack "github.com/hashicorp/go-msgpack/v2/codec"
+)
+
+// handle is shared because it caches what reflection has learnt of each type.
+var handle = func() *msgpack.MsgpackHandle {
+	h := new(msgpack.MsgpackHandle)
+	h.StructToArray = true
+	h.PositiveIntUnsigned = true
+	h.WriteExt = true        // tells strings from bytes; scan still refuses extensions
+	h.MaxInitLen = maxValues // scan has checked every length, so slices needn't grow by steps
+	return h
+}()
+
+// An Encoder encodes values of type T into a buffer that it reuses. The zero
+// value is ready. It is not safe for concurrent use.
+type Encoder[T any] struct {
+	enc *msgpack.Encoder
+	buf []byte
+}
+
+// Encode returns the encoding of v, valid until the next call. It refuses a
+// value that Decode would, so nothing unreadable is ever sent or stored.
+func (e *Encoder[T]) Encode(v *T) ([]byte, error) {
+	if e.enc == nil {
+		e.enc = msgpack.NewEncoderBytes(&e.buf, handle)
+	} else {
+		e.enc.ResetBytes(&e.buf)
+	}
+	err := e.enc.Encode(v)
+	if err == nil {
+		err = scan(e.buf)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("encode %T: %w", v, err)
+	}
+	return e.buf, nil
+}
+
+// A Decoder decodes untrusted bytes into values of type T. The zero value is
+// ready. It is not safe for concurrent use.
+type Decoder[T any] struct {
+	dec *msgpack.Decoder
+}
+
+// Decode sets *v to the value in data, with which it then shares no memory. On
+// an error *v is zero.
+func (d *Decoder[T]) Decode(data []byte, v *T) error {
+	var zero T
+	*v = zero
+	err := scan(data)
+	if err == nil {
+		if d.dec == nil {
+			d.dec = msgpack.NewDecoderBytes(data, handle)
+		} else {
+			d.dec.ResetBytes(data)
+		}
+		err = d.dec.Decode(v)
+	}
+	if err != nil {
+		*v = zero
+		return fmt.Errorf("decode %T: %w", v, err)
+	}
+	return nil
+}
+
+// Marshal returns the encoding of v in a buffer of its own.
+func Marshal[T any](v *T) ([]byte, error) {
+	return new(Encoder[T]).Encode(v)
+}
+
+// Unmarshal is [Decoder.Decode] for a single value.
+func Unmarshal[T any](data []byte, v *T) error {
+	return new(Decoder[T]).Decode(data, v)
+}
