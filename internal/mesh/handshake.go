@@ -1,0 +1,59 @@
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+)
+
+// handshake exchanges hellos on stream, and closes it on failure. The dialer,
+// nil for an accepted stream, speaks first.
+func (m *Mesh) handshake(ctx context.Context, stream net.Conn, d *dialer) (*conn, error) {
+	stop := context.AfterFunc(ctx, func() { _ = stream.Close() })
+	defer stop()
+	own := hello{id: m.cfg.ID, run: m.cfg.Run, timeout: m.cfg.Timeout, serial: m.serial.Add(1)}
+	exchange := answer
+	if d != nil {
+		exchange = greet
+	}
+	var theirs hello
+	err := stream.SetDeadline(time.Now().Add(m.cfg.Timeout))
+	if err == nil {
+		theirs, err = exchange(stream, own)
+	}
+	if err == nil {
+		err = stream.SetDeadline(time.Time{})
+	}
+	if err != nil {
+		_ = stream.Close()
+		return nil, fmt.Errorf("handshake with %s: %w", stream.RemoteAddr(), err)
+	}
+
+	// Both ends rank their connections by the serials of the lower run. They
+	// then send on the same one, and a fresh one displaces one that died unseen.
+	c := &conn{stream: stream, run: theirs.run, serial: own.serial, dialer: d, out: newOutbox(theirs.timeout)}
+	if theirs.run < own.run {
+		c.serial = theirs.serial
+	}
+	return c, nil
+}
+
+// greet reads even if its write failed, since the reply may say why.
+func greet(stream net.Conn, own hello) (hello, error) {
+	_, writeErr := stream.Write(own.encode())
+	theirs, err := readHello(stream)
+	return theirs, cmp.Or(err, writeErr)
+}
+
+// answer also replies to a node that it refuses, which can then name the cause.
+func answer(stream net.Conn, own hello) (hello, error) {
+	theirs, err := readHello(stream)
+	if err == nil || errors.Is(err, ErrVersion) || errors.Is(err, errPeerTLS) {
+		_, writeErr := stream.Write(own.encode())
+		err = cmp.Or(err, writeErr)
+	}
+	return theirs, err
+}

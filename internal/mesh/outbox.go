@@ -1,0 +1,108 @@
+package mesh
+
+import (
+	"io"
+	"sync"
+	"time"
+)
+
+// maxQueue is the most bytes that wait behind a connection's current write.
+const maxQueue = 8 << 20
+
+// An outbox is one connection's queue of frames. Two buffers take turns: one
+// fills while the other is written.
+type outbox struct {
+	interval time.Duration // between ticks
+
+	mu      sync.Mutex
+	changed sync.Cond
+	queue   []byte
+	spare   []byte // nil while it is being written
+	frames  uint64 // in queue
+	peak    int    // the longest queue since the last tick, keep-alives aside
+	closed  bool
+	timer   *time.Timer
+}
+
+// newOutbox returns an outbox for a peer that gives up on a silent connection
+// after timeout. Silence lasts at most two ticks, which is half of that.
+func newOutbox(timeout time.Duration) *outbox {
+	o := &outbox{interval: timeout / 4}
+	o.changed.L = &o.mu
+	return o
+}
+
+func (o *outbox) send(frame []byte) {
+	if len(frame) == 0 || len(frame) > MaxFrame {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.closed && len(o.queue)+headerSize+len(frame) <= maxQueue {
+		o.push(frame)
+		o.peak = max(o.peak, len(o.queue))
+	}
+}
+
+func (o *outbox) push(frame []byte) {
+	o.queue = appendFrame(o.queue, frame)
+	o.frames++
+	o.changed.Signal()
+}
+
+// tick frees unneeded memory, and sends a keep-alive if nothing else was sent.
+func (o *outbox) tick() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		return
+	}
+	if oversized(o.spare, o.peak) {
+		o.spare = nil
+	}
+	if len(o.queue) == 0 {
+		if oversized(o.queue, o.peak) {
+			o.queue = nil
+		}
+		if o.peak == 0 {
+			o.push(nil)
+		}
+	}
+	o.peak = 0
+	o.timer.Reset(o.interval)
+}
+
+// pump writes to w until the outbox is closed and empty. After a failed write
+// it discards the rest but still waits for close: returning would get the
+// stream closed while the peer's last frames may be unread.
+func (o *outbox) pump(w io.Writer, sent *traffic) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.timer = time.AfterFunc(o.interval, o.tick)
+	defer o.timer.Stop()
+	var err error
+	for len(o.queue) > 0 || !o.closed {
+		if len(o.queue) == 0 {
+			o.changed.Wait()
+			continue
+		}
+		batch, frames := o.queue, o.frames
+		o.queue, o.spare, o.frames = o.spare, nil, 0
+		o.mu.Unlock()
+		if err == nil {
+			sent.frames.Add(frames)
+			sent.bytes.Add(uint64(len(batch)))
+			_, err = w.Write(batch)
+		}
+		o.mu.Lock()
+		o.spare = batch[:0]
+	}
+}
+
+// close refuses further frames. Those already queued are still written.
+func (o *outbox) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+	o.changed.Signal()
+}

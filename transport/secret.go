@@ -1,0 +1,76 @@
+package transport
+
+import (
+	"crypto/ed25519"
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// minSecret is the fewest bytes in a secret. Anyone who can connect sees a
+// public key derived from it, and can then guess offline.
+const minSecret = 16
+
+// SecureWithSecret returns t under mutual TLS 1.3, with no certificates to
+// manage. A node proves that it knows current, and accepts peers that know
+// current or one of alsoAccept. Space around a secret is ignored.
+//
+// To change the secret one node at a time, take every node through each of
+// these steps before the next: (old, new), then (new, old), then (new).
+func SecureWithSecret(t Transport, current string, alsoAccept ...string) (Transport, error) {
+	own, err := deriveKey(current)
+	if err != nil {
+		return nil, fmt.Errorf("the secret %w", err)
+	}
+	accepted := []ed25519.PrivateKey{own}
+	for i, secret := range alsoAccept {
+		key, err := deriveKey(secret)
+		if err != nil {
+			return nil, fmt.Errorf("additional secret %d %w", i+1, err)
+		}
+		accepted = append(accepted, key)
+	}
+	blank := new(x509.Certificate) // only its key matters
+	der, err := x509.CreateCertificate(rand.Reader, blank, blank, own.Public(), own)
+	if err != nil {
+		return nil, fmt.Errorf("make a certificate from the secret: %w", err)
+	}
+	return secured{t, tune(&tls.Config{
+		Certificates:       []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: own}},
+		ServerName:         "peerlock",
+		ClientAuth:         tls.RequireAnyClientCert,
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the peer's key instead
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if shown, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok {
+				for _, key := range accepted {
+					if shown.Equal(key.Public()) {
+						return nil
+					}
+				}
+			}
+			return errors.New("the peer's key matches no accepted secret")
+		},
+	})}, nil
+}
+
+// deriveKey is part of the wire format: nodes of all releases must agree on it.
+func deriveKey(secret string) (ed25519.PrivateKey, error) {
+	const fix = "make one with `openssl rand -base64 32` and give it to every node"
+	secret = strings.TrimSpace(secret)
+	if secret == "" {
+		return nil, errors.New("is empty: " + fix)
+	}
+	if len(secret) < minSecret {
+		return nil, fmt.Errorf("is shorter than %d bytes: %s", minSecret, fix)
+	}
+	seed, err := hkdf.Key(sha256.New, []byte(secret), nil, "peerlock transport key 1", ed25519.SeedSize)
+	if err != nil {
+		return nil, fmt.Errorf("gives no key: %w", err)
+	}
+	return ed25519.NewKeyFromSeed(seed), nil
+}

@@ -1,0 +1,173 @@
+package transport
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// pipeSize is how many unread bytes a stream holds before Write blocks.
+const pipeSize = 256 << 10
+
+// A stream is one end of a connection on a [Network].
+type stream struct {
+	in, out       *pipe
+	local, remote address
+}
+
+func (s *stream) Read(b []byte) (int, error)  { return s.in.read(b) }
+func (s *stream) Write(b []byte) (int, error) { return s.out.write(b) }
+func (s *stream) LocalAddr() net.Addr         { return s.local }
+func (s *stream) RemoteAddr() net.Addr        { return s.remote }
+
+func (s *stream) Close() error {
+	s.in.closeReader()
+	s.out.closeWriter()
+	return nil
+}
+
+func (s *stream) SetDeadline(t time.Time) error {
+	s.in.setDeadline(&s.in.reader, t)
+	return s.SetWriteDeadline(t)
+}
+
+func (s *stream) SetReadDeadline(t time.Time) error {
+	s.in.setDeadline(&s.in.reader, t)
+	return nil
+}
+
+func (s *stream) SetWriteDeadline(t time.Time) error {
+	s.out.setDeadline(&s.out.writer, t)
+	return nil
+}
+
+// A pipe carries one direction of a connection. It waits only on a sync.Cond,
+// which testing/synctest counts as durably blocked.
+type pipe struct {
+	net   *Network
+	route route
+
+	mu             sync.Mutex
+	changed        sync.Cond
+	buf            bytes.Buffer
+	reader, writer pipeEnd
+	writing        bool // a Write is under way; another must not interleave
+	lost           bool // something was dropped, so nothing later arrives, not even the end
+}
+
+type pipeEnd struct {
+	closed   bool
+	deadline time.Time
+	timer    *time.Timer
+}
+
+func newPipe(n *Network, r route) *pipe {
+	p := &pipe{net: n, route: r}
+	p.changed.L = &p.mu
+	return p
+}
+
+// err tells why this end can't be used now, if it can't.
+func (e *pipeEnd) err() error {
+	switch {
+	case e.closed:
+		return net.ErrClosed
+	case !e.deadline.IsZero() && time.Until(e.deadline) <= 0:
+		return os.ErrDeadlineExceeded
+	}
+	return nil
+}
+
+func (e *pipeEnd) stopTimer() {
+	if e.timer != nil {
+		e.timer.Stop()
+	}
+}
+
+func (p *pipe) read(b []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		switch err := p.reader.err(); {
+		case err != nil:
+			return 0, err
+		case p.buf.Len() > 0 || len(b) == 0:
+			p.changed.Broadcast()
+			return p.buf.Read(b)
+		case p.writer.closed && !p.lost:
+			return 0, io.EOF
+		}
+		p.changed.Wait()
+	}
+}
+
+func (p *pipe) write(b []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.writing {
+		p.changed.Wait()
+	}
+	p.writing = true
+	defer func() {
+		p.writing = false
+		p.changed.Broadcast()
+	}()
+	for n := 0; ; p.changed.Wait() {
+		if err := p.writer.err(); err != nil {
+			return n, err
+		}
+		p.lost = p.lost || p.net.drops(p.route)
+		if p.lost || p.reader.closed && p.net.drops(p.route.reverse()) {
+			return len(b), nil
+		}
+		if p.reader.closed {
+			return n, syscall.EPIPE
+		}
+		part := min(len(b)-n, pipeSize-p.buf.Len())
+		p.buf.Write(b[n : n+part])
+		if n += part; n == len(b) {
+			return n, nil
+		}
+		if part > 0 {
+			p.changed.Broadcast()
+		}
+	}
+}
+
+func (p *pipe) closeReader() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.buf = bytes.Buffer{}
+	p.shut(&p.reader)
+}
+
+func (p *pipe) closeWriter() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lost = p.lost || !p.writer.closed && p.net.drops(p.route)
+	p.shut(&p.writer)
+}
+
+func (p *pipe) shut(e *pipeEnd) {
+	e.closed = true
+	e.stopTimer()
+	p.changed.Broadcast()
+}
+
+func (p *pipe) setDeadline(e *pipeEnd, t time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e.stopTimer()
+	e.deadline = t
+	if !t.IsZero() && !e.closed {
+		e.timer = time.AfterFunc(time.Until(t), func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.changed.Broadcast()
+		})
+	}
+}

@@ -1,0 +1,131 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+)
+
+// ErrAuth is wrapped by the error of a secured stream whose two ends don't
+// accept each other. A dialler that is refused may learn so only when it reads.
+var ErrAuth = errors.New("authentication failed")
+
+// unexpectedMessage is a whole TLS record: a fatal alert of that name.
+const unexpectedMessage = "\x15\x03\x03\x00\x02\x02\x0a"
+
+// secured runs TLS over another Transport.
+type secured struct {
+	inner Transport
+	cfg   *tls.Config
+}
+
+// tune gives cfg the settings of every secured stream, and returns it.
+func tune(cfg *tls.Config) *tls.Config {
+	cfg.MinVersion = tls.VersionTLS13
+	cfg.SessionTicketsDisabled = true      // a resumed session would skip some checks
+	cfg.DynamicRecordSizingDisabled = true // small records cost a system call each
+	return cfg
+}
+
+func (s secured) Listen(addr string) (net.Listener, error) {
+	l, err := s.inner.Listen(addr)
+	if err != nil {
+		return nil, err
+	}
+	return securedListener{l, s.cfg}, nil
+}
+
+func (s secured) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	cfg := s.cfg
+	if cfg.ServerName == "" {
+		name, _, err := net.SplitHostPort(addr)
+		if err != nil {
+			return nil, err
+		}
+		cfg = cfg.Clone()
+		cfg.ServerName = name
+	}
+	raw, err := s.inner.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	c := tls.Client(raw, cfg)
+	if err := c.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return nil, explain(err)
+	}
+	return securedConn{c}, nil
+}
+
+type securedListener struct {
+	net.Listener
+	cfg *tls.Config
+}
+
+// Accept leaves the handshake to the stream's first Read or Write, so that a
+// silent caller holds up nobody else.
+func (l securedListener) Accept() (net.Conn, error) {
+	raw, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return securedConn{tls.Server(raw, l.cfg)}, nil
+}
+
+type securedConn struct{ *tls.Conn }
+
+func (c securedConn) Read(b []byte) (int, error) {
+	if err := c.handshake(); err != nil {
+		return 0, err
+	}
+	n, err := c.Conn.Read(b)
+	if err != nil && isAlert(err) {
+		err = explain(err)
+	}
+	return n, err
+}
+
+func (c securedConn) Write(b []byte) (int, error) {
+	if err := c.handshake(); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(b)
+}
+
+// Close skips TLS's goodbye, which waits seconds for a peer that isn't reading.
+func (c securedConn) Close() error { return c.NetConn().Close() }
+
+func (c securedConn) handshake() error {
+	err := c.Handshake()
+	if err == nil {
+		return nil
+	}
+	// crypto/tls hangs up on plain text without a word. An alert lets the
+	// caller work out why.
+	if plain := (tls.RecordHeaderError{}); errors.As(err, &plain) && plain.Conn != nil {
+		_, _ = io.WriteString(plain.Conn, unexpectedMessage)
+	}
+	return explain(err)
+}
+
+// isAlert reports whether err is a TLS alert from the other end.
+func isAlert(err error) bool {
+	var op *net.OpError
+	return errors.As(err, &op) && op.Op == "remote error"
+}
+
+// explain names the cause of a failed handshake, unless the network is to blame.
+func explain(err error) error {
+	broken := errors.As(err, new(net.Error)) || errors.Is(err, context.Canceled) ||
+		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	switch {
+	case errors.As(err, new(tls.RecordHeaderError)):
+		return fmt.Errorf("%w: this node uses TLS and the peer does not; give every node the same secret or TLS settings (%w)", ErrAuth, err)
+	case broken && !isAlert(err):
+		return err
+	}
+	return fmt.Errorf("%w: the secret or certificate differs; give every node the same secret, or a certificate that the others trust (%w)", ErrAuth, err)
+}
