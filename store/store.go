@@ -1,5 +1,3 @@
-// Package store keeps a member's votes and its view of the cluster across
-// crashes.
 package store
 
 // A Record is one stored value. Stores give no meaning to keys or values.

@@ -1,0 +1,238 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+)
+
+const (
+	fileName = "peerlock.db"
+
+	// lockWait gives a process that was just killed time to let go of the file.
+	lockWait = 250 * time.Millisecond
+
+	// maxKeptBuffer stops one huge commit from pinning its memory for good.
+	maxKeptBuffer = 1 << 20
+)
+
+// Bolt is a [Store] in a bbolt file, which it keeps locked until Close. It is
+// safe for concurrent use.
+type Bolt struct {
+	path string
+
+	mu     sync.Mutex
+	db     *bbolt.DB // nil once closed
+	file   *os.File  // the one under db
+	err    error     // once set, the answer to every Load and Commit
+	wedged bool      // bbolt panicked, and may still hold its mutexes
+	buf    []byte    // the entries of the commit in progress
+}
+
+// OpenBolt opens the store in dir. It creates dir and the file peerlock.db, for
+// their owner only, if they are absent; that needs a file system with hard
+// links. Errors include [ErrInUse], [ErrDamaged] and [ErrNewerVersion]. Nothing
+// but Commit changes an existing store.
+func OpenBolt(dir string) (*Bolt, error) {
+	if dir == "" {
+		return nil, errors.New("the data directory's name is empty: give each member a directory of its own")
+	}
+	// Load opens the file by name, perhaps after the host changes directory.
+	path, err := filepath.Abs(filepath.Join(dir, fileName))
+	if err != nil {
+		return nil, fmt.Errorf("data directory %q: %w", dir, err)
+	}
+	b := &Bolt{path: path}
+	if err := b.open(); err != nil {
+		return nil, b.explain(err)
+	}
+	return b, nil
+}
+
+func (b *Bolt) open() error {
+	info, err := os.Stat(b.path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = create(b.path)
+	case err == nil && !info.Mode().IsRegular():
+		err = damaged("not a regular file")
+	case err == nil:
+		err = checkSize(info.Size()) // bbolt takes an empty file for a new one
+	}
+	if err != nil {
+		return err
+	}
+	// On every open, as whoever created the file may have died before this.
+	if err := syncDir(filepath.Dir(b.path)); err != nil {
+		return err
+	}
+
+	// Read-only, bbolt keeps writers out and looks at the meta pages alone.
+	// Only a file that proves sound meanwhile is opened for writing.
+	if err := b.lock(true); err != nil {
+		return err
+	}
+	_, err = b.read()
+	if err := errors.Join(err, b.db.Close()); err != nil {
+		return err
+	}
+	return b.lock(false)
+}
+
+func (b *Bolt) lock(readOnly bool) (err error) {
+	b.db, err = bbolt.Open(b.path, 0, &bbolt.Options{
+		ReadOnly:     readOnly,
+		Timeout:      lockWait,
+		PageSize:     pageSize,
+		NoStatistics: true,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			b.file, err = os.OpenFile(name, flag&^os.O_CREATE, mode)
+			return b.file, err
+		},
+	})
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return ErrInUse
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum), errors.Is(err, bolterrors.ErrVersionMismatch):
+		return damaged("%w", err)
+	}
+	return err
+}
+
+func (b *Bolt) read() ([]Record, error) {
+	data, err := os.ReadFile(b.path)
+	if err != nil {
+		return nil, err
+	}
+	return decodeFile(data)
+}
+
+// explain adds the place and the fix to an error.
+func (b *Bolt) explain(err error) error {
+	dir := filepath.Dir(b.path)
+	switch {
+	case errors.Is(err, ErrInUse):
+		return fmt.Errorf("data directory %q is %w: stop that node, or give each member a directory of its own", dir, err)
+	case errors.Is(err, ErrDamaged):
+		return fmt.Errorf("store %q is %w: move it away and restart, and this member rejoins blank if a majority of the members are up; never restore an older copy", b.path, err)
+	case errors.Is(err, ErrNewerVersion):
+		return fmt.Errorf("store %q was %w: upgrade peerlock", b.path, err)
+	}
+	return fmt.Errorf("data directory %q must be a writable directory on a working disk with free space: %w", dir, err)
+}
+
+// Load checks the whole file and returns its records in key order.
+func (b *Bolt) Load() ([]Record, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.err != nil {
+		return nil, b.err
+	}
+	records, err := b.read()
+	if err != nil {
+		b.err = b.explain(err)
+	}
+	return records, b.err
+}
+
+// Commit applies the changes in one transaction, and syncs it. An error is
+// final, because what the kernel then shows may not be what the disk holds:
+// every later Load and Commit returns it too.
+func (b *Bolt) Commit(changes []Record) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.err != nil || len(changes) == 0 {
+		return b.err
+	}
+	if err := b.commit(changes); err != nil {
+		b.err = b.explain(err)
+	}
+	if cap(b.buf) > maxKeptBuffer {
+		b.buf = nil
+	}
+	return b.err
+}
+
+func (b *Bolt) commit(changes []Record) (err error) {
+	// bbolt reads through a mapping, so a disk that fails or a file that is cut
+	// while open shows up as a fault or a panic.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if p := recover(); p != nil {
+			b.wedged, err = true, damaged("while open: %v", p)
+		}
+	}()
+	tx, err := b.db.Begin(true)
+	if err != nil {
+		return err
+	}
+	if err := b.apply(tx, changes); err != nil {
+		return errors.Join(err, tx.Rollback())
+	}
+	return tx.Commit()
+}
+
+func (b *Bolt) apply(tx *bbolt.Tx, changes []Record) error {
+	header := tx.Bucket([]byte(headerBucket))
+	var last entry
+	last.key, last.value = header.Cursor().Last()
+	digest, err := headerNumber(digestKey, last)
+	if err != nil {
+		return err
+	}
+	digest++ // as the transaction ID did
+
+	b.buf = b.buf[:0]
+	var name string
+	var cursor *bbolt.Cursor
+	for _, c := range changes {
+		if name != bucketOf(c.Key) {
+			name = bucketOf(c.Key)
+			cursor = tx.Bucket([]byte(name)).Cursor()
+			cursor.Bucket().FillPercent = 1 // keys rise, so gaps would never fill
+		}
+		var e, old entry
+		b.buf, e = encode(b.buf, c)
+		old.key, old.value = cursor.Seek(e.key)
+		exists := bytes.Equal(old.key, e.key)
+		if exists {
+			digest -= old.checksum()
+		}
+		if len(c.Value) > 0 {
+			digest += e.checksum()
+			err = put(cursor.Bucket(), e)
+		} else if exists {
+			err = cursor.Delete()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return put(header, encodeNumber(digestKey, digest))
+}
+
+func put(b *bbolt.Bucket, e entry) error { return b.Put(e.key, e.value) }
+
+// Close releases the file. Closing again does nothing.
+func (b *Bolt) Close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	db := b.db
+	b.db, b.err = nil, errClosed
+	switch {
+	case db == nil:
+		return nil
+	case b.wedged:
+		return abandon(b.file)
+	}
+	return db.Close()
+}

@@ -1,0 +1,131 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+)
+
+// The package comment describes the format.
+const (
+	formatVersion = 1
+
+	versionKey = 1
+	digestKey  = 2
+	lowKeys    = 16
+
+	keySize = 8
+	sumSize = 4
+)
+
+const (
+	headerBucket = "header"
+	lowBucket    = "low"
+	mainBucket   = "main"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func bucketOf(key uint64) string {
+	if key < lowKeys {
+		return lowBucket
+	}
+	return mainBucket
+}
+
+func damaged(format string, args ...any) error {
+	return fmt.Errorf("%w (%w)", ErrDamaged, fmt.Errorf(format, args...))
+}
+
+// An entry is a key and value as bbolt holds them.
+type entry struct{ key, value []byte }
+
+// encode appends r's entry to buf.
+func encode(buf []byte, r Record) ([]byte, entry) {
+	start := len(buf)
+	buf = binary.BigEndian.AppendUint64(buf, r.Key)
+	buf = append(buf, r.Value...)
+	buf = binary.BigEndian.AppendUint32(buf, crc32.Checksum(buf[start:], castagnoli))
+	return buf, entry{buf[start : start+keySize], buf[start+keySize:]}
+}
+
+func encodeNumber(key, n uint64) entry {
+	_, e := encode(nil, Record{key, binary.BigEndian.AppendUint64(nil, n)})
+	return e
+}
+
+// checksum returns the checksum that e claims to have.
+func (e entry) checksum() uint64 {
+	return uint64(binary.BigEndian.Uint32(e.value[len(e.value)-sumSize:]))
+}
+
+// decode returns the record in e, which shares its memory.
+func (e entry) decode() (Record, error) {
+	if len(e.key) != keySize || len(e.value) <= sumSize {
+		return Record{}, damaged("a record has the wrong size")
+	}
+	r := Record{binary.BigEndian.Uint64(e.key), e.value[:len(e.value)-sumSize]}
+	if uint64(crc32.Update(crc32.Checksum(e.key, castagnoli), castagnoli, r.Value)) != e.checksum() {
+		return Record{}, damaged("record %d fails its checksum", r.Key)
+	}
+	return r, nil
+}
+
+// headerNumber returns the number under key among the header's entries.
+func headerNumber(key uint64, header ...entry) (uint64, error) {
+	for _, e := range header {
+		if r, err := e.decode(); err == nil && r.Key == key && len(r.Value) == 8 {
+			return binary.BigEndian.Uint64(r.Value), nil
+		}
+	}
+	return 0, damaged("its header is unreadable")
+}
+
+// decodeFile checks a whole file and returns a copy of its records.
+func decodeFile(data []byte) ([]Record, error) {
+	file, err := parseImage(data)
+	if err != nil {
+		return nil, err
+	}
+	header, err := file.bucket(headerBucket)
+	if err != nil {
+		return nil, err
+	}
+	switch version, err := headerNumber(versionKey, header...); {
+	case err != nil:
+		return nil, err
+	case version > formatVersion:
+		return nil, fmt.Errorf("%w (format version %d; this release reads version %d)", ErrNewerVersion, version, formatVersion)
+	case version != formatVersion || len(header) != 2 || len(file.buckets) != 3:
+		return nil, damaged("its layout is not that of version %d", formatVersion)
+	}
+	want, err := headerNumber(digestKey, header...)
+	if err != nil {
+		return nil, err
+	}
+
+	var records []Record
+	digest := file.txID
+	for _, name := range []string{lowBucket, mainBucket} {
+		entries, err := file.bucket(name)
+		if err != nil {
+			return nil, err
+		}
+		for _, e := range entries {
+			r, err := e.decode()
+			if err != nil {
+				return nil, err
+			}
+			if bucketOf(r.Key) != name || len(records) > 0 && r.Key <= records[len(records)-1].Key {
+				return nil, damaged("record %d is out of place", r.Key)
+			}
+			digest += e.checksum()
+			records = append(records, Record{r.Key, bytes.Clone(r.Value)})
+		}
+	}
+	if digest != want {
+		return nil, damaged("its records don't match their digest")
+	}
+	return records, nil
+}
