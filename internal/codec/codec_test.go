@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-type Header struct {
+type header struct {
 	Kind uint8
 	Seq  uint64
 }
@@ -21,7 +21,7 @@ type item struct {
 }
 
 type message struct {
-	Header
+	header
 	Delta int64
 	TTL   time.Duration
 	Item  item
@@ -32,7 +32,7 @@ type message struct {
 
 func sample() *message {
 	return &message{
-		Header: Header{3, math.MaxUint64}, Delta: math.MinInt64, TTL: time.Second,
+		header: header{3, math.MaxUint64}, Delta: math.MinInt64, TTL: time.Second,
 		Item:  item{"\xff\x00 not UTF-8", true},
 		Next:  &message{Delta: -200, TTL: 70000},
 		Items: []item{{strings.Repeat("a", 40), true}, {strings.Repeat("b", 300), false}},
@@ -96,7 +96,7 @@ func TestFieldsMayBeAppended(t *testing.T) {
 }
 
 func TestFormatIsPinned(t *testing.T) {
-	got := marshal(t, &message{Header: Header{1, 300}, Delta: -1, TTL: 200, Item: item{"a", true}})
+	got := marshal(t, &message{header: header{1, 300}, Delta: -1, TTL: 200, Item: item{"a", true}})
 	if want := "\x98\x01\xcd\x01\x2c\xff\xcc\xc8\x92\xa1a\xc3\xc0\xc0\xc0"; string(got) != want {
 		t.Errorf("got %x, want %x", got, want)
 	}
@@ -120,7 +120,7 @@ func TestMalformedInput(t *testing.T) {
 		"too many":      {"\xdd\x00\x04\x00\x00" + strings.Repeat("\x00", 1<<18), errValues},
 		"many in parts": {"\x94" + strings.Repeat("\xdc\xff\xff"+strings.Repeat("\x00", 0xffff), 4), errValues},
 	} {
-		if err := Unmarshal([]byte(c.data), new(Header)); !errors.Is(err, c.want) {
+		if err := Unmarshal([]byte(c.data), new(header)); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
@@ -155,7 +155,7 @@ func FuzzDecode(f *testing.F) {
 }
 
 func BenchmarkCodec(b *testing.B) {
-	m := message{Header: Header{1, 1 << 40}, TTL: time.Second, Item: item{"accounts/42", true}}
+	m := message{header: header{1, 1 << 40}, TTL: time.Second, Item: item{"accounts/42", true}}
 	data := marshal(b, &m)
 	var (
 		enc Encoder[message]
