@@ -44,7 +44,7 @@ func SecureWithSecret(t Transport, current string, alsoAccept ...string) (Transp
 		Certificates:       []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: own}},
 		ServerName:         "peerlock",
 		ClientAuth:         tls.RequireAnyClientCert,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection pins the peer's key instead
+		InsecureSkipVerify: true, // VerifyConnection pins the peer's key instead
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if shown, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey); ok {
 				for _, key := range accepted {

@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	oldSecret = "the old secret of the tests" //nolint:gosec // guards nothing
-	newSecret = "the new secret of the tests" //nolint:gosec // guards nothing
+	oldSecret = "the old secret of the tests"
+	newSecret = "the new secret of the tests"
 )
 
 type authority struct {
@@ -79,7 +79,7 @@ func TestSecretRefusesACallerThatChecksNothing(t *testing.T) {
 	for _, cert := range []tls.Certificate{{}, newAuthority().config("127.0.0.1").Certificates[0]} {
 		caller := must(transport.Secure(tr, &tls.Config{
 			Certificates:         []tls.Certificate{cert},
-			InsecureSkipVerify:   true, //nolint:gosec // the point of the test
+			InsecureSkipVerify:   true,
 			VerifyConnection:     func(tls.ConnectionState) error { return nil },
 			GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil },
 		}))

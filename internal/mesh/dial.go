@@ -92,7 +92,7 @@ func (b *backoff) reset() { b.last = 0 }
 func (b *backoff) wait(ctx context.Context, wake <-chan struct{}) {
 	b.last = min(max(2*b.last, 10*time.Millisecond), b.limit)
 	select {
-	case <-time.After(b.last - rand.N(b.last/2)): //nolint:gosec // jitter needs no secrecy
+	case <-time.After(b.last - rand.N(b.last/2)):
 	case <-wake:
 	case <-ctx.Done():
 	}

@@ -18,7 +18,7 @@ const (
 var errFrameSize = fmt.Errorf("a frame is over %d bytes", MaxFrame)
 
 func appendFrame(buf, frame []byte) []byte {
-	buf = binary.BigEndian.AppendUint32(buf, uint32(len(frame))) //nolint:gosec // at most MaxFrame
+	buf = binary.BigEndian.AppendUint32(buf, uint32(len(frame)))
 	return append(buf, frame...)
 }
 

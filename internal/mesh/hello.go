@@ -48,7 +48,6 @@ func clampTimeout(d time.Duration) time.Duration {
 	return min(max(d, 20*time.Millisecond), time.Minute)
 }
 
-//nolint:gosec // New has checked the ID's length and the timeout's sign
 func (h hello) encode() []byte {
 	b := binary.BigEndian.AppendUint16([]byte(magic), version)
 	b = append(b, byte(len(h.id)), bodySize)
@@ -87,7 +86,7 @@ func readHello(r io.Reader) (hello, error) {
 	return hello{
 		id:      id,
 		run:     binary.BigEndian.Uint64(body),
-		timeout: clampTimeout(time.Duration(binary.BigEndian.Uint64(body[8:]))), //nolint:gosec // clamped
+		timeout: clampTimeout(time.Duration(binary.BigEndian.Uint64(body[8:]))),
 		serial:  binary.BigEndian.Uint64(body[16:]),
 	}, nil
 }
