@@ -1,0 +1,68 @@
+// Package centralized is mutual exclusion by one coordinator: request, grant,
+// release, and a first-come queue. Each name has its own coordinator, the owner
+// of that name on the hash ring of live members.
+package centralized
+
+import alg "github.com/peerlock/peerlock/algorithms"
+
+// Backend describes the algorithm.
+var Backend = alg.Backend{Name: "centralized", Clients: true, Seats: alg.SessionSeats, New: New}
+
+type mutex struct {
+	env    alg.Env
+	roster *alg.Roster
+	queues alg.Queues
+}
+
+// New starts an epoch.
+func New(env alg.Env, roster *alg.Roster) alg.Mutex { return &mutex{env: env, roster: roster} }
+
+func (m *mutex) Acquire(r alg.Request) { m.tell(alg.Ask, r) }
+func (m *mutex) Resume(r alg.Request)  { m.tell(alg.Held, r) }
+func (m *mutex) Release(r alg.Request) { m.tell(alg.Release, r) }
+
+func (m *mutex) tell(kind alg.Kind, r alg.Request) {
+	m.env.Send(m.roster.Owner(r.Name), alg.Message{Kind: kind, Request: r})
+}
+
+func (m *mutex) Receive(from alg.Session, msg alg.Message) {
+	switch r := msg.Request; msg.Kind {
+	case alg.Grant:
+		if from == m.roster.Owner(r.Name) {
+			m.env.Enter(r)
+		}
+	case alg.Held:
+		if !m.queues.Full(from) {
+			m.queues.Hold(r)
+		}
+	case alg.Ask:
+		if !m.queues.Full(from) {
+			m.queues.Append(r)
+			m.serve(r.Name)
+		}
+	case alg.Release:
+		m.queues.Remove(r)
+		m.serve(r.Name)
+	}
+}
+
+func (m *mutex) Update(next *alg.Roster) {
+	m.roster = next
+	for _, r := range m.queues.Orphans(next.Live) {
+		m.queues.Remove(r)
+		m.serve(r.Name)
+	}
+}
+
+// serve grants name to the head of its queue, while nothing stands in the way.
+func (m *mutex) serve(name string) {
+	q := m.queues.Get(name)
+	if q == nil {
+		return
+	}
+	for r, ok := q.Next(); ok; r, ok = q.Next() {
+		q.Admit()
+		m.env.Send(r.Stamp.Session, alg.Message{Kind: alg.Grant, Request: r})
+	}
+	q.Probe(m.env)
+}

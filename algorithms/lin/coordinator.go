@@ -1,0 +1,130 @@
+package lin
+
+import (
+	"maps"
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/compact"
+)
+
+// A coordinator has one vote for each name, which readers may share. Only a
+// release, a yield or a death frees it: never a timer.
+type coordinator struct {
+	host   alg.Env
+	ledger alg.Ledger
+	queues alg.Queues
+
+	// Votes from before a restart stand until their session has declared what
+	// it holds, or has died.
+	inherited map[alg.Session][]string
+	standing  compact.Map[string, int] // how many of those each name has
+
+	unstored compact.Map[string, struct{}] // names whose next vote waits for the disk
+}
+
+func newCoordinator(env alg.Env, roster *alg.Roster) coordinator {
+	c := coordinator{host: env, ledger: env.Ledger()}
+	c.inherited = c.ledger.Inherited()
+	maps.DeleteFunc(c.inherited, func(s alg.Session, _ []string) bool { return !roster.Live(s) })
+	for s, names := range c.inherited {
+		for _, name := range names {
+			c.ledger.Cover(name, s)
+			c.standing.Set(name, c.standing.Get(name)+1)
+		}
+	}
+	return c
+}
+
+// onRequest covers a request as it arrives, not when its turn comes, so that
+// handing a busy name from one waiter to the next needs no commit.
+func (c *coordinator) onRequest(r alg.Request) {
+	if !c.queues.Full(r.Stamp.Session) {
+		c.ledger.Cover(r.Name, r.Stamp.Session)
+		c.queues.Insert(r)
+		c.serve(r.Name)
+	}
+}
+
+func (c *coordinator) onHeld(r alg.Request) {
+	if !c.queues.Full(r.Stamp.Session) {
+		c.ledger.Cover(r.Name, r.Stamp.Session)
+		c.queues.Hold(r)
+		c.serve(r.Name)
+	}
+}
+
+func (c *coordinator) onYield(r alg.Request) {
+	if c.queues.Remove(r) {
+		c.queues.Insert(r)
+		c.serve(r.Name)
+	}
+}
+
+func (c *coordinator) onRelease(r alg.Request) {
+	if c.queues.Remove(r) {
+		c.ledger.Uncover(r.Name, r.Stamp.Session)
+		c.serve(r.Name)
+	}
+}
+
+func (c *coordinator) onDeclared(s alg.Session) {
+	names := c.inherited[s]
+	delete(c.inherited, s)
+	for _, name := range names {
+		c.ledger.Uncover(name, s)
+		if n := c.standing.Get(name); n > 1 {
+			c.standing.Set(name, n-1)
+		} else {
+			c.standing.Delete(name)
+			c.serve(name)
+		}
+	}
+}
+
+func (c *coordinator) freeVotesOfDead(next *alg.Roster) {
+	for _, r := range c.queues.Orphans(next.Live) {
+		c.onRelease(r)
+	}
+	for _, s := range slices.Sorted(maps.Keys(c.inherited)) {
+		if !next.Live(s) {
+			c.onDeclared(s)
+		}
+	}
+}
+
+// Stored sends the votes that were waiting for the disk.
+func (c *coordinator) Stored() {
+	for _, name := range compact.Keys(&c.unstored) {
+		c.serve(name)
+	}
+}
+
+// serve votes for the oldest requests, or asks for the vote back if a younger
+// one has it. The oldest request of all thus gets every vote that no winner has.
+func (c *coordinator) serve(name string) {
+	c.unstored.Delete(name)
+	q := c.queues.Get(name)
+	if q == nil {
+		return
+	}
+	for r, ok := q.Next(); ok && c.standing.Get(name) == 0; r, ok = q.Next() {
+		if !c.ledger.Covered(name, r.Stamp.Session) {
+			c.unstored.Set(name, struct{}{})
+			break
+		}
+		q.Admit()
+		c.host.Send(r.Stamp.Session, alg.Message{Kind: alg.Grant, Request: r})
+	}
+	if len(q.Waiters) == 0 {
+		return
+	}
+	oldest := q.Waiters[0].Request
+	for i := range q.Holders {
+		if h := &q.Holders[i]; !h.Inquired && h.Conflicts(oldest) && oldest.Stamp.Before(h.Stamp) {
+			h.Inquired = true
+			c.host.Send(h.Stamp.Session, alg.Message{Kind: alg.Inquire, Request: h.Request})
+		}
+	}
+	q.Probe(c.host)
+}

@@ -1,0 +1,61 @@
+// Package lin is mutual exclusion by voting, after Lin and others: each name has
+// n coordinators, and a request wins with the votes of a majority.
+//
+// Two things are added to the textbook. A vote is on disk before it is sent, so
+// a coordinator that restarts does not vote twice. And coordinators queue
+// requests by stamp and ask younger ones to yield, so split votes resolve and
+// nobody starves.
+package lin
+
+import alg "github.com/peerlock/peerlock/algorithms"
+
+// Backend describes the algorithm.
+var Backend = alg.Backend{Name: "lin", Clients: true, Seats: seats, New: New}
+
+// seats identifies coordinators by their disks, so a restart is no handover.
+// While every member coordinates every name, a dead one is simply outvoted.
+// With more members than that, two dead ones could be a majority of some name's
+// coordinators, so the ring skips those that can't vote.
+func seats(c alg.Cluster) []alg.Seat {
+	var seats []alg.Seat
+	for _, v := range c.Voters {
+		if len(c.Voters) <= c.Replicas || v.Session != 0 && !v.Diskless {
+			seats = append(seats, alg.Seat{ID: v.ID, Session: v.Session, Identity: v.Disk})
+		}
+	}
+	return seats
+}
+
+type mutex struct {
+	requester
+	coordinator
+}
+
+// New starts an epoch, or rejoins one after a restart.
+func New(env alg.Env, roster *alg.Roster) alg.Mutex {
+	return &mutex{requester{env: env, roster: roster}, newCoordinator(env, roster)}
+}
+
+func (m *mutex) Receive(from alg.Session, msg alg.Message) {
+	switch r := msg.Request; msg.Kind {
+	case alg.Grant:
+		m.onVote(from, r)
+	case alg.Inquire:
+		m.onInquire(from, r)
+	case alg.Ask:
+		m.onRequest(r)
+	case alg.Yield:
+		m.onYield(r)
+	case alg.Release:
+		m.onRelease(r)
+	case alg.Held:
+		m.onHeld(r)
+	case alg.Declared:
+		m.onDeclared(from)
+	}
+}
+
+func (m *mutex) Update(next *alg.Roster) {
+	m.redeclare(next)
+	m.freeVotesOfDead(next)
+}

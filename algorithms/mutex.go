@@ -1,0 +1,92 @@
+// Package algorithms is the vocabulary of peerlock's lock algorithms and
+// elections, each of which is a package below this one. Programs choose among
+// them with options and need not import any of them.
+//
+// An algorithm is a pure state machine, and may assume what the textbooks
+// assume: messages between two sessions arrive once and in order, and a session
+// that is called dead has stopped. The layers around it make both true.
+package algorithms
+
+// An Env is what a lock algorithm can do. No method calls back into the
+// algorithm.
+type Env interface {
+	// Self is the session that runs the algorithm.
+	Self() Session
+
+	// Send queues a message, which may be to Self. One to a dead session, or to
+	// session 0, is dropped.
+	Send(to Session, m Message)
+
+	// Enter reports that one of Self's requests has won.
+	Enter(r Request)
+
+	// Probe asks a session to tell the author of try, a TryLock, as soon as one
+	// of its callers holds that name.
+	Probe(holder Session, try Request)
+
+	// Ledger is this member's durable record of votes.
+	Ledger() Ledger
+}
+
+// A Mutex is one session's part in a lock algorithm, for one epoch: a span in
+// which the coordinators stay the same.
+//
+// A new epoch gets a new Mutex, to which the session declares its requests
+// through Resume and Acquire. A coordinator receives only Held and Declared
+// until every session has done so, so it never grants what is still held.
+type Mutex interface {
+	// Acquire starts a request.
+	Acquire(r Request)
+
+	// Resume declares a request that won in an earlier epoch.
+	Resume(r Request)
+
+	// Release ends a request, whether or not it has won.
+	Release(r Request)
+
+	// Receive handles a message of this epoch from a live session.
+	Receive(from Session, m Message)
+
+	// Update reports that sessions have come or gone.
+	Update(next *Roster)
+}
+
+// A Durable Mutex keeps its votes in the Ledger, so that a coordinator can
+// restart within an epoch.
+type Durable interface {
+	Mutex
+
+	// Stored reports that more of the Ledger is on disk.
+	Stored()
+}
+
+// A Ledger records which sessions may have this coordinator's vote for which
+// names. It may list more than have one, but never fewer.
+type Ledger interface {
+	// Cover starts to record that s may have the vote for name.
+	Cover(name string, s Session)
+
+	// Covered reports whether that record is on disk.
+	Covered(name string, s Session) bool
+
+	// Uncover undoes one Cover. The record is erased some time after the last.
+	Uncover(name string, s Session)
+
+	// Inherited lists, by session, the names for which an earlier run of this
+	// coordinator may have voted in this epoch.
+	Inherited() map[Session][]string
+}
+
+// A Backend describes a lock algorithm.
+type Backend struct {
+	Name string
+
+	// Clients tells whether a node that is not a member can take locks.
+	Clients bool
+
+	// Seats picks the coordinators, in ID order.
+	Seats func(Cluster) []Seat
+
+	// New starts an epoch.
+	New func(Env, *Roster) Mutex
+}

@@ -1,0 +1,161 @@
+package algorithms
+
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/compact"
+)
+
+// A Claim is a request as its coordinator keeps it.
+type Claim struct {
+	Request
+	// Inquired is set once the request has been asked to yield.
+	Inquired bool
+	probed   Session // for a TryLock, the last blocker asked about
+}
+
+// A Queue is a coordinator's state for one name.
+type Queue struct {
+	Holders []Claim // have been granted
+	Waiters []Claim // in the order in which they will be
+	tries   int     // how many Waiters are TryLocks
+}
+
+// Next returns the first waiter, if no holder conflicts with it. Nobody
+// overtakes that waiter, so readers don't starve a writer.
+func (q *Queue) Next() (Request, bool) {
+	if len(q.Waiters) == 0 {
+		return Request{}, false
+	}
+	r := q.Waiters[0].Request
+	return r, !slices.ContainsFunc(q.Holders, func(h Claim) bool { return h.Conflicts(r) })
+}
+
+// Admit makes the first waiter a holder.
+func (q *Queue) Admit() {
+	q.Holders = append(q.Holders, Claim{Request: q.Waiters[0].Request})
+	q.dropWaiter(0)
+}
+
+// Probe asks the first holder about each waiting TryLock, and again whenever
+// the first holder changes.
+func (q *Queue) Probe(env Env) {
+	if q.tries == 0 {
+		return
+	}
+	var blocker Session
+	if len(q.Holders) > 0 {
+		blocker = q.Holders[0].Stamp.Session
+	}
+	for i := range q.Waiters {
+		if w := &q.Waiters[i]; w.Try && w.probed != blocker {
+			w.probed = blocker
+			env.Probe(blocker, w.Request)
+		}
+	}
+}
+
+func (q *Queue) dropWaiter(i int) {
+	if q.Waiters[i].Try {
+		q.tries--
+	}
+	q.Waiters = slices.Delete(q.Waiters, i, i+1)
+}
+
+// Queues is a coordinator's state for all names. A name that nobody holds or
+// wants takes no room. The zero value is empty.
+type Queues struct {
+	byName compact.Map[string, *Queue]
+	claims compact.Map[Session, int]
+}
+
+// Get returns name's queue, or nil if it is empty.
+func (qs *Queues) Get(name string) *Queue { return qs.byName.Get(name) }
+
+// Hold records r as a holder.
+func (qs *Queues) Hold(r Request) {
+	q := qs.open(r)
+	q.Holders = append(q.Holders, Claim{Request: r})
+}
+
+// Append queues r behind all waiters.
+func (qs *Queues) Append(r Request) {
+	qs.wait(r, func(q *Queue) int { return len(q.Waiters) })
+}
+
+// Insert queues r by its stamp.
+func (qs *Queues) Insert(r Request) {
+	qs.wait(r, func(q *Queue) int {
+		i, _ := slices.BinarySearchFunc(q.Waiters, r.Stamp, func(w Claim, s Stamp) int { return w.Stamp.Compare(s) })
+		return i
+	})
+}
+
+func (qs *Queues) wait(r Request, place func(*Queue) int) {
+	q := qs.open(r)
+	q.Waiters = slices.Insert(q.Waiters, place(q), Claim{Request: r})
+	if r.Try {
+		q.tries++
+	}
+}
+
+func (qs *Queues) open(r Request) *Queue {
+	qs.claims.Set(r.Stamp.Session, qs.claims.Get(r.Stamp.Session)+1)
+	q := qs.byName.Get(r.Name)
+	if q == nil {
+		q = &Queue{}
+		qs.byName.Set(r.Name, q)
+	}
+	return q
+}
+
+// Full reports whether s has as many requests here as a node can make.
+func (qs *Queues) Full(s Session) bool { return qs.claims.Get(s) >= MaxRequests }
+
+// Remove forgets r, and reports whether it was there.
+func (qs *Queues) Remove(r Request) bool {
+	q := qs.byName.Get(r.Name)
+	if q == nil {
+		return false
+	}
+	same := func(c Claim) bool { return c.Same(r) }
+	if i := slices.IndexFunc(q.Holders, same); i >= 0 {
+		q.Holders = slices.Delete(q.Holders, i, i+1)
+	} else if i := slices.IndexFunc(q.Waiters, same); i >= 0 {
+		q.dropWaiter(i)
+	} else {
+		return false
+	}
+	if len(q.Holders)+len(q.Waiters) == 0 {
+		qs.byName.Delete(r.Name)
+	}
+	if n := qs.claims.Get(r.Stamp.Session); n > 1 {
+		qs.claims.Set(r.Stamp.Session, n-1)
+	} else {
+		qs.claims.Delete(r.Stamp.Session)
+	}
+	return true
+}
+
+// Orphans returns the requests of dead sessions, oldest first.
+func (qs *Queues) Orphans(live func(Session) bool) []Request {
+	found := false
+	for s := range qs.claims.All() {
+		found = found || !live(s)
+	}
+	if !found {
+		return nil // the usual case, which must not cost a look at every name
+	}
+	var orphans []Request
+	for _, q := range qs.byName.All() {
+		for _, claims := range [][]Claim{q.Holders, q.Waiters} {
+			for _, c := range claims {
+				if !live(c.Stamp.Session) {
+					orphans = append(orphans, c.Request)
+				}
+			}
+		}
+	}
+	slices.SortFunc(orphans, func(a, b Request) int { return a.Stamp.Compare(b.Stamp) })
+	return orphans
+}

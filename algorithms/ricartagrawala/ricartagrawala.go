@@ -1,0 +1,136 @@
+// Package ricartagrawala is mutual exclusion by asking everyone: a request
+// carries a Lamport stamp and wins when all members have said OK. A member puts
+// off its OK while it holds the name, or wants it with an older stamp.
+//
+// A dead member's OK is no longer awaited. A newcomer's is never needed, because
+// its stamps are above all that were made without knowing of it.
+package ricartagrawala
+
+import (
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/compact"
+)
+
+// Backend describes the algorithm. It has no coordinators, so only one epoch.
+var Backend = alg.Backend{Name: "ricart-agrawala", Seats: func(alg.Cluster) []alg.Seat { return nil }, New: New}
+
+type mutex struct {
+	env    alg.Env
+	roster *alg.Roster
+	names  compact.Map[string, *state]
+}
+
+// A state exists while this session holds or wants a name.
+type state struct {
+	own      []*attempt
+	deferred []alg.Request
+}
+
+type attempt struct {
+	alg.Request
+	awaited []alg.Session // empty once it has won
+}
+
+// New starts the algorithm.
+func New(env alg.Env, roster *alg.Roster) alg.Mutex { return &mutex{env: env, roster: roster} }
+
+// Acquire asks this session too, which settles conflicts among its own requests
+// by the same rule. That message does not leave the process.
+func (m *mutex) Acquire(r alg.Request) {
+	a := m.add(r)
+	for _, p := range m.roster.Peers {
+		a.awaited = append(a.awaited, p.Session)
+		m.env.Send(p.Session, alg.Message{Kind: alg.Ask, Request: r})
+	}
+}
+
+func (m *mutex) Resume(r alg.Request) { m.add(r) }
+
+func (m *mutex) add(r alg.Request) *attempt {
+	s := m.names.Get(r.Name)
+	if s == nil {
+		s = &state{}
+		m.names.Set(r.Name, s)
+	}
+	a := &attempt{Request: r}
+	s.own = append(s.own, a)
+	return a
+}
+
+func (m *mutex) Release(r alg.Request) {
+	s := m.names.Get(r.Name)
+	i := s.find(r)
+	for _, p := range s.own[i].awaited { // so that they stop deferring it
+		m.env.Send(p, alg.Message{Kind: alg.Release, Request: r})
+	}
+	s.own = slices.Delete(s.own, i, i+1)
+	s.deferred = slices.DeleteFunc(s.deferred, func(d alg.Request) bool { return m.answer(s, d) })
+	if len(s.own) == 0 {
+		m.names.Delete(r.Name)
+	}
+}
+
+func (m *mutex) Receive(from alg.Session, msg alg.Message) {
+	r := msg.Request
+	s := m.names.Get(r.Name)
+	switch {
+	case msg.Kind == alg.Ask:
+		if !m.answer(s, r) && len(s.deferred) < alg.MaxRequests {
+			s.deferred = append(s.deferred, r)
+			if r.Try {
+				m.env.Probe(m.env.Self(), r)
+			}
+		}
+	case s == nil: // about a request that has ended
+	case msg.Kind == alg.OK:
+		if i := s.find(r); i >= 0 {
+			m.excuse(s.own[i], func(p alg.Session) bool { return p == from })
+		}
+	case msg.Kind == alg.Release:
+		s.deferred = slices.DeleteFunc(s.deferred, r.Same)
+	}
+}
+
+func (m *mutex) Update(next *alg.Roster) {
+	dead := func(p alg.Session) bool { return !next.Live(p) }
+	anyDied := slices.ContainsFunc(m.roster.Peers, func(p alg.Peer) bool { return dead(p.Session) })
+	m.roster = next
+	if !anyDied {
+		return
+	}
+	for _, name := range compact.Keys(&m.names) {
+		s := m.names.Get(name)
+		s.deferred = slices.DeleteFunc(s.deferred, func(d alg.Request) bool { return dead(d.Stamp.Session) })
+		for _, a := range s.own {
+			m.excuse(a, dead)
+		}
+	}
+}
+
+// answer says OK to r, unless one of this session's requests goes first.
+func (m *mutex) answer(s *state, r alg.Request) bool {
+	first := func(a *attempt) bool {
+		return a.Conflicts(r) && (len(a.awaited) == 0 || a.Stamp.Before(r.Stamp))
+	}
+	if s != nil && slices.ContainsFunc(s.own, first) {
+		return false
+	}
+	m.env.Send(r.Stamp.Session, alg.Message{Kind: alg.OK, Request: r})
+	return true
+}
+
+// excuse stops awaiting some members, and enters if they were the last.
+func (m *mutex) excuse(a *attempt, done func(alg.Session) bool) {
+	if len(a.awaited) == 0 {
+		return
+	}
+	if a.awaited = slices.DeleteFunc(a.awaited, done); len(a.awaited) == 0 {
+		m.env.Enter(a.Request)
+	}
+}
+
+func (s *state) find(r alg.Request) int {
+	return slices.IndexFunc(s.own, func(a *attempt) bool { return a.Same(r) })
+}
