@@ -1,0 +1,330 @@
+// Package group makes true what the textbook algorithms assume: that messages
+// arrive once and in order, and that a process which is called dead has stopped.
+//
+// Each node runs as a session under a lease from a majority of members. The
+// members agree on a series of views, which list the sessions. A view drops a
+// session only on proof that it has stopped. Between the sessions of a view run
+// reliable links, which carry a Lamport clock.
+//
+// A Group is a pure state machine. One step is Advance, any number of events,
+// Work until Idle, and Transmit.
+package group
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/journal"
+)
+
+// ErrRemoved is why a member stops once the cluster has removed it.
+var ErrRemoved = errors.New("this member was removed from the cluster; to add it again, start it with an empty data directory")
+
+// Config describes a node.
+type Config struct {
+	ID   string
+	Run  uint64 // random, below 2⁶³, and new for each process
+	Disk uint64 // 0 for a client
+	TTL  time.Duration
+
+	// Seeds is the peer list, by ID. A client's may lack IDs.
+	Seeds    []Member
+	Settings Settings
+
+	// For founding.
+	Defaults Settings
+	Unix     time.Duration // the wall clock at Time 0
+	Range    int64
+
+	// Seats picks the coordinators of a view.
+	Seats func(*View) []alg.Seat
+}
+
+// A Network carries envelopes.
+type Network interface {
+	// Send must keep neither e nor e.Packet and its entries. All else that they
+	// point to is immutable.
+	Send(to Address, e *Envelope)
+
+	// Keep sets the addresses that envelopes may be sent to.
+	Keep(addrs []string)
+}
+
+// A Tenant is the layer above. Its methods may call those of the Group.
+type Tenant interface {
+	// Installed reports a new view.
+	Installed()
+
+	// Ended reports that the session has ended.
+	Ended()
+
+	// Deliver hands over a message that was sent in the given view.
+	Deliver(from alg.Session, view uint64, m alg.Message)
+
+	// Stop reports that the node has no place in the cluster.
+	Stop(reason error)
+}
+
+// A Group is one node's part in the cluster.
+type Group struct {
+	cfg     Config
+	net     Network
+	tenant  Tenant
+	journal *journal.Journal
+
+	now      Time
+	pace     time.Duration // the smallest TTL that this node has to watch
+	nextTick Time
+	nextBeat Time
+	stirred  bool // something has happened that may call for a view
+
+	view        *View
+	core        []Session // its members' sessions
+	installedAt Time
+	enrolled    bool // this disk has voted in some view, so views are stored
+	clock       int64
+
+	contacts
+	lease
+	grantor
+	auditor
+	acceptor
+	proposer
+	links
+	orders
+
+	out      Envelope   // scratch
+	loopback []Envelope // from this process to itself
+	early    []Envelope // from views that it does not have yet
+}
+
+// maxEarly bounds Group.early. The excess is sent again.
+const maxEarly = 256
+
+// New returns a node that starts at Time 0 with what it had stored.
+func New(cfg Config, net Network, tenant Tenant, j *journal.Journal, stored []journal.Record) (*Group, error) {
+	g := &Group{cfg: cfg, net: net, tenant: tenant, journal: j, view: &View{}, pace: cfg.TTL}
+	g.contacts = newContacts(cfg)
+	g.guests = make(map[alg.Session]*guest)
+	g.linkTo = make(map[alg.Session]*link)
+	if err := g.load(stored); err != nil {
+		return nil, err
+	}
+	g.newSession()
+	return g, nil
+}
+
+// View returns the newest view known.
+func (g *Group) View() *View { return g.view }
+
+// Now returns the time of the current step.
+func (g *Group) Now() Time { return g.now }
+
+// Votes reports whether this node is a voting member.
+func (g *Group) Votes() bool { return g.view.Votes(g.cfg.Disk) }
+
+// Advance begins a step. The time must have been read after the step's events
+// happened. The lease is checked before all else, so that nothing revives it.
+func (g *Group) Advance(now Time) {
+	g.now = max(g.now, now)
+	if g.deadline != 0 && g.now >= g.deadline {
+		g.endSession()
+	}
+}
+
+// Wake returns when the next step is due, if no event comes first.
+func (g *Group) Wake() Time {
+	wake := min(g.nextTick, g.nextBeat)
+	for _, t := range []Time{g.deadline, g.proposeAt} {
+		if t > g.now {
+			wake = min(wake, t)
+		}
+	}
+	return wake
+}
+
+// Idle reports whether Work has nothing to do.
+func (g *Group) Idle() bool {
+	return !g.stirred && len(g.loopback)+len(g.toSelf) == 0 && g.now < min(g.nextTick, g.nextBeat) &&
+		(g.proposeAt == 0 || g.now < g.proposeAt)
+}
+
+// Work does what is due.
+func (g *Group) Work() {
+	if g.now >= g.nextBeat {
+		g.nextBeat = g.now + Heartbeat(g.cfg.TTL)
+		g.forgetSilent()
+		g.forgetGuests()
+		g.pingAll()
+	}
+	if g.now >= g.nextTick {
+		g.nextTick = g.now + tick(g.pace)
+		g.stirred = true
+		g.announceLeave()
+		g.audit()
+		g.retryProposal()
+		g.retryLinks()
+	}
+	for i := 0; i < len(g.loopback); i++ {
+		e := g.loopback[i]
+		g.dispatch(&e)
+	}
+	g.loopback = g.loopback[:0]
+	g.deliverToSelf()
+	if g.stirred || g.proposeAt != 0 && g.now >= g.proposeAt {
+		g.stirred = false
+		g.runErrands()
+		g.propose()
+	}
+}
+
+// Receive handles an envelope, and may keep what it points to.
+func (g *Group) Receive(e *Envelope) {
+	if refusal := g.screen(e); refusal != "" {
+		g.refuse(e, refusal)
+		return
+	}
+	if e.News != nil && g.trusts(e) {
+		g.install(e.News)
+	}
+	g.dispatch(e)
+}
+
+func (g *Group) dispatch(e *Envelope) {
+	switch {
+	case e.Ping != nil:
+		g.onPing(e)
+	case e.Pong != nil:
+		g.onPong(e)
+	case e.Paxos != nil:
+		g.onPaxos(e)
+	case e.Cluster == 0:
+	case e.Packet != nil:
+		g.onPacket(e)
+	case e.Audit != nil:
+		g.onAudit(e)
+	case e.Order != nil:
+		g.onOrder(e)
+	case e.Outcome != nil:
+		g.onOutcome(e)
+	case e.Leave != 0:
+		g.onLeave(e)
+	}
+}
+
+func (g *Group) send(to Address, e Envelope) {
+	e.Cluster, e.Run, e.Disk, e.View = g.view.Cluster, g.cfg.Run, g.cfg.Disk, g.view.Number
+	if to.Run == g.cfg.Run {
+		g.loopback = append(g.loopback, e)
+	} else {
+		g.out = e
+		g.net.Send(to, &g.out)
+	}
+}
+
+func (g *Group) reply(to *Envelope, e Envelope) { g.send(Address{Run: to.Run}, e) }
+
+// broadcast sends to the members that have been heard from, this one included.
+func (g *Group) broadcast(members []Member, e Envelope) {
+	for _, m := range members {
+		if c := g.byDisk[m.Disk]; c != nil {
+			g.send(Address{Run: c.run}, e)
+		}
+	}
+}
+
+// postpone keeps an envelope until a newer view arrives, and asks for that view.
+func (g *Group) postpone(e *Envelope) {
+	if len(g.early) == 0 && e.Disk != 0 {
+		g.ping(Address{Run: e.Run})
+	}
+	if len(g.early) == maxEarly {
+		g.early = slices.Delete(g.early, 0, maxEarly/2)
+	}
+	g.early = append(g.early, *e)
+}
+
+// trusts reports whether the sender's view may be adopted. A node's first comes
+// only from a peer that it was told of, or from a cluster that names its disk.
+func (g *Group) trusts(e *Envelope) bool {
+	if e.Disk == 0 {
+		return false
+	}
+	return g.view.Number > 0 || e.News.Votes(g.cfg.Disk) || e.Pong != nil && slices.ContainsFunc(g.cfg.Seeds, func(m Member) bool {
+		return m.Addr == e.Pong.Addr && (m.ID == "" || m.ID == e.Pong.Node)
+	})
+}
+
+// install adopts a view that has been chosen. Views may be skipped.
+func (g *Group) install(v *View) {
+	prev := g.view
+	if v.Number <= prev.Number || prev.Number > 0 && v.Cluster != prev.Cluster || !v.sound() {
+		return
+	}
+	if _, err := g.cfg.Settings.Merge(v.Settings); err != nil {
+		g.tenant.Stop(fmt.Errorf("the cluster refuses this node: %w", err))
+		return
+	}
+	g.adopt(v)
+	g.enrolled = g.enrolled || g.Votes()
+	g.storeView()
+	if v.Roll != prev.Roll {
+		g.promiseEveryone()
+		g.auditor = auditor{}
+		g.nextBeat = g.now
+	}
+	g.installedAt, g.stirred = g.now, true
+	g.acceptor = acceptor{unsent: g.unsent}
+	g.proposer = proposer{}
+	g.checkSession()
+	g.pruneLinks()
+	g.tenant.Installed()
+	g.runErrands() // so that one which removed this node succeeds before it stops
+	if g.enrolled && !g.Votes() {
+		g.tenant.Stop(ErrRemoved)
+	}
+
+	early := g.early
+	g.early = nil
+	for i := range early {
+		if e := &early[i]; e.Cluster == v.Cluster {
+			g.dispatch(e)
+		}
+	}
+}
+
+func (g *Group) adopt(v *View) {
+	g.view, g.core, g.clock, g.pace = v, v.memberSessions(), v.Floor, g.cfg.TTL
+	if !g.Votes() {
+		return
+	}
+	for _, s := range v.Sessions {
+		g.pace = min(g.pace, s.TTL)
+		g.guest(s.ID).admitted = true
+	}
+}
+
+// viewFor returns the view as a process needs it. A client gets the members'
+// sessions and its own, so that its traffic does not grow with the others.
+func (g *Group) viewFor(run, disk uint64) *View {
+	if disk != 0 {
+		return g.view
+	}
+	v := *g.view
+	v.Sessions = slices.Clone(g.core)
+	for i, _ := g.view.seek(alg.Session(run)); i < len(g.view.Sessions) && g.view.Sessions[i].Run == run; i++ {
+		if at, there := v.seek(g.view.Sessions[i].ID); !there {
+			v.Sessions = slices.Insert(v.Sessions, at, g.view.Sessions[i])
+		}
+	}
+	return &v
+}
+
+func (g *Group) tellView(run, disk uint64) {
+	if run != g.cfg.Run && g.cfg.Disk != 0 && g.view.Number > 0 {
+		g.send(Address{Run: run}, Envelope{News: g.viewFor(run, disk)})
+	}
+}

@@ -1,0 +1,153 @@
+package group
+
+import (
+	"cmp"
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+)
+
+// nextView returns the view that this member would like next, or nil if the
+// current one will do. Whatever has gathered since the last goes into one view.
+func (g *Group) nextView() *View {
+	v := g.view
+	next := *v
+	next.Number++
+	next.Floor, next.Ceiling = v.Ceiling, v.Ceiling+(v.Ceiling-v.Floor)
+
+	if members := g.nextMembers(); members != nil {
+		next.Members, next.Roll = members, next.Number
+	}
+	changed := g.reviseSessions(&next)
+	changed = g.admit(&next) || changed
+	if changed || next.Roll != v.Roll {
+		sameSeat := func(a, b alg.Seat) bool { return a.Identity == b.Identity }
+		if !slices.EqualFunc(g.cfg.Seats(v), g.cfg.Seats(&next), sameSeat) {
+			next.Epoch = next.Number
+		}
+		if !slices.Equal(v.Electors(), next.Electors()) {
+			next.Electorate = next.Number
+		}
+	}
+	g.confirmLeader(&next)
+
+	if g.spentView == v.Number || next.Roll != v.Roll || next.Leader != v.Leader || next.Term != v.Term ||
+		changed && !slices.Equal(g.core, next.memberSessions()) {
+		next.Notice = next.Number
+	} else if !changed {
+		return nil
+	}
+	fresh := next // keeps next off the heap in the usual case
+	return &fresh
+}
+
+// reviseSessions drops the sessions that have left or are proved dead, and
+// updates the rest. It reports whether any changed.
+func (g *Group) reviseSessions(next *View) bool {
+	var revised []Session // nil until something changes
+	for i, s := range next.Sessions {
+		gu := g.guest(s.ID)
+		drop := gu.left || slices.Contains(g.dead, s.ID)
+		if gu.stance.Version > s.Stance.Version {
+			s.Stance = gu.stance
+		}
+		s.Evicting = s.Evicting || g.condemned(&s)
+		if revised == nil && (drop || s != next.Sessions[i]) {
+			revised = append(make([]Session, 0, len(next.Sessions)), next.Sessions[:i]...)
+		}
+		if revised != nil && !drop {
+			revised = append(revised, s)
+		}
+	}
+	if revised != nil {
+		next.Sessions = revised
+	}
+	return revised != nil
+}
+
+// admit adds the applicants that can join, and reports whether there were any.
+func (g *Group) admit(next *View) bool {
+	g.applicants = slices.DeleteFunc(g.applicants, func(a applicant) bool {
+		gu := g.guests[a.ID]
+		return gu == nil || gu.admitted || gu.left || gu.until < g.now
+	})
+	admitted := false
+	for _, a := range g.applicants {
+		if at, there := next.seek(a.ID); !there && next.refusal(&a) == "" {
+			if !admitted {
+				next.Sessions, admitted = slices.Clone(next.Sessions), true
+			}
+			a.Joined, a.Stance = next.Number, g.guests[a.ID].stance
+			next.Sessions = slices.Insert(next.Sessions, at, a.Session)
+		}
+	}
+	return admitted
+}
+
+// confirmLeader names the election's winner, but only once the old leader has
+// resigned or died. So a confused election can never give two leaders.
+func (g *Group) confirmLeader(next *View) {
+	if next.Has(next.Leader) && g.guest(next.Leader).resigned < next.Term {
+		return
+	}
+	next.Leader = 0
+	for _, s := range g.core {
+		if g.guest(s.ID).won == next.Electorate && next.Has(s.ID) {
+			next.Leader, next.Term = s.ID, next.Floor
+		}
+	}
+}
+
+// nextMembers returns the members after one change, or nil if none is due. One
+// at a time keeps every majority overlapping those of the view before.
+func (g *Group) nextMembers() []Member {
+	for _, o := range g.received {
+		if o.Kind != Evict && o.Basis == g.view.Roll && o.expires > g.now {
+			if members := g.view.apply(o.Order); members != nil && g.viable(members) {
+				return members
+			}
+		}
+	}
+	// A blank disk under a known ID is swapped in by two views: the old disk out,
+	// then the new one in. While the old one has a session, it may be alive.
+	for i, m := range g.view.Members {
+		c, settings := g.answerer(m.Addr), g.view.Settings
+		if c == nil || g.view.Votes(c.disk) || c.fits(m.ID, &settings) != nil {
+			continue
+		}
+		members := slices.Clone(g.view.Members)
+		if m.Disk == 0 {
+			members[i].Disk = c.disk
+		} else if g.view.newest(m.Disk) == nil && !g.Reaches(m.Disk) {
+			members[i].Disk = 0
+		}
+		if members[i] != m && g.viable(members) {
+			return members
+		}
+	}
+	return nil
+}
+
+// viable reports whether members has a live majority, and adds nobody who is
+// not answering.
+func (g *Group) viable(members []Member) bool {
+	return majority(members, g.Reaches) && !slices.ContainsFunc(members, func(m Member) bool {
+		return m.Disk != 0 && !g.view.Votes(m.Disk) && !g.Reaches(m.Disk)
+	})
+}
+
+// apply returns the members after an Add or Remove, or nil if it changes nothing.
+func (v *View) apply(o Order) []Member {
+	members := slices.Clone(v.Members)
+	i, there := slices.BinarySearchFunc(members, o.ID, func(m Member, id string) int { return cmp.Compare(m.ID, id) })
+	switch {
+	case o.Kind == Remove && there:
+		return slices.Delete(members, i, i+1)
+	case o.Kind == Add && there && members[i].Addr != o.Addr:
+		members[i].Addr = o.Addr
+		return members
+	case o.Kind == Add && !there && o.Disk != 0 && !v.Votes(o.Disk) && len(members) < MaxMembers:
+		return slices.Insert(members, i, Member{o.ID, o.Addr, o.Disk})
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package group
+
+import (
+	"slices"
+	"time"
+)
+
+// A proposer tries to get the next view chosen. Any member may, so that nothing
+// depends on an election. They take turns by rank only to avoid collisions.
+type proposer struct {
+	wantedAt  Time // since when a view has been wanted; 0 if none is
+	notBefore Time
+	proposeAt Time // when this member's turn comes, if it is waiting for that
+	round     uint64
+
+	attempt   *Paxos // the Prepare or Accept under way
+	resendAt  Time
+	acceptors []Member
+	ayes      []uint64 // their disks
+	value     *View
+	prior     Ballot // of value, if an acceptor supplied it
+}
+
+func (g *Group) propose() {
+	g.proposeAt = 0
+	if g.attempt != nil || g.cfg.Disk == 0 {
+		return
+	}
+	acceptors, value := g.view.Members, g.pledge.Value // which may have been chosen
+	if g.view.Number == 0 {
+		founding := g.foundingView()
+		if founding == nil {
+			return
+		}
+		acceptors, value = founding.Members, founding
+	} else if !g.Votes() || !g.Quorum() {
+		value = nil
+	} else if next := g.nextView(); next != nil {
+		value = next
+	}
+	if value == nil {
+		g.wantedAt = 0
+		return
+	}
+	if g.wantedAt == 0 {
+		g.wantedAt = g.now + 1
+	}
+	turn := max(g.wantedAt-1, g.installedAt+viewGap) + g.rank(acceptors)*2*tick(g.pace)
+	if at := max(turn, g.notBefore); g.now < at {
+		g.proposeAt = at
+		return
+	}
+	g.round = max(g.round, g.pledge.Promised.Round) + 1
+	g.acceptors, g.value, g.prior = acceptors, value, Ballot{}
+	g.begin(&Paxos{Phase: Prepare, Instance: g.view.Number + 1, Ballot: Ballot{g.round, g.cfg.Run}})
+}
+
+// rank counts the reachable members before this one.
+func (g *Group) rank(members []Member) time.Duration {
+	var rank time.Duration
+	for _, m := range members {
+		if m.Disk == g.cfg.Disk {
+			break
+		}
+		if g.Reaches(m.Disk) {
+			rank++
+		}
+	}
+	return rank
+}
+
+func (g *Group) begin(p *Paxos) {
+	g.attempt, g.ayes, g.resendAt = p, nil, g.now+tick(g.pace)
+	g.broadcast(g.acceptors, Envelope{Paxos: p})
+}
+
+// retryProposal repeats a question without raising the ballot, so that slow
+// disks can catch up with it.
+func (g *Group) retryProposal() {
+	if g.attempt == nil || g.now < g.resendAt {
+		return
+	}
+	silent := slices.DeleteFunc(slices.Clone(g.acceptors), func(m Member) bool { return slices.Contains(g.ayes, m.Disk) })
+	if g.view.Number == 0 && slices.ContainsFunc(silent, func(m Member) bool { return !g.Reaches(m.Disk) }) {
+		g.attempt = nil // a founder may come back with another disk
+		return
+	}
+	g.resendAt = g.now + tick(g.pace)
+	g.broadcast(silent, Envelope{Paxos: g.attempt})
+}
+
+// giveWay leaves the field to a higher ballot, for longer with each round and
+// each rank, so that some proposer is left alone for as long as it needs.
+func (g *Group) giveWay(b Ballot) {
+	if b.Round < g.round || g.attempt != nil && b.compare(g.attempt.Ballot) <= 0 {
+		return
+	}
+	if b.Round > g.round || g.attempt != nil {
+		members := g.view.Members
+		if g.view.Number == 0 {
+			members = g.acceptors
+		}
+		g.notBefore = g.now + (g.rank(members)+1)*tick(g.pace)<<min(b.Round, 4)
+	}
+	g.round, g.attempt = b.Round, nil
+}
+
+func (g *Group) onVerdict(disk uint64, p *Paxos) {
+	if p.Phase == Rejected {
+		g.giveWay(p.Ballot)
+		return
+	}
+	if g.attempt == nil || p.Ballot != g.attempt.Ballot || p.Phase != g.attempt.Phase+1 || slices.Contains(g.ayes, disk) {
+		return
+	}
+	if p.Value != nil && p.Prior.compare(g.prior) > 0 {
+		g.value, g.prior = p.Value, p.Prior
+	}
+	g.ayes = append(g.ayes, disk)
+	aye := func(disk uint64) bool { return slices.Contains(g.ayes, disk) }
+	carried := majority(g.acceptors, aye)
+	if g.view.Number == 0 {
+		carried = !slices.ContainsFunc(g.acceptors, func(m Member) bool { return !aye(m.Disk) })
+	}
+	switch {
+	case !carried:
+	case p.Phase == Promise:
+		g.begin(&Paxos{Phase: Accept, Instance: p.Instance, Ballot: p.Ballot, Value: g.value})
+	default:
+		g.announce(g.value)
+	}
+}
+
+// announce installs a chosen view and tells those whom it concerns. Whoever
+// misses this hears of it with their next heartbeat.
+func (g *Group) announce(next *View) {
+	prev := g.view
+	if g.install(next); g.view != next {
+		return
+	}
+	var told []uint64
+	for _, m := range slices.Concat(prev.Members, next.Members) {
+		if c := g.byDisk[m.Disk]; c != nil && !slices.Contains(told, c.run) {
+			told = append(told, c.run)
+			g.tellView(c.run, c.disk)
+		}
+	}
+	for _, s := range next.Sessions {
+		if s.Disk == 0 && (next.Notice == next.Number || s.Joined == next.Number || s.Evicting) {
+			g.tellView(s.Run, 0)
+		}
+	}
+	for _, s := range prev.Sessions {
+		if !next.Has(s.ID) && !slices.Contains(told, s.Run) {
+			g.tellView(s.Run, s.Disk)
+		}
+	}
+}

@@ -1,0 +1,171 @@
+package group
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+)
+
+// Limits on a view.
+const (
+	MaxMembers  = 64
+	MaxSessions = 10_000
+	MaxID       = 128 // bytes
+)
+
+// A Member is a node with a disk and a say.
+type Member struct {
+	ID, Addr string
+	// Disk is the identity of its data directory. It is 0 while the member is
+	// between losing one disk and being swapped in with another.
+	Disk uint64
+}
+
+// A Session is a node's run under one lease.
+type Session struct {
+	ID     alg.Session // its process's Run, plus a serial number
+	Run    uint64
+	Node   string
+	Disk   uint64 // 0 for a client
+	TTL    time.Duration
+	Joined uint64 // the view that added it
+	// Evicting tells members to renew it no more.
+	Evicting bool
+	Stance   Stance
+}
+
+// A Stance is what a member's session says about itself.
+type Stance struct {
+	Version  uint64 // so that an old ping can't undo a newer one
+	Standing bool   // it wants to lead
+	Diskless bool   // its disk has failed
+}
+
+// A View is the agreed state of the cluster. It is immutable, and both stored
+// and sent: only append fields.
+type View struct {
+	Cluster  uint64 // random, chosen at founding
+	Number   uint64 // 0 before founding
+	Settings Settings
+	Members  []Member  // by ID
+	Sessions []Session // by ID; a client's copy omits other clients
+
+	// Each of these is the number of the last view that changed something.
+	Roll       uint64 // Members
+	Epoch      uint64 // the identities of the coordinators
+	Electorate uint64 // Electors
+	Notice     uint64 // anything that all clients should hear of
+
+	Leader alg.Session
+	Term   int64
+
+	// Clocks run between these while this view is the newest. The next view's
+	// range lies above, and so above any token that a dead session took.
+	Floor, Ceiling int64
+}
+
+// Session returns the session with that ID, or nil.
+func (v *View) Session(id alg.Session) *Session {
+	if i, ok := v.seek(id); ok {
+		return &v.Sessions[i]
+	}
+	return nil
+}
+
+// Has reports whether the session is in the view.
+func (v *View) Has(id alg.Session) bool { return v.Session(id) != nil }
+
+func (v *View) seek(id alg.Session) (int, bool) {
+	return slices.BinarySearchFunc(v.Sessions, id, func(s Session, id alg.Session) int { return cmp.Compare(s.ID, id) })
+}
+
+// Member returns the member with that ID, or nil.
+func (v *View) Member(id string) *Member {
+	if i := slices.IndexFunc(v.Members, func(m Member) bool { return m.ID == id }); i >= 0 {
+		return &v.Members[i]
+	}
+	return nil
+}
+
+// Votes reports whether disk is a member's.
+func (v *View) Votes(disk uint64) bool {
+	return disk != 0 && slices.ContainsFunc(v.Members, func(m Member) bool { return m.Disk == disk })
+}
+
+// newest returns the last session that joined with a disk, or nil.
+func (v *View) newest(disk uint64) *Session {
+	var newest *Session
+	for i := range v.Sessions {
+		if s := &v.Sessions[i]; disk != 0 && s.Disk == disk && (newest == nil || s.Joined > newest.Joined) {
+			newest = s
+		}
+	}
+	return newest
+}
+
+// Peers returns the view as the lock algorithms see it.
+func (v *View) Peers() alg.Cluster {
+	c := alg.Cluster{Replicas: v.Settings.Replicas}
+	peer := func(s *Session) alg.Peer {
+		return alg.Peer{ID: s.Node, Disk: s.Disk, Session: s.ID, Diskless: s.Stance.Diskless}
+	}
+	core := View{Sessions: v.memberSessions()}
+	for _, m := range v.Members {
+		if s := core.newest(m.Disk); s != nil {
+			c.Voters = append(c.Voters, peer(s))
+		} else if m.Disk != 0 {
+			c.Voters = append(c.Voters, alg.Peer{ID: m.ID, Disk: m.Disk})
+		}
+	}
+	slices.SortFunc(core.Sessions, func(a, b Session) int {
+		return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Joined, b.Joined))
+	})
+	for i := range core.Sessions {
+		c.Peers = append(c.Peers, peer(&core.Sessions[i]))
+	}
+	return c
+}
+
+func (v *View) memberSessions() []Session {
+	sessions := make([]Session, 0, len(v.Members))
+	for _, s := range v.Sessions {
+		if s.Disk != 0 {
+			sessions = append(sessions, s)
+		}
+	}
+	return sessions
+}
+
+// sound reports whether a view from the network or the disk can be used.
+func (v *View) sound() bool {
+	for i, s := range v.Sessions {
+		if s.TTL < MinTTL || s.TTL > MaxTTL || i > 0 && v.Sessions[i-1].ID >= s.ID {
+			return false
+		}
+	}
+	for i := 1; i < len(v.Members); i++ {
+		if v.Members[i-1].ID >= v.Members[i].ID {
+			return false
+		}
+	}
+	return v.Cluster != 0 && v.Number > 0 && 0 < v.Floor && v.Floor < v.Ceiling &&
+		len(v.Members) <= MaxMembers && len(v.Sessions) <= MaxSessions && v.Settings.complete() &&
+		slices.ContainsFunc(v.Members, func(m Member) bool { return m.Disk != 0 })
+}
+
+// majority reports whether more than half of the voting members pass the test.
+func majority(members []Member, test func(disk uint64) bool) bool {
+	lead := 0
+	for _, m := range members {
+		switch {
+		case m.Disk == 0:
+		case test(m.Disk):
+			lead++
+		default:
+			lead--
+		}
+	}
+	return lead > 0
+}

@@ -1,0 +1,81 @@
+// Package journal is group commit as a pure state machine: changes gather while
+// one commit is in flight, and all go in the next.
+package journal
+
+import (
+	"cmp"
+	"slices"
+)
+
+// The keys of a member's store. They are part of the stored format.
+const (
+	IdentityKey uint64 = iota + 1 // whose directory this is
+	ViewKey                       // the newest view
+	AcceptorKey                   // what Paxos has promised for the next
+	LeftKey                       // the last session that left cleanly
+	SettledKey                    // the last epoch whose handover completed
+	// FirstVoteKey starts the votes, which take rising keys because bbolt commits
+	// adjacent keys several times as fast as scattered ones.
+	FirstVoteKey uint64 = 1 << 8
+)
+
+// A Record is a stored value, or a change to one. No value deletes the key.
+type Record struct {
+	Key   uint64
+	Value []byte
+}
+
+// A Ticket names a commit. The zero ticket is always durable.
+type Ticket uint64
+
+// A Journal collects changes for the store. Commits are atomic and in order, so
+// a crash keeps some prefix of the changes. The zero value is ready.
+type Journal struct {
+	open           map[uint64][]byte
+	taken, durable Ticket
+}
+
+// Put schedules a write, and returns the commit that will hold it.
+func (j *Journal) Put(key uint64, value []byte) Ticket {
+	if j.open == nil {
+		j.open = make(map[uint64][]byte)
+	}
+	j.open[key] = value
+	return j.taken + 1
+}
+
+// Erase schedules the deletion of a key that was put once, with that ticket. If
+// the put is still waiting the two cancel out, so a stalled disk costs bounded
+// memory.
+func (j *Journal) Erase(key uint64, put Ticket) {
+	if put > j.taken {
+		delete(j.open, key)
+	} else {
+		j.Put(key, nil)
+	}
+}
+
+// Take returns the next commit, or nil if there is none or one is in flight.
+func (j *Journal) Take() []Record {
+	if !j.Ready() {
+		return nil
+	}
+	batch := make([]Record, 0, len(j.open))
+	for key, value := range j.open {
+		batch = append(batch, Record{key, value})
+	}
+	slices.SortFunc(batch, func(a, b Record) int { return cmp.Compare(a.Key, b.Key) })
+	j.open = nil
+	j.taken++
+	return batch
+}
+
+// Ready reports whether Take would return a commit.
+func (j *Journal) Ready() bool { return len(j.open) > 0 && j.taken == j.durable }
+
+// Done reports that the commit in flight is on disk. After a failed commit it
+// is never called, so nothing more becomes durable.
+func (j *Journal) Done() { j.durable = j.taken }
+
+// Durable reports whether the commit t is on disk.
+func (j *Journal) Durable(t Ticket) bool { return t <= j.durable }

@@ -1,0 +1,164 @@
+// Package ledger is a Lin coordinator's durable memory: which sessions may have
+// its vote for which names. It outlives epochs and sessions.
+//
+// A record is written when a session first asks for a name, and erased a while
+// after it last did, so locking a name again needs no commit. Its value is the
+// session (8 bytes, big-endian), then the name.
+package ledger
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/journal"
+)
+
+// Linger is how long an unused record is kept.
+const Linger = time.Second
+
+type subject struct {
+	name    string
+	session alg.Session
+}
+
+type record struct {
+	subject
+	key     uint64
+	written journal.Ticket
+	uses    int32
+	queued  bool          // it is in Ledger.idle
+	reused  bool          // since it was queued
+	due     time.Duration // when its turn in the queue comes
+}
+
+// A Ledger implements algorithms.Ledger on a journal.
+type Ledger struct {
+	journal *journal.Journal
+	records compact.Map[subject, *record]
+	idle    []*record // by due time
+	nextKey uint64
+	now     time.Duration
+
+	epoch, settled uint64
+}
+
+// Load returns the ledger that the stored records describe.
+func Load(j *journal.Journal, stored []journal.Record) (*Ledger, error) {
+	l := &Ledger{journal: j, nextKey: journal.FirstVoteKey}
+	for _, r := range stored {
+		switch {
+		case r.Key == journal.SettledKey && len(r.Value) == 8:
+			l.settled = binary.BigEndian.Uint64(r.Value)
+		case r.Key >= journal.FirstVoteKey && len(r.Value) > 8:
+			s := subject{string(r.Value[8:]), alg.Session(binary.BigEndian.Uint64(r.Value))}
+			l.records.Set(s, &record{subject: s, key: r.Key})
+			l.nextKey = max(l.nextKey, r.Key+1)
+		case r.Key == journal.SettledKey || r.Key >= journal.FirstVoteKey:
+			return nil, errors.New("a vote's record is malformed")
+		}
+	}
+	return l, nil
+}
+
+// Begin hands the ledger to a new Mutex, which has covered nothing yet. It
+// reports whether this epoch's handover has already completed here, in which
+// case the records are all that the coordinator needs to know.
+func (l *Ledger) Begin(epoch uint64, now time.Duration) (settled bool) {
+	l.epoch, l.now, l.idle = epoch, now, nil
+	for _, r := range l.sorted() {
+		r.uses, r.queued = 0, false
+		l.retire(r)
+	}
+	return l.settled == epoch
+}
+
+// Settle records that the handover is complete. It reaches the disk no earlier
+// than the declared votes; a restart before then repeats the handover.
+func (l *Ledger) Settle() {
+	l.settled = l.epoch
+	l.journal.Put(journal.SettledKey, binary.BigEndian.AppendUint64(nil, l.epoch))
+}
+
+// Inherited implements algorithms.Ledger.
+func (l *Ledger) Inherited() map[alg.Session][]string {
+	if l.settled != l.epoch {
+		return nil // a handover will bring the truth
+	}
+	names := make(map[alg.Session][]string)
+	for _, r := range l.sorted() {
+		names[r.session] = append(names[r.session], r.name)
+	}
+	return names
+}
+
+func (l *Ledger) sorted() []*record {
+	records := make([]*record, 0, l.records.Len())
+	for _, r := range l.records.All() {
+		records = append(records, r)
+	}
+	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.key, b.key) })
+	return records
+}
+
+// Cover implements algorithms.Ledger.
+func (l *Ledger) Cover(name string, s alg.Session) {
+	r := l.records.Get(subject{name, s})
+	if r == nil {
+		value := binary.BigEndian.AppendUint64(make([]byte, 0, 8+len(name)), uint64(s))
+		r = &record{subject: subject{name, s}, key: l.nextKey}
+		r.written = l.journal.Put(r.key, append(value, name...))
+		l.records.Set(r.subject, r)
+		l.nextKey++
+	}
+	r.uses++
+}
+
+// Covered implements algorithms.Ledger.
+func (l *Ledger) Covered(name string, s alg.Session) bool {
+	return l.journal.Durable(l.records.Get(subject{name, s}).written)
+}
+
+// Uncover implements algorithms.Ledger.
+func (l *Ledger) Uncover(name string, s alg.Session) {
+	r := l.records.Get(subject{name, s})
+	if r.uses--; r.uses == 0 {
+		l.retire(r)
+	}
+}
+
+func (l *Ledger) retire(r *record) {
+	r.reused = r.queued
+	if !r.queued {
+		r.queued, r.due = true, l.now+Linger
+		l.idle = append(l.idle, r)
+	}
+}
+
+// Sweep erases records that have been unused for Linger, or at most twice that.
+// It must be called only while a Mutex accounts for the records in use.
+func (l *Ledger) Sweep(now time.Duration) {
+	l.now = now
+	for len(l.idle) > 0 && l.idle[0].due <= now {
+		r := l.idle[0]
+		l.idle[0], l.idle, r.queued = nil, l.idle[1:], false
+		switch {
+		case r.uses > 0:
+		case r.reused:
+			l.retire(r)
+		default:
+			l.records.Delete(r.subject)
+			l.journal.Erase(r.key, r.written)
+		}
+		if len(l.idle) == 0 {
+			l.idle = nil
+		}
+	}
+}
+
+// Len returns the number of records.
+func (l *Ledger) Len() int { return l.records.Len() }
