@@ -1,0 +1,117 @@
+package peerlock
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// A Holder describes a held lock.
+type Holder struct {
+	Name   string
+	ID     string // of the node that holds it
+	Token  int64
+	Since  time.Time // by the clock of the node that asked
+	Shared bool
+}
+
+// Holders asks every node whether it holds name, or for all that it holds if name
+// is empty. The result is sorted by name and token. Nodes answer at different
+// moments, so a lock that changed hands meanwhile may appear twice or not at all.
+// A silent node delays the result until its lease has ended.
+func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
+	if name != "" {
+		if err := checkName(name); err != nil {
+			return nil, err
+		}
+	}
+	var (
+		survey  *core.Survey
+		holders []Holder
+		done    bool
+	)
+	n.step(func() {
+		survey = n.machine.Survey(name, func(found []core.Holder) {
+			holders, done = n.describe(found), true
+			n.notify()
+		})
+	})
+	err := n.await(ctx, func() bool { return done })
+	n.step(func() { n.machine.CancelSurvey(survey) })
+	if err != nil {
+		return nil, err
+	}
+	return holders, nil
+}
+
+func (n *Node) describe(found []core.Holder) []Holder {
+	started := time.Now().Add(-n.clock.Now()).Round(0)
+	holders := make([]Holder, len(found))
+	for i, h := range found {
+		holders[i] = Holder{h.Name, h.ID, h.Token, started.Add(h.Since), h.Shared}
+	}
+	return holders
+}
+
+// Evict ends the lease of the member or client with that ID, and returns once its
+// locks are free. That takes up to its TTL, since it may not hear of it sooner. If
+// it is running, it then rejoins.
+func (n *Node) Evict(ctx context.Context, id string) error {
+	return n.order(ctx, "evict", group.Evict, id, "")
+}
+
+// AddMember makes the node that answers at addr a member, or gives a member a new
+// address. Start that node first, with a peer list that includes it. Adding a
+// member that is already there does nothing.
+//
+// If ctx ends first, the change may still take effect.
+func (n *Node) AddMember(ctx context.Context, id, addr string) error {
+	addr, err := parseAddr(addr)
+	if err == nil && n.plaintext && !onLoopback(addr) {
+		err = errExposed(addr)
+	}
+	if err != nil {
+		return fmt.Errorf("peerlock: can't add %q: %w", id, err)
+	}
+	return n.order(ctx, "add", group.Add, id, addr)
+}
+
+// RemoveMember takes a member out of the cluster for good. If it is running, it
+// stops as if closed. Removing one that is not there does nothing, and a removal
+// that would leave no live majority is refused.
+//
+// If ctx ends first, the change may still take effect.
+func (n *Node) RemoveMember(ctx context.Context, id string) error {
+	return n.order(ctx, "remove", group.Remove, id, "")
+}
+
+func (n *Node) order(ctx context.Context, verb string, kind group.OrderKind, id, addr string) error {
+	id = strings.TrimSpace(id)
+	if err := checkID(id); err != nil {
+		return fmt.Errorf("peerlock: can't %s a node: %w", verb, err)
+	}
+	var (
+		errand  *group.Errand
+		refusal error
+		done    bool
+	)
+	n.step(func() {
+		errand = n.machine.Group.Order(kind, id, addr, func(err error) {
+			refusal, done = err, true
+			n.notify()
+		})
+	})
+	err := n.await(ctx, func() bool { return done })
+	n.step(func() { n.machine.Group.Abandon(errand) })
+	switch {
+	case !done:
+		return err
+	case refusal != nil:
+		return fmt.Errorf("peerlock: can't %s %q: %w", verb, id, refusal)
+	}
+	return nil // even if this node has stopped, having removed itself
+}

@@ -1,0 +1,108 @@
+package peerlock
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/journal"
+	"github.com/peerlock/peerlock/store"
+)
+
+// recordFormat is the version of what the records mean. The store has its own, for
+// how they are kept.
+const recordFormat = 1
+
+// An identity is a store's first record.
+type identity struct {
+	Format int
+	ID     string
+	Disk   uint64 // random, so that a blank disk can't pass for the one it replaces
+}
+
+// openStore opens a member's store, and gives a blank one its identity.
+func openStore(c *config) (s store.Store, disk uint64, stored []journal.Record, err error) {
+	if s = c.store; s == nil {
+		if s, err = store.OpenBolt(c.dataDir); err != nil {
+			return nil, 0, nil, err
+		}
+	}
+	records, err := s.Load()
+	if errors.Is(err, store.ErrInUse) {
+		return nil, 0, nil, err // it is another node's to close
+	}
+	if err == nil {
+		disk, err = identify(s, records, c)
+	}
+	if err != nil {
+		return nil, 0, nil, errors.Join(err, s.Close())
+	}
+	for _, r := range records {
+		stored = append(stored, journal.Record(r))
+	}
+	return s, disk, stored, nil
+}
+
+func identify(s store.Store, records []store.Record, c *config) (disk uint64, err error) {
+	id := identity{recordFormat, c.id, newIdentity()}
+	if len(records) == 0 {
+		value, err := codec.Marshal(&id)
+		if err != nil {
+			return 0, err
+		}
+		return id.Disk, s.Commit([]store.Record{{Key: journal.IdentityKey, Value: value}})
+	}
+	switch {
+	case records[0].Key != journal.IdentityKey || codec.Unmarshal(records[0].Value, &id) != nil || id.Disk == 0:
+		return 0, fmt.Errorf("%w: %s has no identity; empty it, and the other members will swap this one in", store.ErrDamaged, c.storeName())
+	case id.Format > recordFormat:
+		return 0, fmt.Errorf("%w: %s has records of format %d, and this release reads up to %d; upgrade it", store.ErrNewerVersion, c.storeName(), id.Format, recordFormat)
+	case id.ID != c.id:
+		return 0, fmt.Errorf("%s belongs to the member %q, not %q; use WithID(%[2]q), or give each member its own", c.storeName(), id.ID, c.id)
+	}
+	return id.Disk, nil
+}
+
+// writeStore commits until the machine has closed, and then closes the store.
+// All that gathers during one commit goes into the next.
+func (n *Node) writeStore() error {
+	for running := true; running; {
+		select {
+		case <-n.commits:
+		case <-n.finished:
+			running = false
+		}
+		var batch []journal.Record
+		n.step(func() { batch = n.machine.TakeCommit() })
+		for batch != nil {
+			batch = n.commit(batch)
+		}
+	}
+	return n.store.Close()
+}
+
+// commit stores one batch, and returns the next.
+func (n *Node) commit(batch []journal.Record) (next []journal.Record) {
+	changes := make([]store.Record, len(batch))
+	for i, r := range batch {
+		changes[i] = store.Record(r)
+	}
+	start := n.clock.Now()
+	err := n.store.Commit(changes)
+	n.step(func() {
+		if err != nil {
+			// What the disk now holds is unknown, so nothing more is written to it.
+			n.diskErr = fmt.Errorf("peerlock: this member has stopped voting, because a write to its disk failed; mend the disk and restart it: %w", err)
+			n.report(slog.LevelError, n.diskErr.Error())
+			n.machine.Group.DiskFailed()
+			n.notify()
+			return
+		}
+		n.stats.Commits.add(n.clock.Now() - start)
+		n.machine.Committed()
+		n.flush()
+		next = n.machine.TakeCommit()
+	})
+	return next
+}

@@ -1,0 +1,46 @@
+// Package peerlock gives a service distributed locks and a leader with no other
+// server to run: its replicas agree among themselves.
+//
+// Each replica starts a [Node] with the same list of peers:
+//
+//	node, err := peerlock.New(
+//		peerlock.WithID("a"),
+//		peerlock.WithPeers("a=app-0:7400,b=app-1:7400,c=app-2:7400"),
+//		peerlock.WithDataDir(dir),
+//		peerlock.WithSecret(secret),
+//	)
+//	...
+//	defer node.Close()
+//
+//	lock, err := node.Lock(ctx, "invoice/42")
+//	...
+//	defer lock.Unlock()
+//
+// The first start needs every listed member. After that, a majority is enough.
+//
+// # Holding a lock
+//
+// A name never has two holders. A node renews its locks by itself for as long as
+// it reaches a majority of members. If it can't, it loses them: [Lock.Context]
+// ends and [Lock.Err] says why, before anyone else is granted the name.
+//
+// No lock can stop a process that was paused between checking it and writing.
+// Send [Lock.Token] with each write, and have the receiver refuse a token lower
+// than one it has seen.
+//
+// [Node.Do] locks, runs a function and unlocks. [Node.TryLock] gives up if the
+// name is held. [Node.RLock] shares a name among readers.
+//
+// # Leading
+//
+// The members always elect one of themselves. [Node.Leader] tells which, and
+// [Node.Lead] runs a function while it is this one.
+//
+// # Operating
+//
+// [Node.Ready] and [Node.Status] report on a node, and [Node.Holders] on the
+// cluster. [Node.AddMember], [Node.RemoveMember] and [Node.Evict] change it while
+// it runs. A process that needs locks but shouldn't vote uses [AsClient].
+//
+// Package peerlocktest runs a cluster inside a test.
+package peerlock
