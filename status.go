@@ -51,7 +51,8 @@ type Stats struct {
 	LeaderChanges uint64
 	VotesLoaded   int // records of votes found in the store at the start
 
-	FramesSent, BytesSent uint64
+	Messages              uint64 // sent to other nodes by the algorithm and the election
+	FramesSent, BytesSent uint64 // those, with heartbeats and all else
 	BadFrames             uint64 // received and not understood
 }
 
@@ -107,6 +108,7 @@ func (n *Node) Status() Status {
 		s.Leader, s.Term = n.leader.ID, n.leader.Term
 		s.Held, s.Waiting = m.Counts()
 		s.Locks, s.Votes, s.Stats = n.describe(m.Holdings("", maxListed)), m.Votes(), n.stats
+		s.Messages = m.Group.Posted()
 	})
 	s.FramesSent, s.BytesSent = n.mesh.Traffic()
 	return s

@@ -86,6 +86,7 @@ type Group struct {
 	installedAt Time
 	enrolled    bool // this disk has voted in some view, so views are stored
 	clock       int64
+	posted      uint64
 
 	contacts
 	lease

@@ -56,9 +56,13 @@ func (g *Group) Post(to alg.Session, m alg.Message) {
 			l.movedAt = g.now
 		}
 		l.queue = append(l.queue, Entry{g.view.Number, m})
+		g.posted++
 		g.list(l)
 	}
 }
+
+// Posted returns how many messages have been queued to other nodes.
+func (g *Group) Posted() uint64 { return g.posted }
 
 func (g *Group) deliverToSelf() {
 	for i := 0; i < len(g.toSelf); i++ {
