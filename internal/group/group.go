@@ -284,7 +284,7 @@ func (g *Group) install(v *View) {
 	g.pruneLinks()
 	g.tenant.Installed()
 	g.runErrands() // so that one which removed this node succeeds before it stops
-	if g.enrolled && !g.Votes() {
+	if g.enrolled && !g.Votes() && v.confirmed() {
 		g.tenant.Stop(ErrRemoved)
 	}
 

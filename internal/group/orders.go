@@ -85,11 +85,13 @@ func (g *Group) runErrands() {
 		if e.Kind == Evict {
 			basis = cmp.Or(e.Basis, g.view.Number)
 		} else if done, obstacle := g.review(e); done {
-			g.finish(e, nil)
+			if g.view.confirmed() {
+				g.finish(e, nil)
+			}
 			continue
 		} else if obstacle != nil {
-			// Refuse only what can't still happen, and not on a moment's silence.
-			if e.Basis != basis && g.now >= e.started+silence(g.cfg.TTL) && g.Quorum() {
+			// Not on a moment's silence, nor while members may still act on a copy.
+			if g.now >= max(e.started, e.resendAt)+silence(g.cfg.TTL) && g.Quorum() {
 				g.finish(e, obstacle)
 			}
 			continue

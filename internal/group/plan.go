@@ -15,7 +15,7 @@ func (g *Group) nextView() *View {
 	next.Number++
 	next.Floor, next.Ceiling = v.Ceiling, v.Ceiling+(v.Ceiling-v.Floor)
 
-	if members := g.nextMembers(); members != nil {
+	if members := g.nextMembers(); members != nil && v.confirmed() {
 		next.Members, next.Roll = members, next.Number
 	}
 	changed := g.reviseSessions(&next)
@@ -31,7 +31,7 @@ func (g *Group) nextView() *View {
 	}
 	g.confirmLeader(&next)
 
-	if g.spentView == v.Number || next.Roll != v.Roll || next.Leader != v.Leader || next.Term != v.Term ||
+	if !v.confirmed() || g.spentView == v.Number || next.Roll != v.Roll || next.Leader != v.Leader || next.Term != v.Term ||
 		changed && !slices.Equal(g.core, next.memberSessions()) {
 		next.Notice = next.Number
 	} else if !changed {

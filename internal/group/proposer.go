@@ -146,8 +146,8 @@ func (g *Group) announce(next *View) {
 		}
 	}
 	for _, s := range next.Sessions {
-		if s.Disk == 0 && (next.Notice == next.Number || s.Joined == next.Number || s.Evicting) {
-			g.tellView(s.Run, 0)
+		if (next.Notice == next.Number || s.Joined == next.Number || s.Evicting) && !slices.Contains(told, s.Run) {
+			g.tellView(s.Run, s.Disk)
 		}
 	}
 	for _, s := range prev.Sessions {

@@ -61,7 +61,7 @@ func (g *Group) load(stored []journal.Record) error {
 // storeView need not be waited for. A view that is lost is learned again, and
 // the journal puts it on disk no later than any pledge that follows it.
 func (g *Group) storeView() {
-	if g.enrolled {
+	if g.Votes() || g.enrolled && g.view.confirmed() {
 		store(g, journal.ViewKey, g.view)
 	}
 }

@@ -94,6 +94,11 @@ func (v *View) Votes(disk uint64) bool {
 	return disk != 0 && slices.ContainsFunc(v.Members, func(m Member) bool { return m.Disk == disk })
 }
 
+// confirmed reports whether the members have chosen a view since they last
+// changed. Until then they may not know of the change, and may need the old
+// members to learn of it. So one that is removed stays until this holds.
+func (v *View) confirmed() bool { return v.Number > v.Roll }
+
 // newest returns the last session that joined with a disk, or nil.
 func (v *View) newest(disk uint64) *Session {
 	var newest *Session

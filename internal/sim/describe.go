@@ -1,0 +1,57 @@
+package sim
+
+import (
+	"fmt"
+	"strings"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// short counts a token from the founding, for traces.
+func (k *checker) short(token int64) int64 { return max(token-k.base, 0) }
+
+func (k *checker) session(s alg.Session) string {
+	if p := k.world.byRun[uint64(s)>>32<<32]; p != nil {
+		return fmt.Sprintf("%s#%d.%d", p.node.ID, p.run>>32&(1<<20-1), uint32(s))
+	}
+	return "none"
+}
+
+func (k *checker) request(r alg.Request) string {
+	text := r.Name
+	if r.Shared {
+		text += " shared"
+	}
+	if r.Try {
+		text += " try"
+	}
+	if r.Stamp.Time != 0 {
+		text += fmt.Sprintf(" (%d %s)", k.short(r.Stamp.Time), k.session(r.Stamp.Session))
+	}
+	return text
+}
+
+func (k *checker) describeView(v *group.View) string {
+	var members, sessions []string
+	for _, m := range v.Members {
+		members = append(members, fmt.Sprintf("%s/%02x", m.ID, m.Disk>>56))
+	}
+	for _, s := range v.Sessions {
+		sessions = append(sessions, k.session(s.ID))
+	}
+	return fmt.Sprintf("view %d: epoch %d, members %v, sessions %v, leader %s", v.Number, v.Epoch, members, sessions, k.session(v.Leader))
+}
+
+// describe says where each node stands, for when the cluster is stuck.
+func (k *checker) describe() string {
+	lines := []string{k.describeView(k.view)}
+	for _, n := range k.world.Nodes {
+		if p := n.proc; p != nil {
+			held, waiting := p.Counts()
+			lines = append(lines, fmt.Sprintf("%s/%02x: session %s, view %d, leader %q, %d held, %d waiting %s",
+				n.ID, n.disk.identity>>56, k.session(p.Group.Session()), p.Group.View().Number, p.leader.ID, held, waiting, p.Group.Problem()))
+		}
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,132 @@
+package sim
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// An exploration is one random run: a workload under faults, then healing, then a
+// demand for progress and a clean finish.
+type exploration struct {
+	*World
+	clients bool // can lock
+	names   []string
+	orders  []*Order
+	rough   bool // faults are being drawn
+	busy    bool // callers are calling
+	wiped   bool
+
+	movedAt, calmAt time.Duration
+
+	shared, try, impatient float64
+	think, hold            time.Duration
+}
+
+// Explore runs the world that a seed describes, and returns it. Consecutive seeds
+// go through every pairing of algorithm and election.
+func Explore(seed uint64, log io.Writer) *World {
+	r := rand.New(rand.NewPCG(seed, 0))
+	backend := core.Backends[seed%uint64(len(core.Backends))]
+	method := core.Elections[seed/uint64(len(core.Backends))%uint64(len(core.Elections))]
+	x := &exploration{clients: backend.Clients, rough: true, busy: true, World: New(Config{
+		Seed: seed, Log: log, Drift: r.IntN(4) > 0, Wire: r.IntN(64) == 0,
+		Members:  []int{1, 2, 3, 3, 3, 3, 3, 3, 4, 4, 5, 5}[r.IntN(12)],
+		Settings: group.Settings{Algorithm: backend.Name, Election: method.Name, Replicas: []int{1, 2, 3, 3, 3, 3, 5}[r.IntN(7)]},
+		Range:    []int64{6, 32, group.DefaultRange, group.DefaultRange}[r.IntN(4)],
+	})}
+	x.logf("seed %d: %d members, %+v", seed, x.Members, x.Settings)
+	x.startWorkload()
+	if x.Members >= 3 && x.chance(0.25) {
+		x.oneFaultAtATime()
+	} else {
+		x.storm()
+	}
+	x.recover()
+	x.finish()
+	if x.err != nil && x.lostMajority() && x.stalled {
+		x.err = nil // outside the assumptions: nothing is granted, and rightly
+	}
+	return x.World
+}
+
+func (x *exploration) startWorkload() {
+	for i := range pick(x.World, 1, 1, 2, 3) {
+		x.names = append(x.names, fmt.Sprint("name", i+x.rand.IntN(8)*3))
+	}
+	x.shared, x.try, x.impatient = pick(x.World, 0, 0, 0.3, 0.8), pick(x.World, 0, 0.1, 0.4), pick(x.World, 0, 0.1, 0.5)
+	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 2, 6), x.TTL/pick[time.Duration](x.World, 1, 4, 16, 64)
+	for range pick(x.World, 0, 0, 1, 2) {
+		x.NewClient()
+	}
+	for _, n := range x.Nodes {
+		x.employ(n)
+	}
+}
+
+// employ gives a node callers, for all its processes.
+func (x *exploration) employ(n *Node) {
+	if !n.Client || x.clients {
+		for range pick(x.World, 1, 1, 2) {
+			x.work(n)
+		}
+	}
+}
+
+func (x *exploration) work(n *Node) {
+	x.After(x.upTo(x.think), func() {
+		if !x.busy {
+			return
+		}
+		if n.proc == nil {
+			x.work(n)
+			return
+		}
+		r := alg.Request{Name: pick(x.World, x.names...), Try: x.chance(x.try)}
+		r.Shared = !r.Try && x.chance(x.shared)
+		c := n.Call(r)
+		c.Decided = func() {
+			hold := x.upTo(x.hold)
+			if x.rough && x.chance(0.1) {
+				hold = x.upTo(3 * x.TTL) // to be there when faults strike
+			}
+			if c.Token == 0 {
+				hold = 0
+			}
+			x.After(hold, func() {
+				c.Unlock()
+				x.work(n)
+			})
+		}
+		if x.chance(x.impatient) {
+			x.After(x.upTo(pick(x.World, 4*x.Delay+x.Jitter, x.TTL)), c.Unlock)
+		}
+	})
+}
+
+// running returns the nodes that are up and part of the cluster.
+func (x *exploration) running() []*Node {
+	return slices.DeleteFunc(slices.Clone(x.Nodes), func(n *Node) bool {
+		return n.proc == nil || !n.Client && x.view.Member(n.ID) == nil
+	})
+}
+
+// lostMajority reports whether half of the voters' disks are gone. Wipes are kept
+// to a minority, but one can race a member change.
+func (x *exploration) lostMajority() bool {
+	margin := 0
+	for _, m := range x.view.Members {
+		if slices.ContainsFunc(x.Nodes, func(n *Node) bool { return n.disk.identity == m.Disk && !n.Client }) {
+			margin++
+		} else if m.Disk != 0 {
+			margin--
+		}
+	}
+	return margin <= 0 && x.view.Number > 0
+}

@@ -1,0 +1,203 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// storm overlaps faults of a few kinds, at rates that the seed picks too.
+func (x *exploration) storm() {
+	w := x.World
+	w.Delay = pick(w, time.Millisecond, time.Millisecond, 20*time.Millisecond)
+	w.Jitter = pick(w, 0, 2*time.Millisecond, 50*time.Millisecond, w.TTL/8)
+	w.Loss, w.Repeat = pick(w, 0, 0, 0.02, 0.2), pick(w, 0, 0, 0.03)
+	w.DiskDelay = pick(w, time.Millisecond, 20*time.Millisecond, w.TTL/10)
+	if w.chance(0.3) {
+		w.Intercept = func(*Node, *Node, *group.Envelope) time.Duration {
+			if w.chance(0.03) {
+				return w.upTo(3 * w.TTL / 2) // a straggler
+			}
+			return 0
+		}
+	}
+	if w.chance(0.25) {
+		w.commitFate = func(n *Node) {
+			if w.chance(0.02) {
+				w.reach(CrashAtCommit, true)
+				x.restart(n)
+			}
+		}
+	}
+	if w.chance(0.85) { // or else they strike the founding too
+		w.Until(2*w.TTL, func() bool { return w.Grants > 0 })
+	}
+
+	kinds := []func(*Node){
+		x.restart, x.restart, x.restartAll, x.close, x.wipe, x.pause, x.jumpClock, x.stallDisk, (*Node).FailDisk,
+		x.cutLink, x.isolate, x.split, x.reset, x.addMember, x.removeMember, x.move, x.evict, x.newClient, x.stand,
+	}
+	w.rand.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
+	kinds = kinds[:1+w.rand.IntN(pick(w, 3, len(kinds)))]
+	gap := w.TTL / pick[time.Duration](w, 1, 2, 4, 8)
+	for end := w.now + 2*w.TTL + w.upTo(3*w.TTL); w.now < end && w.err == nil; w.Run(w.upTo(gap)) {
+		pick(w, kinds...)(pick(w, w.Nodes...))
+	}
+}
+
+// oneFaultAtATime checks promise 4: only the victim may lose a lock.
+func (x *exploration) oneFaultAtATime() {
+	w := x.World
+	w.Jitter, w.DiskDelay = pick(w, 0, 10*time.Millisecond), 5*time.Millisecond
+	var victim *Node
+	w.mayLose = func(n *Node) bool { return n == victim }
+	w.Settle()
+	for range 1 + w.rand.IntN(2) {
+		if w.Run(w.upTo(w.TTL / 2)); w.err != nil || len(w.view.Members) < 3 {
+			break
+		}
+		victim = pick(w, x.running()...)
+		pick(w, x.restart, x.close, x.wipe, x.pause, x.stallDisk, x.cutLink, x.isolate, x.addMember, x.removeMember, x.move, x.evict, x.stand)(victim)
+		w.Run(w.TTL + w.upTo(w.TTL/2))
+		x.calm()
+		x.awaitOrders()
+		w.Settle()
+		w.Run(group.Heartbeat(w.TTL) * 2) // for every lease to be renewed by all
+	}
+}
+
+// outage returns how long a fault lasts: an instant, or about as long as a lease.
+func (x *exploration) outage() time.Duration {
+	return pick(x.World, x.upTo(x.TTL/50), x.upTo(x.TTL/2), x.TTL*3/4+x.upTo(x.TTL/2), x.upTo(2*x.TTL))
+}
+
+func (x *exploration) startLater(n *Node) {
+	n.TTL = pick(x.World, x.TTL, x.TTL, x.TTL*3/4, x.TTL*3/2)
+	x.After(x.outage(), n.Start)
+}
+
+func (x *exploration) restart(n *Node) {
+	pick(x.World, n.Crash, n.Kill)()
+	x.startLater(n)
+}
+
+func (x *exploration) restartAll(*Node) {
+	for _, n := range x.Nodes {
+		if !n.Client {
+			x.restart(n)
+		}
+	}
+}
+
+func (x *exploration) close(n *Node) {
+	p := n.proc
+	if p == nil {
+		return
+	}
+	n.Close()
+	x.startLater(n)
+	x.After(p.ttl*3/2, func() { // promise 9
+		if p.alive() && p.pausedUntil == 0 {
+			x.failf("%s is still closing", n.ID)
+		}
+		n.Start()
+	})
+}
+
+// wipe keeps to the assumption that a majority of members keep their disks.
+func (x *exploration) wipe(n *Node) {
+	intact := 0
+	for _, other := range x.Nodes {
+		if x.view.Votes(other.disk.identity) {
+			intact++
+		}
+	}
+	first := x.view.Number == 0 && x.Members >= 3 && !x.wiped
+	if !n.Client && (first || intact-1 > len(x.view.Members)/2) {
+		x.wiped = true
+		n.Wipe()
+		x.startLater(n)
+	}
+}
+
+func (x *exploration) pause(n *Node)     { n.Pause(x.outage()) }
+func (x *exploration) stallDisk(n *Node) { n.StallDisk(x.outage()) }
+
+// jumpClock is for clients only. On a member it would cut promises short, which is
+// why clock rates are among the assumptions.
+func (x *exploration) jumpClock(n *Node) {
+	if p := n.proc; p != nil && n.Client {
+		x.logf("%s's clock jumps", n.ID)
+		p.do(func() {
+			p.jumped += x.outage()
+			p.Advance(p.clock())
+		})
+	}
+}
+
+func (x *exploration) healLater() { x.After(x.outage()+x.outage(), x.Heal) }
+
+func (x *exploration) cutLink(n *Node) {
+	other := pick(x.World, x.Nodes...)
+	if x.Cut(n, other); x.chance(0.5) {
+		x.Cut(other, n)
+	}
+	if x.chance(0.5) {
+		x.healLater()
+	}
+}
+
+func (x *exploration) isolate(n *Node) {
+	x.Partition(n)
+	x.healLater()
+}
+
+func (x *exploration) split(*Node) {
+	x.Heal()
+	x.Partition(slices.DeleteFunc(slices.Clone(x.Nodes), func(*Node) bool { return x.chance(0.5) })...)
+	x.healLater()
+}
+
+func (x *exploration) reset(n *Node) { x.Reset(n, pick(x.World, x.Nodes...)) }
+
+func (x *exploration) order(kind group.OrderKind, target *Node) {
+	if running := x.running(); len(running) > 0 {
+		x.orders = append(x.orders, pick(x.World, running...).Order(kind, target))
+	}
+}
+
+func (x *exploration) addMember(*Node) {
+	if x.view.Number > 0 && len(x.Nodes) < 8 {
+		n := x.NewMember()
+		n.Start()
+		x.employ(n)
+		x.order(group.Add, n)
+	}
+}
+
+func (x *exploration) removeMember(n *Node) {
+	if !n.Client {
+		x.order(group.Remove, n)
+	}
+}
+
+// move restarts a member at a new address.
+func (x *exploration) move(n *Node) {
+	if x.view.Votes(n.disk.identity) && x.view.Number > 1 {
+		n.Kill()
+		n.Addr, x.movedAt = n.Addr+"0", x.now
+		n.Start()
+		x.order(group.Add, n)
+	}
+}
+
+func (x *exploration) evict(n *Node) { x.order(group.Evict, n) }
+
+func (x *exploration) newClient(*Node) {
+	if len(x.Nodes) < 8 {
+		x.employ(x.NewClient())
+	}
+}
+
+func (x *exploration) stand(n *Node) { n.Stand(n.proc != nil && !n.proc.standing) }

@@ -1,0 +1,157 @@
+package sim
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/journal"
+	"github.com/peerlock/peerlock/internal/ledger"
+)
+
+// calm ends the faults, and starts whatever is down.
+func (x *exploration) calm() {
+	x.Heal()
+	x.calmAt = x.now
+	x.Jitter, x.Loss, x.Repeat, x.Intercept = min(x.Jitter, 10*time.Millisecond), 0, 0, nil
+	x.DiskDelay, x.commitFate = time.Millisecond, nil
+	for _, n := range x.Nodes {
+		if n.disk.failing {
+			n.Kill()
+		}
+		if n.Start(); n.proc != nil && n.proc.pausedUntil > x.now {
+			x.Run(n.proc.pausedUntil - x.now)
+		}
+	}
+}
+
+func (x *exploration) awaitOrders() {
+	x.demand("orders to end", 20*x.TTL, func() bool {
+		x.operate()
+		return !slices.ContainsFunc(x.orders, func(o *Order) bool { return !o.Done && o.by.alive() && !x.stranded(o.by.node) })
+	})
+}
+
+// stranded reports whether a node knows the address of no current member.
+func (x *exploration) stranded(n *Node) bool {
+	return x.view.Number > 0 && (n.Client || x.view.Member(n.ID) == nil) && len(n.proc.kept) > 0 &&
+		!slices.ContainsFunc(x.Nodes, func(m *Node) bool { return x.view.Member(m.ID) != nil && slices.Contains(n.proc.kept, m.Addr) })
+}
+
+// operate does what only an operator can: it starts nodes, gives them current peer
+// lists, and tells the cluster of new addresses.
+func (x *exploration) operate() {
+	for _, n := range x.Nodes {
+		if n.Start(); n.proc == nil {
+			continue
+		}
+		if x.stranded(n) || n.proc.started <= x.movedAt && x.movedAt != 0 && !n.proc.Group.Quorum() && x.now > x.calmAt+2*x.TTL {
+			n.Kill()
+			n.Start()
+		}
+		pending := slices.ContainsFunc(x.orders, func(o *Order) bool { return !o.Done && o.by.alive() })
+		if m := x.view.Member(n.ID); m != nil && m.Addr != n.Addr && !pending {
+			x.order(group.Add, n)
+		}
+	}
+}
+
+// recover demands promise 5: once all is mended, every waiter is served, although
+// others keep calling.
+func (x *exploration) recover() {
+	x.rough = false
+	x.calm()
+	x.awaitOrders()
+	x.demand("the cluster to settle", 20*x.TTL, func() bool {
+		x.operate()
+		return x.settled()
+	})
+	x.hold = min(x.hold, x.TTL/16)
+	var waiting []*Call
+	for _, n := range x.running() {
+		waiting = append(waiting, n.proc.calls...)
+	}
+	x.demand("every waiter to be served", 20*x.TTL, func() bool {
+		x.operate()
+		return !slices.ContainsFunc(waiting, func(c *Call) bool { return c.Token == 0 && !c.Ended && x.view.Has(c.proc.Group.Session()) })
+	})
+	x.busy = false
+	for _, n := range x.Nodes {
+		for n.proc != nil && len(n.proc.calls) > 0 && x.err == nil {
+			n.proc.calls[0].Unlock()
+		}
+	}
+}
+
+// finish checks what shows best in a quiet cluster: promises 6, 7 and 10, and the
+// list of holders.
+func (x *exploration) finish() {
+	x.demand("the cluster to settle", 20*x.TTL, func() bool {
+		x.operate()
+		return x.settled()
+	})
+	if x.err != nil {
+		return
+	}
+	name, view := pick(x.World, x.names...), x.view
+	var tries []*Call
+	for _, n := range x.running() {
+		if !n.Client || x.clients {
+			tries = append(tries, n.Call(alg.Request{Name: name, Try: true}))
+		}
+	}
+	x.demand("every TryLock to return", 4*x.TTL, func() bool {
+		return !slices.ContainsFunc(tries, func(c *Call) bool { return c.Token == 0 && !c.Ended })
+	})
+	winners := slices.DeleteFunc(tries, func(c *Call) bool { return errors.Is(c.Err, core.ErrLocked) })
+	var listed []core.Holder
+	asker, answered := pick(x.World, x.running()...).proc, false
+	asker.do(func() { asker.Survey("", func(h []core.Holder) { listed, answered = h, true }) })
+	x.demand("the list of holders", 4*x.TTL, func() bool { return answered || !asker.alive() })
+
+	// A straggling order or lease may yet have cost someone a session.
+	if undisturbed := slices.Equal(view.Sessions, x.view.Sessions) && view.Roll == x.view.Roll && x.settled(); undisturbed {
+		if len(winners) != 1 || !winners[0].Held() {
+			x.failf("%d of the TryLocks of a free name won", len(winners))
+		} else if len(listed) != 1 || listed[0].Token != winners[0].Token || listed[0].ID != winners[0].proc.node.ID {
+			x.failf("the holders are listed as %+v", listed)
+		}
+	}
+	for _, c := range winners {
+		c.Unlock()
+	}
+	x.demand("unused names to be forgotten", 4*x.TTL+2*ledger.Linger, func() bool {
+		x.operate()
+		return !slices.ContainsFunc(x.running(), (*Node).remembers)
+	})
+}
+
+// remembers reports whether any name takes room on the node's disk or in its memory.
+func (n *Node) remembers() bool {
+	for key := range n.disk.records {
+		if key >= journal.FirstVoteKey {
+			return true
+		}
+	}
+	m := reflect.ValueOf(n.proc.Machine).Elem()
+	mutex := m.FieldByName("mutex")
+	return hasEntries(m.FieldByName("table")) || !mutex.IsNil() && hasEntries(mutex.Elem().Elem())
+}
+
+// hasEntries looks for a map with entries in a struct, so that no algorithm needs
+// code to report on itself.
+func hasEntries(v reflect.Value) bool {
+	if v.Kind() == reflect.Map {
+		return v.Len() > 0
+	}
+	for i := 0; v.Kind() == reflect.Struct && i < v.NumField(); i++ {
+		if hasEntries(v.Field(i)) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,168 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// Network is how envelopes travel.
+type Network struct {
+	Delay  time.Duration // of every envelope
+	Jitter time.Duration // up to this much more, which reorders them
+	Loss   float64
+	Repeat float64 // the chance of a second copy, up to a TTL later
+
+	// Intercept sees each envelope that would arrive. It returns a further delay,
+	// or Drop. It must not call a Node.
+	Intercept func(from, to *Node, e *group.Envelope) time.Duration
+
+	cut     map[route]bool
+	resetAt map[route]time.Duration
+	encoder codec.Encoder[group.Envelope]
+	decoder codec.Decoder[group.Envelope]
+}
+
+// Drop is what Intercept returns to lose an envelope.
+const Drop time.Duration = -1
+
+type route struct{ from, to *Node }
+
+// A parcel is an envelope on its way.
+type parcel struct {
+	group.Envelope
+	from   *Node
+	sentAt time.Duration
+}
+
+// Cut silently loses all that one node sends to another.
+func (w *World) Cut(from, to *Node) {
+	w.logf("cut %s -> %s", from.ID, to.ID)
+	if w.cut == nil {
+		w.cut = make(map[route]bool)
+	}
+	w.cut[route{from, to}] = true
+}
+
+// Partition cuts the given nodes off from all others.
+func (w *World) Partition(side ...*Node) {
+	for _, a := range side {
+		for _, b := range w.Nodes {
+			if !slices.Contains(side, b) {
+				w.Cut(a, b)
+				w.Cut(b, a)
+			}
+		}
+	}
+}
+
+// Heal undoes every cut.
+func (w *World) Heal() {
+	w.logf("heal")
+	w.cut = nil
+}
+
+// Reset breaks the connection between two nodes, with all that is in flight on it,
+// and makes a new one.
+func (w *World) Reset(a, b *Node) {
+	if a.proc == nil || b.proc == nil || a == b {
+		return
+	}
+	w.logf("reset %s - %s", a.ID, b.ID)
+	if w.resetAt == nil {
+		w.resetAt = make(map[route]time.Duration)
+	}
+	for _, r := range []route{{a, b}, {b, a}} {
+		w.resetAt[r] = w.now
+		p, peer := r.from.proc, r.to.proc
+		p.later(0, func() { p.Group.Disconnected(peer.run) })
+		p.connect(peer)
+	}
+}
+
+// connect tells p of a new connection, a round trip from now.
+func (p *process) connect(peer *process) {
+	if w := p.w; !w.cut[route{p.node, peer.node}] && !w.cut[route{peer.node, p.node}] {
+		p.later(2*w.Delay, func() {
+			p.Group.Connected(peer.run)
+			if slices.Contains(p.kept, peer.node.Addr) {
+				p.Group.Dialled(peer.node.Addr, "")
+			}
+		})
+	}
+}
+
+// Keep implements core.Host.
+func (p *process) Keep(addrs []string) {
+	old := p.kept
+	p.kept = addrs
+	for _, addr := range addrs {
+		if peer := p.w.listener(addr); peer != nil && !slices.Contains(old, addr) {
+			p.connect(peer)
+		}
+	}
+}
+
+func (w *World) listener(addr string) *process {
+	for _, n := range w.Nodes {
+		if n.Addr == addr {
+			return n.proc
+		}
+	}
+	return nil
+}
+
+// Send implements core.Host.
+func (p *process) Send(to group.Address, e *group.Envelope) {
+	w := p.w
+	peer := w.byRun[to.Run]
+	if to.Run == 0 && slices.Contains(p.kept, to.Addr) {
+		peer = w.listener(to.Addr)
+	}
+	if peer == nil || peer.node.proc != peer || p.node.Client && peer.node.Client {
+		return
+	}
+	w.observe(e)
+	if w.cut[route{p.node, peer.node}] || w.chance(w.Loss) {
+		return
+	}
+	delay := w.Delay + w.upTo(w.Jitter)
+	if w.Intercept != nil {
+		more := w.Intercept(p.node, peer.node, e)
+		if more == Drop {
+			return
+		}
+		delay += more
+	}
+	w.events.push(event{at: w.now + delay, to: peer, parcel: w.wrap(p.node, peer.node, e)})
+	if w.chance(w.Repeat) {
+		w.events.push(event{at: w.now + delay + w.upTo(w.TTL), to: peer, parcel: w.wrap(p.node, peer.node, e)})
+	}
+}
+
+func (w *World) wrap(from, to *Node, e *group.Envelope) *parcel {
+	p := &parcel{Envelope: *e, from: from, sentAt: w.now}
+	if w.Wire {
+		frame, err := w.encoder.Encode(e)
+		if err == nil {
+			err = w.decoder.Decode(frame, &p.Envelope)
+		}
+		if err != nil {
+			w.failf("%s sent what the codec refuses: %v", from.ID, err)
+		}
+		from.BytesSent += len(frame)
+		to.BytesReceived += len(frame)
+	} else if e.Packet != nil {
+		packet := *e.Packet
+		packet.Entries = slices.Clone(packet.Entries)
+		p.Packet = &packet
+	}
+	return p
+}
+
+func (w *World) survives(p *parcel, to *Node) bool {
+	at, reset := w.resetAt[route{p.from, to}]
+	return !reset || p.sentAt > at
+}

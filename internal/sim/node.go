@@ -1,0 +1,222 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/journal"
+)
+
+// A Node is a machine, on which one process after another runs.
+type Node struct {
+	ID, Addr string
+	Client   bool
+	TTL      time.Duration // of the next process
+
+	// Peers is the next process's peer list. The default is the current members.
+	Peers []*Node
+
+	// Counted only with Config.Wire.
+	BytesSent, BytesReceived int
+
+	w    *World
+	proc *process // nil while it is down
+	disk disk
+
+	removed bool
+}
+
+type disk struct {
+	identity     uint64
+	records      map[uint64][]byte
+	stalledUntil time.Duration
+	failing      bool
+}
+
+// NewMember returns a node with a blank disk, not yet started.
+func (w *World) NewMember() *Node {
+	id := fmt.Sprint("m", len(w.Nodes))
+	if len(w.Nodes) < 26 {
+		id = string(rune('a' + len(w.Nodes)))
+	}
+	n := &Node{ID: id, Addr: id + ":7400", TTL: w.TTL, w: w}
+	n.blank()
+	w.Nodes = append(w.Nodes, n)
+	return n
+}
+
+// NewClient starts a client.
+func (w *World) NewClient() *Node {
+	n := &Node{ID: fmt.Sprint("client", len(w.Nodes)), Client: true, TTL: w.TTL, w: w}
+	w.Nodes = append(w.Nodes, n)
+	n.Start()
+	return n
+}
+
+// Machine returns the running machine, to look at, or nil.
+func (n *Node) Machine() *core.Machine {
+	if n.proc == nil {
+		return nil
+	}
+	return n.proc.Machine
+}
+
+// Leader returns the leader as this node knows it.
+func (n *Node) Leader() core.Leader {
+	if n.proc == nil {
+		return core.Leader{}
+	}
+	return n.proc.leader
+}
+
+// Start starts a process, unless one is running or the member has been removed.
+func (n *Node) Start() {
+	w := n.w
+	if n.proc != nil || n.removed {
+		return
+	}
+	p := &process{w: w, node: n, run: uint64(len(w.byRun)+1) << 32, ttl: n.TTL, started: w.now, rate: 1, wakeAt: never}
+	p.run |= w.rand.Uint64N(1<<10) << 52 // so that age doesn't decide ties
+	if w.Drift {
+		p.rate = pick(w, 0.976, 1.024, 0.976+0.048*w.rand.Float64())
+	}
+	var stored []journal.Record
+	for _, key := range slices.Sorted(maps.Keys(n.disk.records)) {
+		stored = append(stored, journal.Record{Key: key, Value: n.disk.records[key]})
+	}
+	cfg := group.Config{
+		ID: n.ID, Run: p.run, Disk: n.disk.identity, TTL: n.TTL, Seeds: n.seeds(), Range: w.Range,
+		Unix: time.Duration(w.rand.Int64N(1 << 62)), // no clock tells the right time of day
+	}
+	if !n.Client {
+		cfg.Settings = w.Settings
+	}
+	var err error
+	if p.Machine, err = core.New(cfg, p, stored); err != nil {
+		if n.removed = errors.Is(err, group.ErrRemoved); !n.removed {
+			w.failf("%s can't start: %v", n.ID, err)
+		}
+		return
+	}
+	w.logf("%s starts", n.ID)
+	w.reach(LoadedVote, p.Votes() > 0)
+	p.Trace, n.proc, w.byRun[p.run], n.disk.failing = p.trace, p, p, false
+	p.step(func() {})
+	for _, other := range w.Nodes {
+		if !n.Client && other != n && other.proc != nil && slices.Contains(other.proc.kept, n.Addr) {
+			other.proc.connect(p)
+		}
+	}
+}
+
+func (n *Node) seeds() []group.Member {
+	peers := n.Peers
+	if peers == nil {
+		for _, other := range n.w.Nodes {
+			if !other.Client && (other == n || n.w.view.Number == 0 || n.w.view.Member(other.ID) != nil) {
+				peers = append(peers, other)
+			}
+		}
+	}
+	var seeds []group.Member
+	for _, peer := range peers {
+		seeds = append(seeds, group.Member{ID: peer.ID, Addr: peer.Addr})
+	}
+	slices.SortFunc(seeds, func(a, b group.Member) int { return cmp.Compare(a.ID, b.ID) })
+	return seeds
+}
+
+// Crash ends the process without a word, as a power cut does. Writes that were not
+// synced are lost.
+func (n *Node) Crash() {
+	if p := n.proc; p != nil {
+		n.w.logf("%s crashes", n.ID)
+		p.exit()
+	}
+}
+
+// Kill is Crash, except that peers see their connections close.
+func (n *Node) Kill() {
+	if p := n.proc; p != nil {
+		n.Crash()
+		p.hangUp()
+	}
+}
+
+// Close starts a clean exit.
+func (n *Node) Close() {
+	if p := n.proc; p != nil {
+		n.w.logf("%s closes", n.ID)
+		p.do(func() { p.Close(core.ErrClosed) })
+	}
+}
+
+// Wipe crashes the node and replaces its disk.
+func (n *Node) Wipe() {
+	n.Crash()
+	n.w.logf("%s loses its disk", n.ID)
+	n.blank()
+}
+
+func (n *Node) blank() {
+	n.disk = disk{identity: n.w.rand.Uint64() | 1, records: make(map[uint64][]byte)}
+}
+
+// Pause freezes the process, but not its clock.
+func (n *Node) Pause(d time.Duration) {
+	if p := n.proc; p != nil {
+		n.w.logf("%s pauses for %v", n.ID, d)
+		p.pausedUntil = max(p.pausedUntil, n.w.now+d)
+	}
+}
+
+// StallDisk holds up commits that start within d.
+func (n *Node) StallDisk(d time.Duration) {
+	n.w.logf("%s's disk stalls for %v", n.ID, d)
+	n.disk.stalledUntil = n.w.now + d
+}
+
+// FailDisk makes this process's next commit fail, as on a full or broken disk.
+func (n *Node) FailDisk() {
+	n.w.logf("%s's disk fails", n.ID)
+	n.disk.failing = true
+}
+
+// Stand makes the node behave as inside Lead, or stop doing so.
+func (n *Node) Stand(standing bool) {
+	if p := n.proc; p != nil && !n.Client {
+		p.do(func() {
+			n.w.logf("%s stands: %v", n.ID, standing)
+			p.standing = standing
+			p.Group.Stand(standing)
+			p.StepDown()
+		})
+	}
+}
+
+// An Order is an operator's request.
+type Order struct {
+	Done bool
+	Err  error
+	by   *process
+}
+
+// Order asks the cluster, through this running node, to add, remove or evict one.
+func (n *Node) Order(kind group.OrderKind, target *Node) *Order {
+	p := n.proc
+	o := &Order{by: p}
+	p.do(func() {
+		n.w.logf("%s orders %s %s", n.ID, [...]string{group.Add: "add", group.Remove: "remove", group.Evict: "evict"}[kind], target.ID)
+		p.Group.Order(kind, target.ID, target.Addr, func(err error) {
+			n.w.logf("%s's order about %s ends: %v", n.ID, target.ID, err)
+			o.Done, o.Err = true, err
+		})
+	})
+	return o
+}

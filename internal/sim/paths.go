@@ -1,0 +1,86 @@
+package sim
+
+import (
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// A Path is a rare turn of events. Runs that never take one prove nothing about it.
+// All are recognised from outside, so the code that ships has no counters for them.
+type Path int
+
+// The paths.
+const (
+	Yield Path = iota
+	LoadedVote
+	HeldDeclared
+	HandoverDuringHandover
+	TokenDrained
+	TryRefused
+	SharedHold
+	LostLock
+	PausedHolder
+	Relayed
+	BallotRejected
+	ValueAdopted
+	ClockRanOut
+	MemberAdded
+	MemberRemoved
+	DiskSwapped
+	Evicted
+	FailedCommit
+	CrashAtCommit
+	paths
+)
+
+var pathNames = [paths]string{
+	"a vote is yielded", "a member restarts with votes", "a held lock is declared",
+	"a handover during a handover", "a token waits for absent holders", "a probe finds a holder",
+	"readers share", "a lock is lost", "a paused holder is succeeded", "a packet is relayed",
+	"a ballot is rejected", "another's value is adopted", "a clock range runs out",
+	"a member is added", "a member is removed", "a blank disk is swapped in", "an operator evicts",
+	"a commit fails", "a crash at a write boundary",
+}
+
+func (p Path) String() string { return pathNames[p] }
+
+// Paths tells which paths a run has taken.
+type Paths [paths]bool
+
+func (k *checker) reach(p Path, taken bool) { k.Reached[p] = k.Reached[p] || taken }
+
+func (k *checker) observe(e *group.Envelope) {
+	k.reach(Relayed, e.Packet != nil && e.Packet.Relayed)
+	if p := e.Paxos; p != nil {
+		k.reach(BallotRejected, p.Phase == group.Rejected)
+		k.reach(ValueAdopted, p.Phase == group.Promise && p.Value != nil && p.Prior.Run != p.Ballot.Run)
+	}
+}
+
+func (k *checker) noteMessage(p *process, m alg.Message) {
+	k.reach(Yield, m.Kind == alg.Yield)
+	k.reach(HeldDeclared, m.Kind == alg.Held)
+	k.reach(TokenDrained, m.Kind == alg.Drained)
+	k.reach(TryRefused, m.Kind == alg.Busy)
+	if m.Kind == alg.Declared {
+		p.declared = p.Group.View().Epoch
+	}
+}
+
+func (k *checker) noteView(prev, next *group.View) {
+	if prev.Number == 0 {
+		return
+	}
+	k.reach(MemberAdded, len(next.Members) > len(prev.Members))
+	k.reach(MemberRemoved, len(next.Members) < len(prev.Members))
+	k.reach(DiskSwapped, slices.ContainsFunc(prev.Members, func(m group.Member) bool {
+		return m.Disk == 0 && next.Member(m.ID) != nil && next.Member(m.ID).Disk != 0
+	}))
+	for _, s := range next.Sessions {
+		k.reach(Evicted, s.Evicting)
+		declared := k.world.byRun[s.Run].declared
+		k.reach(HandoverDuringHandover, next.Epoch > prev.Epoch && s.Joined < prev.Epoch && declared != 0 && declared < prev.Epoch)
+	}
+}

@@ -1,0 +1,190 @@
+package sim
+
+import (
+	"errors"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/journal"
+)
+
+const never = 1<<63 - 1
+
+// A process drives one Machine, as the library's Node does.
+type process struct {
+	*core.Machine
+	w    *World
+	node *Node
+	run  uint64
+	ttl  time.Duration
+	kept []string
+
+	started     time.Duration
+	rate        float64
+	jumped      time.Duration
+	pausedUntil time.Duration
+	wakeAt      time.Duration
+
+	calls    []*Call
+	leader   core.Leader
+	standing bool
+	working  int64 // the term whose work is running
+	view     *group.View
+	declared uint64 // the last epoch in which it declared
+}
+
+func (p *process) clock() group.Time {
+	return time.Duration(float64(p.w.now-p.started)*p.rate) + p.jumped
+}
+
+func (p *process) alive() bool  { return p.node.proc == p }
+func (p *process) paused() bool { return p.pausedUntil >= p.w.now && p.pausedUntil != 0 }
+
+// leased reports whether the library's Err would return nil for what p holds.
+func (p *process) leased() bool { return p.alive() && p.clock() < p.Group.Deadline() }
+
+// later runs fn within a step, once d has passed and p is not paused.
+func (p *process) later(d time.Duration, fn func()) {
+	p.w.events.push(event{at: p.w.now + d, to: p, fn: fn})
+}
+
+// do runs fn within a step, now if it can.
+func (p *process) do(fn func()) { p.handle(event{to: p, fn: fn}) }
+
+func (p *process) handle(e event) {
+	switch {
+	case !p.alive():
+	case p.pausedUntil > p.w.now:
+		e.at = p.pausedUntil
+		p.w.events.push(e)
+	case e.parcel != nil:
+		if p.w.survives(e.parcel, p.node) {
+			p.step(func() { p.Group.Receive(&e.parcel.Envelope) })
+		}
+	case e.fn != nil:
+		p.step(e.fn)
+	case p.wakeAt <= p.w.now:
+		p.wakeAt = never
+		p.step(func() {})
+	}
+}
+
+func (p *process) step(fn func()) {
+	w := p.w
+	defer func() {
+		if r := recover(); r != nil {
+			w.failf("%s panics: %v\n%s", p.node.ID, r, debug.Stack())
+		}
+	}()
+	p.Advance(p.clock())
+	fn()
+	p.Flush()
+	if p.standing && p.leader.Self && p.working == 0 {
+		p.working = p.leader.Term
+		p.BeginWork()
+		w.checkWork(p)
+	}
+	w.checkStep(p)
+	if batch := p.TakeCommit(); batch != nil {
+		p.commit(batch)
+	}
+	if p.Closed() {
+		w.logf("%s has closed: %v", p.node.ID, p.Stopped())
+		p.node.removed = errors.Is(p.Stopped(), group.ErrRemoved)
+		p.exit()
+		p.hangUp()
+		return
+	}
+	wake := p.started + time.Duration(float64(p.Group.Wake()-p.jumped)/p.rate) + 2 // past rounding
+	if wake < p.wakeAt {
+		p.wakeAt = max(wake, w.now)
+		w.events.push(event{at: p.wakeAt, to: p})
+	}
+}
+
+// commit writes a batch, which a crash meanwhile leaves whole or not at all.
+func (p *process) commit(batch []journal.Record) {
+	w, n := p.w, p.node
+	lucky := w.chance(0.5)
+	write := func() {
+		for _, r := range batch {
+			if r.Value == nil {
+				delete(n.disk.records, r.Key)
+			} else {
+				n.disk.records[r.Key] = r.Value
+			}
+		}
+	}
+	if lucky && n.disk.stalledUntil <= w.now {
+		write() // it reaches the disk early, and the sync returns late
+		write = func() {}
+	}
+	w.After(max(n.disk.stalledUntil-w.now, 0)+w.upTo(w.DiskDelay), func() {
+		if w.commitFate != nil && p.alive() {
+			w.commitFate(n)
+		}
+		if !p.alive() {
+			return
+		}
+		if n.disk.failing {
+			w.reach(FailedCommit, true)
+			p.do(p.Group.DiskFailed)
+			return
+		}
+		write()
+		p.do(p.Committed)
+		if w.commitFate != nil && p.alive() {
+			w.commitFate(n)
+		}
+	})
+}
+
+func (p *process) exit() {
+	p.node.proc = nil
+	for _, c := range slices.Clone(p.calls) {
+		c.end(core.ErrClosed)
+	}
+}
+
+func (p *process) hangUp() {
+	for _, other := range p.w.Nodes {
+		if q := other.proc; q != nil && !(p.node.Client && other.Client) && !p.w.cut[route{p.node, other}] {
+			q.later(p.w.Delay+p.w.Jitter, func() { q.Group.Disconnected(p.run) })
+		}
+	}
+}
+
+// LeaderChanged implements core.Host. The leader's work takes a while to return.
+func (p *process) LeaderChanged(l core.Leader) {
+	w := p.w
+	w.logf("%s: the leader is %q, term %d", p.node.ID, l.ID, w.short(l.Term))
+	if p.working != 0 && p.working == p.leader.Term && l.Term != p.working {
+		p.later(w.upTo(p.ttl/4), func() {
+			p.working = 0
+			p.EndWork()
+		})
+	}
+	if l.Self && l.Term != p.leader.Term {
+		w.checkLeader(p, l)
+	}
+	p.leader = l
+}
+
+func (p *process) trace(to alg.Session, m alg.Message) {
+	w := p.w
+	peer := w.byRun[uint64(to)>>32<<32]
+	if peer == nil {
+		return
+	}
+	if w.Log != nil {
+		w.logf("    %s -> %s %v %s %v", p.node.ID, peer.node.ID, m.Kind, w.request(m.Request), m.Candidates)
+	}
+	w.checkMessage(p, m)
+	if w.OnMessage != nil {
+		w.OnMessage(p.node, peer.node, m)
+	}
+}
