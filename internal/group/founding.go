@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-var errFounded = errors.New("it already belongs to a cluster")
+var errFounded = errors.New("its data directory belongs or belonged to a cluster, and a new member needs an empty one")
 
 func (g *Group) wishes() *Wishes {
 	w := &Wishes{Settings: g.cfg.Settings}

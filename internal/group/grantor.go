@@ -62,9 +62,9 @@ func (g *Group) onPing(e *Envelope) {
 	c := g.hear(e, p.Node, p.TTL, p.Hears)
 	pong := &Pong{Session: p.Session, SentAt: p.SentAt, Addr: p.Addr, Node: g.cfg.ID, Roll: g.view.Roll}
 	s := g.view.Session(p.Session)
-	if !g.Votes() {
+	if !g.enrolled { // a disk that has been removed is never added again
 		pong.Wishes = g.wishes()
-	} else if p.Session != 0 && (s == nil || !s.Evicting) {
+	} else if g.Votes() && p.Session != 0 && (s == nil || !s.Evicting) {
 		pong.Promised, pong.Refusal = g.renew(e, s)
 	}
 	reply := Envelope{Pong: pong}

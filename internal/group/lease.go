@@ -113,7 +113,7 @@ func (g *Group) checkSession() {
 	if s == nil && g.joined || s != nil && s.Evicting {
 		g.endSession()
 	} else if s != nil {
-		g.joined = true
+		g.joined, g.refusal = true, ""
 	}
 }
 

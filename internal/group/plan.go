@@ -7,38 +7,45 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 )
 
-// nextView returns the view that this member would like next, or nil if the
-// current one will do. Whatever has gathered since the last goes into one view.
-func (g *Group) nextView() *View {
+// draft returns the view that this member would like next, and whether it is worth
+// having. Whatever has gathered since the last goes into one view.
+func (g *Group) draft() (next View, wanted bool) {
 	v := g.view
-	next := *v
+	next = *v
 	next.Number++
 	next.Floor, next.Ceiling = v.Ceiling, v.Ceiling+(v.Ceiling-v.Floor)
-
 	if members := g.nextMembers(); members != nil && v.confirmed() {
 		next.Members, next.Roll = members, next.Number
 	}
-	changed := g.reviseSessions(&next)
-	changed = g.admit(&next) || changed
-	if changed || next.Roll != v.Roll {
+	revised, admitted := g.reviseSessions(&next), g.admit(&next)
+	g.confirmLeader(&next)
+	return next, revised || admitted || g.notable(&next)
+}
+
+// notable reports whether next matters to every node, whatever its sessions.
+func (g *Group) notable(next *View) bool {
+	v := g.view
+	return !v.confirmed() || g.spentView == v.Number || next.Roll != v.Roll || next.Leader != v.Leader || next.Term != v.Term
+}
+
+// complete works out what follows from a draft's members and sessions.
+func (g *Group) complete(next View) *View {
+	v := g.view
+	if next.Roll != v.Roll || !slices.Equal(g.core, next.memberSessions()) {
+		next.Notice = next.Number
 		sameSeat := func(a, b alg.Seat) bool { return a.Identity == b.Identity }
 		if !slices.EqualFunc(g.cfg.Seats(v), g.cfg.Seats(&next), sameSeat) {
 			next.Epoch = next.Number
 		}
 		if !slices.Equal(v.Electors(), next.Electors()) {
-			next.Electorate = next.Number
+			next.Electorate, next.Leader, next.Term = next.Number, v.Leader, v.Term
+			g.confirmLeader(&next) // the last election no longer counts
 		}
 	}
-	g.confirmLeader(&next)
-
-	if !v.confirmed() || g.spentView == v.Number || next.Roll != v.Roll || next.Leader != v.Leader || next.Term != v.Term ||
-		changed && !slices.Equal(g.core, next.memberSessions()) {
+	if g.notable(&next) {
 		next.Notice = next.Number
-	} else if !changed {
-		return nil
 	}
-	fresh := next // keeps next off the heap in the usual case
-	return &fresh
+	return &next
 }
 
 // reviseSessions drops the sessions that have left or are proved dead, and

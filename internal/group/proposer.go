@@ -23,33 +23,38 @@ type proposer struct {
 
 func (g *Group) propose() {
 	g.proposeAt = 0
-	if g.attempt != nil || g.cfg.Disk == 0 {
-		return
-	}
-	acceptors, value := g.view.Members, g.pledge.Value // which may have been chosen
-	if g.view.Number == 0 {
-		founding := g.foundingView()
-		if founding == nil {
-			return
+	switch {
+	case g.attempt != nil || g.cfg.Disk == 0:
+	case g.view.Number == 0:
+		if first := g.foundingView(); first != nil && g.takeTurn(first.Members) {
+			g.prepare(first.Members, first)
 		}
-		acceptors, value = founding.Members, founding
-	} else if !g.Votes() || !g.Quorum() {
-		value = nil
-	} else if next := g.nextView(); next != nil {
-		value = next
-	}
-	if value == nil {
+	case !g.Votes() || !g.Quorum():
 		g.wantedAt = 0
-		return
+	case g.wantedAt != 0 && !g.takeTurn(g.view.Members):
+	default:
+		// A value accepted here may have been chosen, so it must be seen through.
+		if next, wanted := g.draft(); !wanted && g.pledge.Value == nil {
+			g.wantedAt = 0
+		} else if g.takeTurn(g.view.Members) {
+			g.prepare(g.view.Members, g.complete(next))
+		}
 	}
+}
+
+// takeTurn reports whether this member's turn has come, and otherwise waits for it.
+func (g *Group) takeTurn(acceptors []Member) bool {
 	if g.wantedAt == 0 {
-		g.wantedAt = g.now + 1
+		g.wantedAt = max(g.now, g.installedAt+viewGap)
 	}
-	turn := max(g.wantedAt-1, g.installedAt+viewGap) + g.rank(acceptors)*2*tick(g.pace)
-	if at := max(turn, g.notBefore); g.now < at {
-		g.proposeAt = at
-		return
+	turn := max(g.wantedAt+g.rank(acceptors)*2*tick(g.pace), g.notBefore)
+	if g.now < turn {
+		g.proposeAt = turn
 	}
+	return g.now >= turn
+}
+
+func (g *Group) prepare(acceptors []Member, value *View) {
 	g.round = max(g.round, g.pledge.Promised.Round) + 1
 	g.acceptors, g.value, g.prior = acceptors, value, Ballot{}
 	g.begin(&Paxos{Phase: Prepare, Instance: g.view.Number + 1, Ballot: Ballot{g.round, g.cfg.Run}})

@@ -112,11 +112,14 @@ func (v *View) newest(disk uint64) *Session {
 
 // Peers returns the view as the lock algorithms see it.
 func (v *View) Peers() alg.Cluster {
-	c := alg.Cluster{Replicas: v.Settings.Replicas}
+	core := View{Sessions: v.memberSessions()}
+	c := alg.Cluster{
+		Voters: make([]alg.Peer, 0, len(v.Members)), Peers: make([]alg.Peer, 0, len(core.Sessions)),
+		Replicas: v.Settings.Replicas,
+	}
 	peer := func(s *Session) alg.Peer {
 		return alg.Peer{ID: s.Node, Disk: s.Disk, Session: s.ID, Diskless: s.Stance.Diskless}
 	}
-	core := View{Sessions: v.memberSessions()}
 	for _, m := range v.Members {
 		if s := core.newest(m.Disk); s != nil {
 			c.Voters = append(c.Voters, peer(s))
@@ -134,7 +137,7 @@ func (v *View) Peers() alg.Cluster {
 }
 
 func (v *View) memberSessions() []Session {
-	sessions := make([]Session, 0, len(v.Members))
+	sessions := make([]Session, 0, len(v.Members)+1)
 	for _, s := range v.Sessions {
 		if s.Disk != 0 {
 			sessions = append(sessions, s)

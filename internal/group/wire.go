@@ -66,7 +66,7 @@ type Pong struct {
 	Promised bool   // the lease is renewed
 	Roll     uint64 // the promise counts only for those who know of this view
 	Refusal  string // why the session can't join
-	// Wishes is sent by a node that does not vote yet.
+	// Wishes is sent by a node that has never voted.
 	Wishes *Wishes
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -25,8 +26,8 @@ type exploration struct {
 
 	movedAt, calmAt time.Duration
 
-	shared, try, impatient float64
-	think, hold            time.Duration
+	shared, try, impatient, lingering float64
+	think, hold                       time.Duration
 }
 
 // Explore runs the world that a seed describes, and returns it. Consecutive seeds
@@ -39,7 +40,7 @@ func Explore(seed uint64, log io.Writer) *World {
 		Seed: seed, Log: log, Drift: r.IntN(4) > 0, Wire: r.IntN(64) == 0,
 		Members:  []int{1, 2, 3, 3, 3, 3, 3, 3, 4, 4, 5, 5}[r.IntN(12)],
 		Settings: group.Settings{Algorithm: backend.Name, Election: method.Name, Replicas: []int{1, 2, 3, 3, 3, 3, 5}[r.IntN(7)]},
-		Range:    []int64{6, 32, group.DefaultRange, group.DefaultRange}[r.IntN(4)],
+		Range:    cmp.Or([8]int64{6, 32}[r.IntN(8)], group.DefaultRange),
 	})}
 	x.logf("seed %d: %d members, %+v", seed, x.Members, x.Settings)
 	x.startWorkload()
@@ -61,7 +62,8 @@ func (x *exploration) startWorkload() {
 		x.names = append(x.names, fmt.Sprint("name", i+x.rand.IntN(8)*3))
 	}
 	x.shared, x.try, x.impatient = pick(x.World, 0, 0, 0.3, 0.8), pick(x.World, 0, 0.1, 0.4), pick(x.World, 0, 0.1, 0.5)
-	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 2, 6), x.TTL/pick[time.Duration](x.World, 1, 4, 16, 64)
+	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 3, 8, 16), x.TTL/pick[time.Duration](x.World, 2, 16, 64, 256)
+	x.lingering = pick(x.World, 0, 0.02, 0.2)
 	for range pick(x.World, 0, 0, 1, 2) {
 		x.NewClient()
 	}
@@ -93,7 +95,7 @@ func (x *exploration) work(n *Node) {
 		c := n.Call(r)
 		c.Decided = func() {
 			hold := x.upTo(x.hold)
-			if x.rough && x.chance(0.1) {
+			if x.rough && x.chance(x.lingering) {
 				hold = x.upTo(3 * x.TTL) // to be there when faults strike
 			}
 			if c.Token == 0 {

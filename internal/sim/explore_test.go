@@ -19,7 +19,7 @@ var (
 )
 
 // onceFailed lists every seed that has ever found a fault.
-var onceFailed = []uint64{247, 424, 917}
+var onceFailed = []uint64{247, 424, 917, 1188, 3376, 3939, 5712}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
