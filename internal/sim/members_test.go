@@ -1,0 +1,102 @@
+package sim
+
+import (
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// One member grows to three while a client reaches only the first, and is kept from
+// learning of it. Its lease must end, for the other two are now a majority.
+func TestAPromiseCountsOnlyWithTheMembersView(t *testing.T) {
+	s, m := newScript(t, "lin", 1)
+	x := s.client()
+	held, b, c := s.hold(x, "n"), s.spare(), s.spare()
+	s.drop(func(_, to *Node, e *group.Envelope) bool {
+		if to == x {
+			e.News = nil
+		}
+		return to == x && e.Pong == nil
+	})
+	s.order(m[0], group.Add, b)
+	s.order(m[0], group.Add, c)
+	s.hold(b, "n")
+	s.expect("the old holder has stopped", held.Ended)
+}
+
+// The client's lease rests on a alone, and b and c have never promised it anything.
+func TestNewMembersAssumeThatTheyPromisedEveryone(t *testing.T) {
+	s, m := newScript(t, "lin", 1)
+	x, b, c := s.client(), s.spare(), s.spare()
+	held := s.hold(x, "n")
+	s.Run(2 * s.TTL)
+	s.Partition(x)
+	s.order(m[0], group.Add, b)
+	s.order(m[0], group.Add, c)
+	s.Run(s.TTL / 4)
+	s.expect("the lock is still held", held.Held())
+	s.hold(b, "n")
+}
+
+func TestAViewChangesOneMember(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	d, e := s.spare(), s.spare()
+	s.Run(s.TTL / 4)
+	m[0].StallDisk(s.TTL / 4) // so that the orders gather
+	m[1].StallDisk(s.TTL / 4)
+	s.NewClient()
+	orders := []*Order{m[0].Order(group.Add, d), m[1].Order(group.Add, e)}
+	s.await("both are added", func() bool { return orders[0].Done && orders[1].Done })
+	s.expect("five members", len(s.View().Members) == 5)
+}
+
+func TestABlankDiskIsSwappedInByTwoViews(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	held := s.hold(m[0], "n")
+	m[1].Wipe()
+	m[1].Start()
+	s.await("the old disk goes", func() bool { return s.View().Member("b").Disk == 0 })
+	s.await("the new one comes", func() bool { return s.View().Member("b").Disk == m[1].disk.identity })
+	s.Settle()
+	s.expect("the holder is undisturbed", held.Held())
+}
+
+func TestABlankDiskMakesNoMajority(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	m[1].Wipe()
+	m[1].Start()
+	s.Partition(m[1], m[2])
+	before, calls := s.View(), []*Call{m[1].Lock("n"), m[2].Lock("m")}
+	s.Run(5 * s.TTL)
+	s.expectHeld(calls, false)
+	s.expect("no new view", s.View() == before)
+}
+
+func TestNewMembersFoundNoSecondCluster(t *testing.T) {
+	s, m := newScript(t, "lin", 1)
+	b, c := s.NewMember(), s.NewMember()
+	b.Peers, c.Peers = s.Nodes, s.Nodes
+	s.Partition(m[0])
+	b.Start()
+	c.Start()
+	s.Run(5 * s.TTL)
+	s.expect("neither has a view", b.proc.Group.View().Number+c.proc.Group.View().Number == 0)
+}
+
+// a chooses the view that removes it, and its word of that is lost for a while.
+// Without a, b could never learn that it no longer needs a.
+func TestARemovedMemberStaysUntilTheOthersKnow(t *testing.T) {
+	s, m := newScript(t, "lin", 2)
+	a, b := m[0], m[1]
+	s.drop(func(from, _ *Node, _ *group.Envelope) bool { return from == a && !a.proc.Group.Votes() })
+	o := a.Order(group.Remove, a)
+	s.Run(2 * s.TTL)
+	s.expect("the order is still open", !o.Done)
+	a.Crash()
+	s.Run(time.Second)
+	s.Intercept = nil
+	a.Start()
+	s.await("a stops for good", func() bool { return a.removed })
+	s.hold(b, "n")
+}
