@@ -1,0 +1,115 @@
+package peerlocktest_test
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/peerlocktest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const ttl = 5 * time.Second
+
+func lock(t *testing.T, n *peerlock.Node) *peerlock.Lock {
+	t.Helper()
+	l, err := n.Lock(t.Context(), "x")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+func TestCrashIsPromptAndTellsNobody(t *testing.T) {
+	for _, size := range []int{1, 3} {
+		synctest.Test(t, func(t *testing.T) {
+			c := peerlocktest.NewCluster(t, size)
+			old, start := lock(t, c.Node(0)), time.Now()
+			c.Crash(0)
+			c.Crash(0)
+			if took := time.Since(start); took != 0 || !errors.Is(old.Err(), peerlock.ErrClosed) {
+				t.Errorf("of %d members, Crash took %v and left the lock with %v", size, took, old.Err())
+			}
+			_ = old.Unlock() // too late to reach anybody
+			c.Restart(0)
+			next := lock(t, c.Node(size-1))
+			if took := time.Since(start); took < ttl/2 || next.Token() <= old.Token() {
+				t.Errorf("of %d members, token %d followed %d after %v, before the lease had run out", size, next.Token(), old.Token(), took)
+			}
+		})
+	}
+}
+
+func TestHealLetsAMemberBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := peerlocktest.NewCluster(t, 3)
+		c.Isolate(1)
+		if _, err := c.Node(1).TryLock(t.Context(), "x"); !errors.Is(err, peerlock.ErrNoQuorum) {
+			t.Errorf("got %v, want ErrNoQuorum", err)
+		}
+		c.Heal()
+		lock(t, c.Node(1))
+	})
+}
+
+func TestCleanupWaitsForNoHolder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var end time.Time
+		t.Cleanup(func() {
+			if took := time.Since(end); took != 0 {
+				t.Errorf("the cleanup took %v", took)
+			}
+		})
+		c := peerlocktest.NewCluster(t, 3)
+		lock(t, c.Node(2))
+		end = time.Now()
+	})
+}
+
+func TestInRealTime(t *testing.T) {
+	c := peerlocktest.NewCluster(t, 3, peerlock.WithAlgorithm(peerlock.Centralized), peerlock.WithTTL(time.Second), peerlock.WithID("ignored"))
+	if s := c.Node(2).Status(); s.ID != "node-2" || s.Algorithm != peerlock.Centralized || len(s.Members) != 3 {
+		t.Errorf("the status is %+v", s)
+	}
+	old := lock(t, c.Node(0))
+	c.Restart(0)
+	if next := lock(t, c.Node(0)); old.Err() == nil || next.Token() <= old.Token() {
+		t.Errorf("token %d followed %d, whose lock has the error %v", next.Token(), old.Token(), old.Err())
+	}
+}
+
+// doomed is a test that is expected to fail.
+type doomed struct {
+	testing.TB
+	message chan string
+}
+
+func (d doomed) Fatalf(format string, args ...any) {
+	d.message <- fmt.Sprintf(format, args...)
+	runtime.Goexit()
+}
+
+func TestMisuseFailsTheTest(t *testing.T) {
+	for want, misuse := range map[string]func(testing.TB){
+		"at least 1 member":  func(t testing.TB) { peerlocktest.NewCluster(t, 0) },
+		"numbered 0 to 2":    func(t testing.TB) { peerlocktest.NewCluster(t, 3).Node(3) },
+		"too small to renew": func(t testing.TB) { peerlocktest.NewCluster(t, 3, peerlock.WithTTL(5)) },
+		"is not ready":       func(t testing.TB) { peerlocktest.NewCluster(t, 1, peerlock.AsClient()) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			d := doomed{t, make(chan string)}
+			go misuse(d)
+			if got := <-d.message; !strings.Contains(got, want) {
+				t.Errorf("got %q, want %q in it", got, want)
+			}
+		})
+	}
+}
