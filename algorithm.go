@@ -13,7 +13,7 @@ import (
 type Algorithm int
 
 const (
-	// Lin, the default, wins a lock by the votes of a majority of its coordinators,
+	// Lin is the default. It wins a lock by the votes of a majority of its coordinators,
 	// which keep them on disk. One dead coordinator delays nobody.
 	Lin Algorithm = iota
 
@@ -35,7 +35,7 @@ const (
 type Election int
 
 const (
-	// Bully, the default, has each member challenge all those above it.
+	// Bully is the default. It has each member challenge all those above it.
 	Bully Election = iota
 
 	// Ring collects the members' IDs on a lap of the ring.

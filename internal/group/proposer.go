@@ -47,7 +47,7 @@ func (g *Group) takeTurn(acceptors []Member) bool {
 	if g.wantedAt == 0 {
 		g.wantedAt = max(g.now, g.installedAt+viewGap)
 	}
-	turn := max(g.wantedAt+g.rank(acceptors)*2*tick(g.pace), g.notBefore)
+	turn := max(g.wantedAt+2*g.ticks(g.rank(acceptors)), g.notBefore)
 	if g.now < turn {
 		g.proposeAt = turn
 	}
@@ -61,8 +61,7 @@ func (g *Group) prepare(acceptors []Member, value *View) {
 }
 
 // rank counts the reachable members before this one.
-func (g *Group) rank(members []Member) time.Duration {
-	var rank time.Duration
+func (g *Group) rank(members []Member) (rank int) {
 	for _, m := range members {
 		if m.Disk == g.cfg.Disk {
 			break
@@ -73,6 +72,8 @@ func (g *Group) rank(members []Member) time.Duration {
 	}
 	return rank
 }
+
+func (g *Group) ticks(n int) time.Duration { return time.Duration(n) * tick(g.pace) }
 
 func (g *Group) begin(p *Paxos) {
 	g.attempt, g.ayes, g.resendAt = p, nil, g.now+tick(g.pace)
@@ -105,7 +106,7 @@ func (g *Group) giveWay(b Ballot) {
 		if g.view.Number == 0 {
 			members = g.acceptors
 		}
-		g.notBefore = g.now + (g.rank(members)+1)*tick(g.pace)<<min(b.Round, 4)
+		g.notBefore = g.now + g.ticks(g.rank(members)+1)<<min(b.Round, 4)
 	}
 	g.round, g.attempt = b.Round, nil
 }

@@ -152,7 +152,7 @@ func (p *process) exit() {
 
 func (p *process) hangUp() {
 	for _, other := range p.w.Nodes {
-		if q := other.proc; q != nil && !(p.node.Client && other.Client) && !p.w.cut[route{p.node, other}] {
+		if q := other.proc; q != nil && (!p.node.Client || !other.Client) && !p.w.cut[route{p.node, other}] {
 			q.later(p.w.Delay+p.w.Jitter, func() { q.Group.Disconnected(p.run) })
 		}
 	}
