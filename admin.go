@@ -58,8 +58,8 @@ func (n *Node) describe(found []core.Holder) []Holder {
 }
 
 // Evict ends the lease of the member or client with that ID, and returns once its
-// locks are free. That takes up to its TTL, since it may not hear of it sooner. If
-// it is running, it then rejoins.
+// locks are free. That takes a tenth of its TTL if it is running, in which case it
+// rejoins, and all of it if not.
 func (n *Node) Evict(ctx context.Context, id string) error {
 	return n.order(ctx, "evict", group.Evict, id, "")
 }

@@ -66,7 +66,8 @@ func WithElection(e Election) Option { return func(o *options) { o.election = &e
 
 // WithTTL sets this node's lease, from 100 ms to 24 h. Its locks outlive it by that
 // long, and it loses them if it is paused or cut off for about three quarters of
-// that. Nodes may differ. The default is 5 s.
+// that. Nodes may differ, but a failover waits for every dead node's lease, so a
+// long one can delay all. The default is 5 s.
 func WithTTL(ttl time.Duration) Option { return func(o *options) { o.ttl = ttl } }
 
 // WithReplicas sets the number of coordinators for each name under [Lin], when the

@@ -95,7 +95,7 @@ func (g *Group) onFirstAnswer(r report) {
 	g.reports = append(slices.DeleteFunc(g.reports, func(old report) bool { return old.disk == r.disk }), r)
 	if len(g.agreed(r.lapsed, func(r *report) []alg.Session { return r.lapsed })) > 0 {
 		g.serials++
-		g.second, g.expires = g.serials, g.now+silence(g.pace)
+		g.second, g.expires = g.serials, g.now+g.cfg.TTL
 		g.askAgain()
 	}
 }

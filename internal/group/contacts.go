@@ -97,10 +97,10 @@ func (g *Group) hear(e *Envelope, node string, ttl time.Duration, mutual bool) *
 	if ttl != 0 {
 		c.ttl = ttl
 	}
-	// A client is heard at its own pace, a member at least as often as it is asked.
+	// A voter is heard as often as it is asked, and others at their own pace.
 	until := g.now + silence(g.cfg.TTL)
-	if c.disk == 0 {
-		until = g.now + silence(c.ttl)
+	if !g.view.Votes(c.disk) {
+		until = max(until, g.now+silence(c.ttl))
 	}
 	c.cluster, c.heard = e.Cluster, max(c.heard, until)
 	if mutual {

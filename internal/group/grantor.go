@@ -68,7 +68,7 @@ func (g *Group) onPing(e *Envelope) {
 		pong.Promised, pong.Refusal = g.renew(e, s)
 	}
 	reply := Envelope{Pong: pong}
-	concerned := e.View < g.view.Notice || p.Joined != (s != nil) || s != nil && s.Evicting || p.Spent
+	concerned := e.View < g.view.Notice || p.Joined != (s != nil) || s != nil && s.Evicting || p.Spent || p.Curious
 	if e.View < g.view.Number && (e.Disk != 0 || concerned) {
 		reply.News = g.viewFor(e.Run, e.Disk)
 	}

@@ -21,7 +21,8 @@ type lease struct {
 	won      uint64
 	resigned int64
 
-	left alg.Session // the last to leave, in this process or the one before
+	left   alg.Session // the last to end, in this process or the one before
+	leftAt Time        // when the members may be told of that
 }
 
 // Session returns this node's session, or 0 if it is not in the view.
@@ -67,19 +68,21 @@ func (g *Group) Resign(term int64) { g.resigned, g.nextBeat = term, g.now }
 // Leave ends the session for good, and tells the members, so that they need not
 // wait for its lease. It is also stored, for when nobody is left to tell.
 func (g *Group) Leave() {
-	g.left = g.session
-	g.dropSession()
-	if g.enrolled {
-		store(g, journal.LeftKey, &departure{g.left})
+	g.broadcast(g.view.Members, Envelope{Leave: g.session})
+	if g.joined {
+		g.left, g.leftAt = g.session, g.now
+		if g.enrolled {
+			store(g, journal.LeftKey, &departure{g.left})
+		}
 	}
-	g.broadcast(g.view.Members, Envelope{Leave: g.left})
+	g.dropSession()
 }
 
 // Gone reports whether the view has let go of the session that left.
 func (g *Group) Gone() bool { return !g.view.Has(g.left) }
 
 func (g *Group) announceLeave() {
-	if !g.Gone() {
+	if !g.Gone() && g.now >= g.leftAt {
 		g.broadcast(g.view.Members, Envelope{Leave: g.left})
 	}
 }
@@ -91,9 +94,12 @@ func (g *Group) newSession() {
 	g.nextBeat = g.now
 }
 
-// endSession does not tell the members. They wait out the lease, and its last
-// tenth is the holders' time to stop.
+// endSession gives the holders a tenth of a TTL to stop before it tells the
+// members, as a lapse that they noticed by themselves would.
 func (g *Group) endSession() {
+	if g.view.Has(g.session) {
+		g.left, g.leftAt = g.session, g.now+g.cfg.TTL-hold(g.cfg.TTL)
+	}
 	g.dropSession()
 	g.newSession()
 }
@@ -123,7 +129,7 @@ func (g *Group) ping(to Address) {
 		Addr: to.Addr, Hears: g.isNear(g.byRun[to.Run]),
 		// Without a lease, a session could be proved lapsed before it had begun.
 		Join: g.deadline != 0 && !g.joined, Joined: g.joined,
-		Spent: g.spent(), Stance: g.stance, Won: g.won, Resigned: g.resigned,
+		Spent: g.spent(), Curious: len(g.errands) > 0, Stance: g.stance, Won: g.won, Resigned: g.resigned,
 	}})
 }
 

@@ -26,6 +26,7 @@ type link struct {
 	doubtful bool    // after a timeout, one packet at a time
 	movedAt  Time    // when the oldest entry became so
 	resendAt Time
+	thinned  int // the length of queue after the last thinning
 
 	received uint64
 	owed     int // received and not yet acknowledged
@@ -185,10 +186,30 @@ func (g *Group) retryLinks() {
 		}
 		g.nextRelay(l)
 		g.rewind(l)
+		l.thin()
 		if g.Votes() && g.now-l.movedAt > patience*max(g.cfg.TTL, l.peer.TTL) {
 			g.take(Order{Kind: Evict, ID: l.peer.Node, Basis: l.peer.Joined}) // or the queue grows for ever
 		}
 	}
+}
+
+// thin drops each request that was released before it could be sent. Lin goes on
+// without a dead coordinator, and would otherwise queue every lock for it.
+func (l *link) thin() {
+	if l.thinned = min(l.thinned, len(l.queue)); len(l.queue) < 2*max(l.thinned, window) {
+		return
+	}
+	unsent, asked := l.queue[window:], make(map[alg.Stamp]int)
+	for i, e := range unsent {
+		if at, ok := asked[e.Stamp]; ok && e.Kind == alg.Release {
+			unsent[at], unsent[i] = Entry{}, Entry{}
+		}
+		if delete(asked, e.Stamp); e.Kind == alg.Ask {
+			asked[e.Stamp] = i
+		}
+	}
+	l.queue = slices.Concat(l.queue[:window], slices.DeleteFunc(unsent, func(e Entry) bool { return e.Kind == 0 }))
+	l.thinned = len(l.queue)
 }
 
 func (g *Group) rewind(l *link) {

@@ -72,14 +72,17 @@ func (g *Group) reviseSessions(next *View) bool {
 	return revised != nil
 }
 
+// maxAdmitted keeps the step that drafts a view short when a crowd returns at once.
+const maxAdmitted = 256
+
 // admit adds the applicants that can join, and reports whether there were any.
 func (g *Group) admit(next *View) bool {
 	g.applicants = slices.DeleteFunc(g.applicants, func(a applicant) bool {
 		gu := g.guests[a.ID]
-		return gu == nil || gu.admitted || gu.left || gu.until < g.now
+		return gu == nil || gu.admitted || gu.left || gu.until < g.now || a.Disk != 0 && g.view.refusal(&a) != ""
 	})
 	admitted := false
-	for _, a := range g.applicants {
+	for _, a := range g.applicants[:min(len(g.applicants), maxAdmitted)] {
 		if at, there := next.seek(a.ID); !there && next.refusal(&a) == "" {
 			if !admitted {
 				next.Sessions, admitted = slices.Clone(next.Sessions), true
@@ -135,10 +138,14 @@ func (g *Group) nextMembers() []Member {
 	return nil
 }
 
-// viable reports whether members has a live majority, and adds nobody who is
-// not answering.
+// viable reports whether members has a majority that can choose a view, and adds
+// nobody who is not answering.
 func (g *Group) viable(members []Member) bool {
-	return majority(members, g.Reaches) && !slices.ContainsFunc(members, func(m Member) bool {
+	able := func(disk uint64) bool {
+		s := g.view.newest(disk)
+		return g.Reaches(disk) && (s == nil || !s.Stance.Diskless)
+	}
+	return majority(members, able) && !slices.ContainsFunc(members, func(m Member) bool {
 		return m.Disk != 0 && !g.view.Votes(m.Disk) && !g.Reaches(m.Disk)
 	})
 }

@@ -13,12 +13,12 @@ type proposer struct {
 	proposeAt Time // when this member's turn comes, if it is waiting for that
 	round     uint64
 
-	attempt   *Paxos // the Prepare or Accept under way
-	resendAt  Time
-	acceptors []Member
-	ayes      []uint64 // their disks
-	value     *View
-	prior     Ballot // of value, if an acceptor supplied it
+	attempt           *Paxos // the Prepare or Accept under way
+	begunAt, resendAt Time
+	acceptors         []Member
+	ayes              []uint64 // their disks
+	value             *View
+	prior             Ballot // of value, if an acceptor supplied it
 }
 
 func (g *Group) propose() {
@@ -76,7 +76,7 @@ func (g *Group) rank(members []Member) (rank int) {
 func (g *Group) ticks(n int) time.Duration { return time.Duration(n) * tick(g.pace) }
 
 func (g *Group) begin(p *Paxos) {
-	g.attempt, g.ayes, g.resendAt = p, nil, g.now+tick(g.pace)
+	g.attempt, g.ayes, g.begunAt, g.resendAt = p, nil, g.now, g.now+tick(g.pace)
 	g.broadcast(g.acceptors, Envelope{Paxos: p})
 }
 
@@ -91,7 +91,7 @@ func (g *Group) retryProposal() {
 		g.attempt = nil // a founder may come back with another disk
 		return
 	}
-	g.resendAt = g.now + tick(g.pace)
+	g.resendAt = g.now + min(g.now-g.begunAt, Heartbeat(g.cfg.TTL)) // a view can be large
 	g.broadcast(silent, Envelope{Paxos: g.attempt})
 }
 
@@ -106,7 +106,7 @@ func (g *Group) giveWay(b Ballot) {
 		if g.view.Number == 0 {
 			members = g.acceptors
 		}
-		g.notBefore = g.now + g.ticks(g.rank(members)+1)<<min(b.Round, 4)
+		g.notBefore = g.now + g.ticks(g.rank(members)+1)<<min(b.Round, 12)
 	}
 	g.round, g.attempt = b.Round, nil
 }

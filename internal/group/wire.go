@@ -46,10 +46,11 @@ type Ping struct {
 	Addr    string // the address dialled, if it was sent to one
 	Hears   bool   // the receiver's pongs arrive
 
-	Join   bool // it has a lease but is not in the view
-	Joined bool
-	Spent  bool // its clock is past the middle of the view's range
-	Stance Stance
+	Join    bool // it has a lease but is not in the view
+	Joined  bool
+	Spent   bool // its clock is past the middle of the view's range
+	Curious bool // it is giving an order, and so wants every view
+	Stance  Stance
 	// Won is the Electorate whose election it has won.
 	Won uint64
 	// Resigned is the last term that it has finished with.

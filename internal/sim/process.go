@@ -119,11 +119,11 @@ func (p *process) commit(batch []journal.Record) {
 			}
 		}
 	}
-	if lucky && n.disk.stalledUntil <= w.now {
+	if (lucky || p.Closed()) && n.disk.stalledUntil <= w.now {
 		write() // it reaches the disk early, and the sync returns late
 		write = func() {}
 	}
-	w.After(max(n.disk.stalledUntil-w.now, 0)+w.upTo(w.DiskDelay), func() {
+	w.After(max(n.disk.stalledUntil-w.now, 0)+w.DiskDelay/2+w.upTo(w.DiskDelay/2), func() {
 		if w.commitFate != nil && p.alive() {
 			w.commitFate(n)
 		}

@@ -15,7 +15,7 @@ import (
 var scale = flag.Bool("scale", false, "measure 15 members with up to 2,000 clients")
 
 // TestManyClients checks that clients which join, leave and die delay nobody's
-// locks. Time is simulated: a message takes 0.25 ms, a commit up to 1 ms, and
+// locks. Time is simulated: a message takes 0.25 ms, a commit 0.5 to 1 ms, and
 // computing takes none.
 func TestManyClients(t *testing.T) {
 	members, sizes := 5, []int{40}

@@ -34,7 +34,7 @@ type World struct {
 	Config
 	Network
 
-	// DiskDelay is the longest that a commit takes.
+	// DiskDelay is the longest that a commit takes, and twice the shortest.
 	DiskDelay time.Duration
 
 	// OnMessage sees each message of an algorithm or election as it is sent, also

@@ -1,0 +1,111 @@
+package sim
+
+import (
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+func (s script) clientWithTTL(ttl time.Duration) *Node {
+	n := s.NewClient()
+	n.Crash()
+	n.TTL = ttl
+	n.Start()
+	s.Settle()
+	return n
+}
+
+// Members pace themselves by the shortest lease, which may be little more than a
+// round trip or a commit.
+func TestAShortLeaseDoesNotStopEvictions(t *testing.T) {
+	for name, slow := range map[string]func(script){
+		"network": func(s script) { s.Delay = 22 * time.Millisecond },
+		"disks":   func(s script) { s.DiskDelay = 300 * time.Millisecond },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, m := newScript(t, "lin", 3)
+			x := s.clientWithTTL(group.MinTTL)
+			s.hold(x, "n")
+			slow(s)
+			x.Kill()
+			s.hold(m[0], "n")
+		})
+	}
+}
+
+func TestARemovalCountsNoFailedDiskAsLive(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	m[2].FailDisk()
+	s.client()
+	o := m[0].Order(group.Remove, m[1])
+	s.await("a refusal", func() bool { return o.Err != nil })
+	s.hold(m[2], "n")
+}
+
+func TestAClientEvictsOneThatJoinedAfterIt(t *testing.T) {
+	s, _ := newScript(t, "lin", 3)
+	x, y := s.client(), s.client()
+	held := s.hold(y, "n")
+	s.order(x, group.Evict, y)
+	s.expect("the lock is lost", held.Ended)
+}
+
+func TestARunningNodeIsEvictedInATenthOfItsTTL(t *testing.T) {
+	s, m := newScript(t, "centralized", 3)
+	x := s.clientWithTTL(10 * s.TTL)
+	s.hold(x, "n")
+	start := s.Now()
+	s.order(m[0], group.Evict, x)
+	s.expect("it had that long to stop", s.Now()-start >= s.TTL)
+}
+
+func TestAMemberIsAddedWhateverTheTTLs(t *testing.T) {
+	for i := range 10 {
+		s, _ := newScriptFor(t, Config{Members: 3, TTL: group.MinTTL})
+		x, d := s.clientWithTTL(time.Minute), s.NewMember()
+		d.TTL = time.Minute
+		d.Start()
+		s.Run(time.Second + time.Duration(i)*17*time.Millisecond)
+		s.order(x, group.Add, d)
+	}
+}
+
+// The last member to close has nobody to tell, so it tells them at its next start.
+func TestACleanRestartOfAllWaitsForNoLease(t *testing.T) {
+	s, m := newScript(t, "centralized", 3)
+	for _, n := range m {
+		n.Close()
+		s.Run(s.TTL / 4)
+	}
+	m[2].Start()
+	m[2].Close()
+	s.Run(s.TTL / 4)
+	for _, n := range m {
+		n.Start()
+	}
+	s.expectHeld(s.lockMany(m[0]), true)
+}
+
+func TestADeadCoordinatorCostsNoMemoryForEachLock(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	m[2].Close()
+	s.Run(s.TTL)
+	m[2].TTL = time.Hour
+	m[2].Start()
+	s.Settle()
+	m[2].Pause(time.Minute)
+	s.drop(func(_, to *Node, _ *group.Envelope) bool { return to == m[2] })
+	const locks = 20_000
+	before := heap()
+	for range locks {
+		s.hold(m[0], "n").Unlock()
+	}
+	s.expect("under 50 bytes for each", heap()-before < 50*locks)
+	runtime.KeepAlive(s)
+
+	s.Intercept = nil
+	s.Run(time.Minute)
+	s.await("it catches up, and is left with nothing", func() bool { return !m[2].remembers() })
+}
