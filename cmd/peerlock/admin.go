@@ -1,0 +1,203 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/peerlock/peerlock"
+)
+
+const statusHelp = `
+Shows the cluster's settings and members. Exits with 69 if no majority answers.
+
+Examples:
+  peerlock status --peers app-0:7400 --secret-file /etc/peerlock/secret
+  peerlock status --json | jq -r '.members[] | select(.up | not) | .id'
+`
+
+const locksHelp = `
+Shows who holds NAME, or every held lock.
+
+Examples:
+  peerlock locks
+  peerlock locks invoice/42 --json
+`
+
+const leaderHelp = `
+Shows the leader, and waits for one if need be.
+
+Example:
+  peerlock leader --json | jq -r .id
+`
+
+const membersHelp = `
+Adds a member, gives one a new address, or removes one for good, and shows the
+result. Start a new member first, with a peer list that includes it.
+
+Examples:
+  peerlock members add d=app-3:7400
+  peerlock members remove a
+`
+
+const evictHelp = `
+Ends the lease of a member or client, and returns once its locks are free, which
+takes up to its TTL. A command that it runs is killed first.
+
+Example:
+  peerlock evict "$(peerlock locks backup --json | jq -r '.[0].holder')"
+`
+
+// An admin is a command that joins as a client, asks one thing and prints a report.
+type admin struct {
+	cluster
+	json    bool
+	timeout time.Duration
+	// partial, if set, reports what is known when the cluster can't be joined.
+	partial func(*peerlock.Node) report
+}
+
+func newAdmin(f *flags) *admin {
+	a := new(admin)
+	a.defineClient(f)
+	f.BoolVar(&a.json, "json", false, "print JSON")
+	f.durationVar(&a.timeout, "timeout", time.Minute, "the `time` after which to give up altogether")
+	return a
+}
+
+func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, error)) error {
+	// A client that died without leaving would hold up others' questions for a TTL.
+	// So it leaves on a signal, and prints, which may block or kill it, afterwards.
+	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithTimeout(interrupted, a.timeout)
+	defer cancel()
+	var r report
+	node, err := a.join(ctx)
+	if node != nil {
+		if err == nil {
+			r, err = question(ctx, node)
+		} else if a.partial != nil {
+			r = a.partial(node)
+		}
+		node.Close()
+	}
+	if err != nil && interrupted.Err() != nil {
+		r, err = nil, errors.New("interrupted; a change that was asked for may still take effect")
+	} else if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, peerlock.ErrNoQuorum) {
+		err = failf(exitFailed, "no answer within the --timeout of %v; a change that was asked for may still take effect", a.timeout)
+	}
+	stop()
+	switch {
+	case r == nil:
+		return err
+	case a.json:
+		return cmp.Or(err, writeJSON(os.Stdout, r))
+	}
+	return cmp.Or(err, r.table().write(os.Stdout))
+}
+
+func defineStatus(f *flags) func() error {
+	a := newAdmin(f)
+	a.partial = func(node *peerlock.Node) report { return newStatusReport(node.Status()) }
+	return func() error {
+		if _, err := f.want(0, 0); err != nil {
+			return err
+		}
+		return a.ask(settledStatus)
+	}
+}
+
+// settledStatus gives the slower members a second to answer, since a client is
+// ready as soon as a majority has.
+func settledStatus(_ context.Context, node *peerlock.Node) (report, error) {
+	for end := time.Now().Add(time.Second); ; time.Sleep(5 * time.Millisecond) {
+		s := node.Status()
+		if time.Now().After(end) || s.Leader != "" && !slices.ContainsFunc(s.Members, func(m peerlock.Member) bool { return !m.Up }) {
+			return newStatusReport(s), nil
+		}
+	}
+}
+
+func defineLocks(f *flags) func() error {
+	a := newAdmin(f)
+	return func() error {
+		name, err := f.want(0, 1)
+		if err != nil {
+			return err
+		}
+		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
+			holders, err := node.Holders(ctx, cmp.Or(name...))
+			if err != nil {
+				return nil, err
+			}
+			return newLocksReport(holders), nil
+		})
+	}
+}
+
+func defineLeader(f *flags) func() error {
+	a := newAdmin(f)
+	return func() error {
+		if _, err := f.want(0, 0); err != nil {
+			return err
+		}
+		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
+			leader, err := node.Leader(ctx)
+			if err != nil {
+				return nil, err
+			}
+			return leaderReport{leader.ID, leader.Addr, leader.Term}, nil
+		})
+	}
+}
+
+func defineMembers(f *flags) func() error {
+	a := newAdmin(f)
+	return func() error {
+		words, err := f.want(0, 3)
+		if err != nil {
+			return err
+		}
+		if len(words) == 2 { // ID=ADDR is the same as ID ADDR
+			words = append(words[:1], strings.SplitN(words[1], "=", 2)...)
+		}
+		add := len(words) == 3 && strings.EqualFold(words[0], "add")
+		remove := len(words) == 2 && strings.EqualFold(words[0], "remove")
+		if !add && !remove {
+			return f.misuse("say whom to add or remove (`peerlock status` lists the members)")
+		}
+		return a.ask(func(ctx context.Context, node *peerlock.Node) (_ report, err error) {
+			if add {
+				err = node.AddMember(ctx, words[1], words[2])
+			} else {
+				err = node.RemoveMember(ctx, words[1])
+			}
+			if err != nil {
+				return nil, reworded{err}
+			}
+			return settledStatus(ctx, node)
+		})
+	}
+}
+
+func defineEvict(f *flags) func() error {
+	a := newAdmin(f)
+	return func() error {
+		id, err := f.want(1, 1)
+		if err != nil {
+			return err
+		}
+		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
+			if err := node.Evict(ctx, id[0]); err != nil {
+				return nil, err
+			}
+			return evictReport{strings.TrimSpace(id[0])}, nil
+		})
+	}
+}

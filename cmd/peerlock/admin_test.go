@@ -1,0 +1,182 @@
+//go:build unix
+
+package main
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+	"unicode/utf8"
+)
+
+func TestMistakesGetOneLineWithTheFix(t *testing.T) {
+	addr := freeAddrs(t, 1)[0]
+	u := newUser(t)
+	for line, fix := range map[string]string{
+		"statu":                               "begin with one of serve, run",
+		"--json status":                       "put flags after it",
+		"status":                              "set --peers or PEERLOCK_PEERS",
+		"status --pers x":                     "not defined: --pers",
+		"status --\x1b[2J":                    `--\x1b[2J`,
+		"status extra":                        `unexpected argument "extra"`,
+		"status --secret=hunter2":             "--secret-file or PEERLOCK_SECRET",
+		"status --ttl soon":                   "such as 500ms",
+		"status --peers @ --ttl 1ms":          "give --ttl at least",
+		"status --peers @ --tls-ca x":         "must each name a PEM file",
+		"status --peers @ --secret-file nope": "can't read the secret",
+		"run job true":                        "then --, then the command",
+		"run job --":                          "then --, then the command",
+		"members add d":                       "add ID=HOST:PORT",
+		"evict":                               "an argument is missing",
+		"serve --algorithm paxos":             "choose from lin",
+		"serve --peers a=@ --id a":            "set one with --data-dir",
+		"serve --peers a=@ --id b":            "choose one with --id",
+	} {
+		p := u.start(strings.Fields(strings.ReplaceAll(line, "@", addr))...)
+		p.expect(exitUsage, fix)
+		if text := p.log.String(); strings.Count(text, "\n") != 1 || strings.Contains(text, "hunter2") || strings.Contains(text, "AsClient") {
+			t.Errorf("%s: %q", line, text)
+		}
+	}
+	u.with("PEERLOCK_TTL=soon").start("status").expect(exitUsage, "in PEERLOCK_TTL")
+	for _, c := range commands {
+		if help := u.ok(c.name, "--help"); !strings.Contains(help, "Example") || !strings.Contains(help, "PEERLOCK_PEERS") {
+			t.Errorf("the help of %s is %s", c.name, help)
+		}
+	}
+}
+
+func TestNoClusterFailsWithTheReason(t *testing.T) {
+	u := newUser(t).with("PEERLOCK_PEERS="+freeAddrs(t, 1)[0], "PEERLOCK_CONNECT_TIMEOUT=100ms")
+	for _, line := range []string{"status", "locks", "leader", "evict a", "members remove a", "run job -- true"} {
+		u.start(strings.Fields(line)...).expect(exitUnreachable, "does not answer")
+	}
+}
+
+func TestAnyNameIsShownSafelyAndExactly(t *testing.T) {
+	u, _ := newCluster(t, 1)
+	for _, name := range []string{"plain/é", "\x1b[2J\t\n\x7f\u009b\u202e\U000e0001 \"", "\x9b\xff"} {
+		p := u.hold(`echo $PEERLOCK_TOKEN held; cat`, name)
+		token := strings.Fields(p.out.String())[0]
+		busy := u.start("run", "--nonblock", name, "--", "true")
+		busy.expect(exitBusy, strconv.Quote(name))
+		text, table := u.ok("locks", "--json", name), u.ok("locks", name)
+		for _, out := range []string{text, table, busy.log.String()} {
+			if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
+				t.Errorf("unsafe output %q", out)
+			}
+		}
+		if !strings.Contains(text, `"token": "`+token+`"`) || !strings.Contains(table, token) || strings.Count(table, "\n") != 2 {
+			t.Errorf("want the token %s in %s and %s", token, text, table)
+		}
+		if h := ask[locksReport](u, "locks", name)[0]; h.Name != name && string(h.NameBase64) != name {
+			t.Errorf("got %+v, want the name %q", h, name)
+		}
+	}
+	if all := ask[locksReport](u, "locks"); len(all) != 3 {
+		t.Errorf("got %+v", all)
+	}
+	if none := u.ok("locks", "free", "--json"); none != "[]\n" {
+		t.Errorf("got %q", none)
+	}
+}
+
+func get(addr, path string) string {
+	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get("http://" + addr + path)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body)
+	return fmt.Sprint(response.StatusCode, " ", string(body))
+}
+
+func TestAMemberJoinsLeadsAndIsRemoved(t *testing.T) {
+	u, _ := newCluster(t, 3)
+	addrs := freeAddrs(t, 2)
+	peers := "d=" + addrs[0]
+	for _, m := range ask[statusReport](u, "status").Members {
+		peers += "," + m.ID + "=" + m.Addr
+	}
+	d := u.serve("d", "--peers", peers, "--http", addrs[1])
+	eventually(t, "the reason", func() bool { return strings.Contains(get(addrs[1], "/readyz"), "`peerlock members add`") })
+	if ready, live := get(addrs[1], "/readyz"), get(addrs[1], "/livez"); !strings.HasPrefix(ready, "503") || live != "200 ok\n" {
+		t.Errorf("before it is added: %q, %q", ready, live)
+	}
+
+	u.ok("members", "add", "d="+addrs[0])
+	u.ok("members", "add", "d", addrs[0])
+	eventually(t, "d to be ready", func() bool { return get(addrs[1], "/readyz") == "200 ok\n" })
+	eventually(t, "d to lead", func() bool { return ask[leaderReport](u, "leader").ID == "d" })
+	if table := u.ok("status"); !regexp.MustCompile(`(?m)^d +` + addrs[0] + ` +yes +yes +yes$`).MatchString(table) {
+		t.Error(table)
+	}
+	if status := get(addrs[1], "/status"); !strings.Contains(status, `"algorithm": "lin"`) {
+		t.Error(status)
+	}
+
+	if left := ask[statusReport](u, "members", "remove", "d").Members; len(left) != 3 {
+		t.Errorf("got %+v", left)
+	}
+	d.expect(exitFailed, "removed")
+}
+
+func TestServeLeavesOnSIGTERM(t *testing.T) {
+	u, members := newCluster(t, 3, "--ttl", "1h") // which the others must not wait out
+	eventually(t, "c to lead", func() bool { return ask[leaderReport](u, "leader").ID == "c" })
+	members[2].signal(syscall.SIGTERM)
+	members[2].expect(0, "leaving")
+	eventually(t, "b to lead", func() bool { return ask[leaderReport](u, "leader").ID == "b" })
+}
+
+func TestServeStopsIfItsSettingsDiffer(t *testing.T) {
+	u, members := newCluster(t, 3)
+	members[2].signal(syscall.SIGINT)
+	members[2].expect(0, "")
+	u.start(append(members[2].Args[1:], "--algorithm", "Centralized")...).expect(exitUsage, "--algorithm")
+	u.serve("c", "--algorithm", "centralized").expect(exitFailed, "--algorithm") // a blank disk must ask the others
+}
+
+func TestRunSaysWhenClientsCannotLock(t *testing.T) {
+	u, _ := newCluster(t, 1, "--algorithm", "token-ring")
+	u.start("run", "job", "--", "true").expect(exitFailed, "token-ring")
+	u.ok("locks")
+}
+
+func TestSecretsCanBeRotated(t *testing.T) {
+	const next = "the secret that comes next"
+	u, _ := newCluster(t, 1, "--accept-secret-file", writeFile(t, next+"\n"))
+	u.with("PEERLOCK_ACCEPT_SECRET="+testSecret).ok("status", "--secret-file", writeFile(t, next))
+	u.with("PEERLOCK_SECRET=not a secret of this cluster").start("status", "--connect-timeout", "2s").expect(exitUnreachable, "secret")
+}
+
+func TestCertificatesReplaceTheSecret(t *testing.T) {
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
+	file := func(kind string) func([]byte, error) string {
+		return func(der []byte, err error) string {
+			if err != nil {
+				t.Fatal(err)
+			}
+			return writeFile(t, string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
+		}
+	}
+	cert := file("CERTIFICATE")(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	plain := newUser(t).with("PEERLOCK_PEERS=a=" + freeAddrs(t, 1)[0])
+	u := plain.with("PEERLOCK_TLS_CERT="+cert, "PEERLOCK_TLS_CA="+cert, "PEERLOCK_TLS_KEY="+file("PRIVATE KEY")(x509.MarshalPKCS8PrivateKey(key)))
+	u.serve("a").log.await(t, "serving")
+	u.ok("run", "--connect-timeout", "1m", "job", "--", "true")
+	plain.start("status", "--connect-timeout", "500ms").expect(exitUnreachable, "")
+}

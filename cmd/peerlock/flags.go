@@ -1,0 +1,132 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// flags are a command's arguments. Unlike in a plain FlagSet, flags may follow
+// operands, and settings may come from the environment.
+type flags struct {
+	*flag.FlagSet
+	command   command
+	settings  []string // the flags that have a variable
+	operands  []string // before "--"
+	afterDash []string
+}
+
+func newFlags(c command) *flags {
+	f := &flags{FlagSet: flag.NewFlagSet(c.name, flag.ContinueOnError), command: c}
+	f.SetOutput(io.Discard)
+	return f
+}
+
+// setting gives a flag a variable, and returns its name.
+func (f *flags) setting(name string) string {
+	f.settings = append(f.settings, name)
+	return name
+}
+
+func variable(flagName string) string {
+	return "PEERLOCK_" + strings.ToUpper(strings.ReplaceAll(flagName, "-", "_"))
+}
+
+// oneDash finds a flag's name in the errors of package flag.
+var oneDash = regexp.MustCompile(`(defined:|argument:|for flag|for) -`)
+
+func (f *flags) parse(args []string) error {
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, f.afterDash = args[:i], args[i+1:]
+	}
+	for len(args) > 0 {
+		switch err := f.Parse(args); {
+		case errors.Is(err, flag.ErrHelp):
+			return err
+		case err != nil && strings.HasSuffix(err.Error(), "-secret"):
+			return usagef("other users can read a command line; give the secret with --secret-file or PEERLOCK_SECRET")
+		case err != nil:
+			return f.misuse(oneDash.ReplaceAllString(err.Error(), "$1 --"))
+		}
+		if args = f.Args(); len(args) > 0 {
+			f.operands, args = append(f.operands, args[0]), args[1:]
+		}
+	}
+	for _, name := range f.settings {
+		if value := strings.TrimSpace(os.Getenv(variable(name))); value != "" && !f.given(name) {
+			if err := f.Set(name, value); err != nil {
+				return f.misuse(fmt.Sprintf("invalid value %q in %s: %v", value, variable(name), err))
+			}
+		}
+	}
+	return nil
+}
+
+func (f *flags) given(name string) (found bool) {
+	f.Visit(func(one *flag.Flag) { found = found || one.Name == name })
+	return found
+}
+
+// want returns the operands, if there are between least and most.
+func (f *flags) want(least, most int) ([]string, error) {
+	switch all := slices.Concat(f.operands, f.afterDash); {
+	case len(all) < least:
+		return nil, f.misuse("an argument is missing")
+	case len(all) > most:
+		return nil, f.misuse(fmt.Sprintf("unexpected argument %q", all[most]))
+	default:
+		return all, nil
+	}
+}
+
+func (f *flags) synopsis() string {
+	return strings.TrimSpace(fmt.Sprintf("peerlock %s [flags] %s", f.command.name, f.command.operands))
+}
+
+func (f *flags) misuse(what string) error {
+	return usagef("%s; write `%s`, or see `peerlock %s --help`", what, f.synopsis(), f.command.name)
+}
+
+func (f *flags) printHelp() {
+	fmt.Printf("Usage: %s\n%s\nFlags:\n", f.synopsis(), f.command.help)
+	f.VisitAll(func(one *flag.Flag) {
+		value, usage := flag.UnquoteUsage(one)
+		head := strings.TrimSpace(one.Name + " " + value)
+		if slices.Contains(f.settings, one.Name) {
+			head += ", or " + variable(one.Name)
+		}
+		if !slices.Contains([]string{"", "0", "0s", "false"}, one.DefValue) {
+			usage += fmt.Sprintf(" (default %s)", one.DefValue)
+		}
+		fmt.Printf("  --%s\n        %s\n", head, usage)
+	})
+}
+
+// durationVar is DurationVar, but takes a bare number as seconds, as flock does.
+func (f *flags) durationVar(into *time.Duration, name string, initial time.Duration, usage string) {
+	*into = initial
+	f.Var((*duration)(into), name, usage)
+}
+
+type duration time.Duration
+
+func (d *duration) String() string { return time.Duration(*d).String() }
+
+func (d *duration) Set(text string) error {
+	text = strings.ToLower(strings.ReplaceAll(text, " ", ""))
+	if strings.Trim(text, "0123456789.") == "" {
+		text += "s"
+	}
+	value, err := time.ParseDuration(text)
+	if err != nil || value < 0 {
+		return errors.New("give a duration such as 500ms, 30s or 2m")
+	}
+	*d = duration(value)
+	return nil
+}

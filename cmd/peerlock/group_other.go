@@ -1,0 +1,10 @@
+//go:build unix && !linux
+
+package main
+
+// adoptOrphans has nothing to do where the first process always reaps them.
+func adoptOrphans() error { return nil }
+
+// tether has no way to choose the signal here, so the group survives if the keeper
+// and the supervisor are killed together.
+func tether(int) error { return nil }

@@ -1,0 +1,135 @@
+// Peerlock runs a member of a peerlock cluster, runs commands under its locks,
+// and inspects and changes it. See `peerlock help`.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/peerlock/peerlock"
+)
+
+// Exit statuses. Most follow sysexits.h, so that they seldom collide with those
+// of a command under run.
+const (
+	exitFailed      = 1
+	exitUsage       = 64
+	exitUnreachable = 69
+	exitBusy        = 75
+	exitLost        = 76
+	exitCannotRun   = 126
+	exitNotFound    = 127
+	exitSignal      = 128 // plus its number
+)
+
+// A command is one of peerlock's subcommands.
+type command struct {
+	name, operands, summary, help string
+	// define declares the flags, and returns what to do once they are parsed.
+	define func(*flags) func() error
+}
+
+var commands = []command{
+	{"serve", "", "run a member", serveHelp, defineServe},
+	{"run", "NAME -- COMMAND...", "run a command while holding a lock", runHelp, defineRun},
+	{"status", "", "show the cluster's settings and members", statusHelp, defineStatus},
+	{"locks", "[NAME]", "show who holds what", locksHelp, defineLocks},
+	{"leader", "", "show the leader", leaderHelp, defineLeader},
+	{"members", "add ID=HOST:PORT | remove ID", "change the members", membersHelp, defineMembers},
+	{"evict", "ID", "end a node's lease, which frees its locks", evictHelp, defineEvict},
+}
+
+const mainHelp = `
+Example:
+  export PEERLOCK_PEERS=a=127.0.0.1:7400
+  peerlock serve --id a --data-dir ./a &
+  peerlock run backup -- sh -c 'echo "my token is $PEERLOCK_TOKEN"'
+
+For a command's flags and more examples: peerlock COMMAND --help
+`
+
+func main() {
+	err := dispatch(os.Args[1:])
+	if err != nil && err.Error() != "" {
+		fmt.Fprintln(os.Stderr, "peerlock:", oneLine(strings.TrimPrefix(err.Error(), "peerlock: ")))
+	}
+	os.Exit(exitStatus(err))
+}
+
+func dispatch(args []string) error {
+	if len(args) == 0 {
+		printCommands(os.Stderr)
+		return exitWith(exitUsage)
+	}
+	if part := runParts[args[0]]; part != nil {
+		return part(args[1:])
+	}
+	if slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
+		if len(args) == 1 {
+			printCommands(os.Stdout)
+			return nil
+		}
+		args = []string{args[1], "--help"}
+	}
+	var names []string
+	for _, c := range commands {
+		if names = append(names, c.name); !strings.EqualFold(c.name, args[0]) {
+			continue
+		}
+		f := newFlags(c)
+		action := c.define(f)
+		switch err := f.parse(args[1:]); {
+		case errors.Is(err, flag.ErrHelp):
+			f.printHelp()
+			return nil
+		case err != nil:
+			return err
+		}
+		return action()
+	}
+	word, _, _ := strings.Cut(args[0], "=") // what follows might be a secret
+	return usagef("%q is not a command; begin with one of %s, and put flags after it", word, strings.Join(names, ", "))
+}
+
+func printCommands(w *os.File) {
+	fmt.Fprint(w, "Distributed locks and a leader, with no outside server.\n\nCommands:\n")
+	for _, c := range commands {
+		fmt.Fprintf(w, "  %-8s %s\n", c.name, c.summary)
+	}
+	fmt.Fprint(w, mainHelp)
+}
+
+// An exitError ends the process with a status of its own.
+type exitError struct {
+	status int
+	text   string // empty if there is nothing to say
+}
+
+func (e exitError) Error() string { return e.text }
+
+func exitWith(status int) error { return exitError{status: status} }
+
+func failf(status int, format string, args ...any) error {
+	return exitError{status, fmt.Sprintf(format, args...)}
+}
+
+func usagef(format string, args ...any) error { return failf(exitUsage, format, args...) }
+
+func exitStatus(err error) int {
+	var exit exitError
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, &exit):
+		return exit.status
+	case errors.Is(err, peerlock.ErrNoQuorum):
+		return exitUnreachable
+	case errors.Is(err, peerlock.ErrInvalidName):
+		return exitUsage
+	}
+	return exitFailed
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// keeperOf finds the child of a supervisor that holds the lock.
+func keeperOf(t *testing.T, p *process) int {
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", p.Process.Pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for _, child := range strings.Fields(string(children)) {
+			if args, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.Contains(string(args), keeperPart) {
+				pid, _ := strconv.Atoi(child)
+				return pid
+			}
+		}
+	}
+	t.Fatal("no keeper")
+	return 0
+}
+
+func TestTheGroupDoesNotOutliveTheKeeper(t *testing.T) {
+	for _, c := range []struct{ supervisor, keeper syscall.Signal }{
+		{0, syscall.SIGKILL}, {0, syscall.SIGSTOP}, {syscall.SIGSTOP, syscall.SIGKILL},
+	} {
+		t.Run(fmt.Sprintf("%d,%d", c.supervisor, c.keeper), func(t *testing.T) {
+			succeed(t, func(_ user, old *process) {
+				keeper := keeperOf(t, old)
+				old.signal(c.supervisor)
+				if err := syscall.Kill(keeper, c.keeper); err != nil {
+					t.Fatal(err)
+				}
+			}).expect(exitLost, "stopped or killed")
+		})
+	}
+}
+
+// A console is an interactive shell on a pseudo-terminal.
+type console struct {
+	t      *testing.T
+	keys   *os.File
+	screen buffer
+}
+
+func (u user) console() *console {
+	t := u.t
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	keys, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	must(err)
+	must(unix.IoctlSetPointerInt(int(keys.Fd()), unix.TIOCSPTLCK, 0))
+	number, err := unix.IoctlGetUint32(int(keys.Fd()), unix.TIOCGPTN)
+	must(err)
+	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
+	must(err)
+	defer tty.Close()
+	shell := exec.Command("bash", "--norc", "--noediting", "-i")
+	shell.Env, shell.Stdin, shell.Stdout, shell.Stderr = u.with("PS1=[$?]", "HISTFILE=").env, tty, tty, tty
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	must(shell.Start())
+	c := &console{t: t, keys: keys}
+	go func() { _, _ = io.Copy(&c.screen, keys) }()
+	t.Cleanup(func() {
+		_ = shell.Process.Signal(syscall.SIGHUP) // which it passes on to its jobs
+		_ = shell.Wait()
+		keys.Close()
+		if t.Failed() {
+			t.Log(c.screen.String())
+		}
+	})
+	return c
+}
+
+// send types keys, and waits for new text on the screen.
+func (c *console) send(keys, want string) {
+	c.t.Helper()
+	seen := len(c.screen.String())
+	fmt.Fprint(c.keys, keys)
+	eventually(c.t, strconv.Quote(want), func() bool { return strings.Contains(c.screen.String()[seen:], want) })
+}
+
+const (
+	ctrlC = "\x03"
+	ctrlZ = "\x1a"
+	// echoes greets, and repeats lines in a form that the terminal's echo does not.
+	echoes = ` -- sh -c 'echo "<$((1+1))>"; while read x; do echo "<$x>"; done'`
+)
+
+func TestCtrlCEndsAWaitAndItsRequest(t *testing.T) {
+	u, _ := newCluster(t, 1)
+	holder := u.hold(untilInputEnds, "job", "--id", "alice")
+	c := u.console()
+	// With this TTL, a request left behind would block the name for an hour.
+	c.send(`"$SELF" run --ttl 1h job -- true`+"\n", `waiting for "job", held by alice`)
+	c.send(ctrlZ, "can't be suspended")
+	c.send(ctrlC, "[130]")
+	holder.in.Close()
+	u.ok("run", "job", "--", "true")
+}
+
+func TestAnInteractiveCommandHasTheTerminal(t *testing.T) {
+	for name, line := range map[string]string{
+		"alone":         `"$SELF" run job` + echoes,
+		"in a pipeline": `"$SELF" run job` + echoes + " | cat",
+		"in a script":   `bash -c 'while :; do "$@"; done' - "$SELF" run job` + echoes,
+	} {
+		t.Run(name, func(t *testing.T) {
+			u, _ := newCluster(t, 1)
+			c := u.console()
+			c.send(line+"\n", "<2>")
+			c.send("one\n", "<one>")
+			c.send(ctrlZ, "Stopped")
+			u.start("run", "--nonblock", "job", "--", "true").expect(exitBusy, "busy")
+			c.send("fg\ntwo\n", "<two>")
+			c.send(ctrlC, "[130]")
+			u.ok("run", "job", "--", "true")
+		})
+	}
+}
+
+func TestASuspendedCommandDiesWithItsLock(t *testing.T) {
+	u, _ := newCluster(t, 1)
+	c := u.console()
+	c.send(`"$SELF" run --id old --ttl 2s job`+echoes+"\n", "<2>")
+	c.send(ctrlZ, "Stopped")
+	u.ok("evict", "old")
+	c.screen.await(t, "lost the lock")
+	c.send("fg\n", "[76]")
+}

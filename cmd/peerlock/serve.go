@@ -1,0 +1,138 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/peerlock/peerlock"
+)
+
+const serveHelp = `
+Runs a member until SIGTERM or SIGINT. A cluster's first start needs every listed
+member; after that a majority is enough.
+
+Examples:
+  peerlock serve --id a --peers a=127.0.0.1:7400 --data-dir ./a
+  peerlock serve --id c --peers a=app-0:7400,b=app-1:7400,c=spare:7400 \
+    --data-dir /var/lib/peerlock --secret-file /etc/peerlock/secret --http :7401
+`
+
+type server struct {
+	cluster
+	listen, dataDir, http  string
+	algorithm              peerlock.Algorithm
+	election               peerlock.Election
+	replicas, virtualNodes int
+}
+
+func defineServe(f *flags) func() error {
+	var s server
+	s.define(f)
+	f.StringVar(&s.ID, f.setting("id"), "", "this member's `ID` in the peer list (default the host name)")
+	f.StringVar(&s.listen, f.setting("listen"), "", "the `address` to listen on (default from the peer list)")
+	f.StringVar(&s.dataDir, f.setting("data-dir"), "", "the `directory` for this member's votes; never restore it from a backup")
+	f.StringVar(&s.http, f.setting("http"), "", "an `address` at which to serve /livez, /readyz and /status, without authentication")
+	f.TextVar(&s.algorithm, f.setting("algorithm"), peerlock.Lin, "the lock algorithm's `name`: lin, centralized, ricart-agrawala or token-ring")
+	f.TextVar(&s.election, f.setting("election"), peerlock.Bully, "the election's `name`: bully, ring, ring-max or chang-roberts")
+	f.IntVar(&s.replicas, f.setting("replicas"), 0, "the `number` of coordinators for each name under lin (default the cluster's)")
+	f.IntVar(&s.virtualNodes, f.setting("virtual-nodes"), 0, "each member's `number` of points on the hash ring (default the cluster's)")
+	return func() error {
+		if _, err := f.want(0, 0); err != nil {
+			return err
+		}
+		return s.serve()
+	}
+}
+
+func (s *server) serve() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+		if a.Key == "reason" {
+			return slog.String(a.Key, inFlagTerms.Replace(a.Value.String()))
+		}
+		return a
+	}}))
+	opts := []peerlock.Option{
+		peerlock.WithListen(s.listen), peerlock.WithDataDir(s.dataDir), peerlock.WithLogger(log),
+		peerlock.WithAlgorithm(s.algorithm), peerlock.WithElection(s.election),
+	}
+	if s.replicas != 0 {
+		opts = append(opts, peerlock.WithReplicas(s.replicas))
+	}
+	if s.virtualNodes != 0 {
+		opts = append(opts, peerlock.WithVirtualNodes(s.virtualNodes))
+	}
+	var web net.Listener
+	if s.http != "" {
+		var err error
+		if web, err = net.Listen("tcp", strings.TrimSpace(s.http)); err != nil {
+			return usagef("give --http a free host:port or :port: %v", err)
+		}
+		defer web.Close()
+	}
+	node, err := s.start(opts...)
+	if err != nil {
+		return err
+	}
+	log = log.With("peerlock", node.Status().ID)
+	log.Info("started")
+	webFailed := make(chan error, 1)
+	if web != nil {
+		site := http.Server{Handler: probes(node), ReadHeaderTimeout: 5 * time.Second, IdleTimeout: time.Minute}
+		go func() { webFailed <- site.Serve(web) }()
+	}
+	return cmp.Or(watch(ctx, node, log, webFailed), node.Close())
+}
+
+// watch returns nil when ctx ends, or the reason why the member can't go on.
+func watch(ctx context.Context, node *peerlock.Node, log *slog.Logger, failed <-chan error) error {
+	err := node.Ready(ctx)
+	if err == nil {
+		log.Info("serving")
+	}
+	for tick := time.Tick(250 * time.Millisecond); err == nil; {
+		select {
+		case <-tick:
+			err = node.Ready(ctx) // waits through an outage, and fails only for good
+		case err = <-failed:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if errors.Is(err, context.Canceled) {
+		log.Info("leaving")
+		return nil
+	}
+	return reworded{err}
+}
+
+func probes(node *peerlock.Node) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) {
+		node.Status() // hangs if the node does
+		fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if s := newStatusReport(node.Status()); !s.Ready {
+			http.Error(w, oneLine(s.Problem), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = writeJSON(w, newStatusReport(node.Status())) // the caller has gone
+	})
+	return mux
+}
