@@ -14,7 +14,7 @@ type Algorithm int
 
 const (
 	// Lin is the default. It wins a lock by the votes of a majority of its coordinators,
-	// which keep them on disk. One dead coordinator delays nobody.
+	// which keep them on disk. Of three members, a dead one is outvoted.
 	Lin Algorithm = iota
 
 	// Centralized asks the name's one coordinator, and is the fastest. A dead

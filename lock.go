@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/core"
 )
 
@@ -27,13 +26,13 @@ type Lock struct {
 // The context bounds only the wait. If it ends first, nothing is held, and the
 // error matches ctx.Err(), and also [ErrNoQuorum] if that was why it waited.
 func (n *Node) Lock(ctx context.Context, name string) (*Lock, error) {
-	return n.acquire(ctx, alg.Request{Name: name})
+	return n.acquire(ctx, core.Call{Name: name})
 }
 
 // RLock is like [Node.Lock], but shares name with other readers. A reader that
 // comes after a waiting writer waits behind it, so don't nest RLocks of one name.
 func (n *Node) RLock(ctx context.Context, name string) (*Lock, error) {
-	return n.acquire(ctx, alg.Request{Name: name, Shared: true})
+	return n.acquire(ctx, core.Call{Name: name, Shared: true})
 }
 
 // TryLock is like [Node.Lock], but returns [ErrLocked] if somebody holds name. Of
@@ -42,7 +41,7 @@ func (n *Node) RLock(ctx context.Context, name string) (*Lock, error) {
 // It waits only on silence: for a silent node's lease to end, or at most a TTL
 // before it returns [ErrNoQuorum].
 func (n *Node) TryLock(ctx context.Context, name string) (*Lock, error) {
-	return n.acquire(ctx, alg.Request{Name: name, Try: true})
+	return n.acquire(ctx, core.Call{Name: name, Try: true})
 }
 
 // Do locks name, runs fn and unlocks, even if fn panics. The context of fn ends
@@ -85,16 +84,16 @@ func (l *Lock) Context() context.Context { return l.context(context.WithoutCance
 // [ErrClosed]. It reads the clock, so it is right even straight after a pause.
 func (l *Lock) Err() error { return l.check() }
 
-func (n *Node) acquire(ctx context.Context, r alg.Request) (*Lock, error) {
-	if err := checkName(r.Name); err != nil {
+func (n *Node) acquire(ctx context.Context, call core.Call) (*Lock, error) {
+	if err := checkName(call.Name); err != nil {
 		return nil, err
 	}
 	for {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		l := &Lock{tenure: tenure{node: n}, values: ctx, decided: make(chan struct{})}
-		l.call.Request, l.call.Caller = r, (*caller)(l)
+		l := &Lock{tenure: tenure{node: n}, call: call, values: ctx, decided: make(chan struct{})}
+		l.call.Caller = (*caller)(l)
 		n.step(func() {
 			l.since = n.machine.Group.Now()
 			n.machine.Lock(&l.call)

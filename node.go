@@ -114,14 +114,22 @@ func (n *Node) Ready(ctx context.Context) (err error) {
 	return errors.Join(waitErr, err)
 }
 
+// closeTimeout bounds the wait for a stalled disk or log handler.
+const closeTimeout = 5 * time.Second
+
 // Close ends every lock and call with [ErrClosed], waits at most a TTL for the
 // holders to unlock, and leaves, so that other nodes go on at once. Without a
 // majority it does not wait. A member that is closed is still a member, and is
 // expected back.
 func (n *Node) Close() error {
 	n.step(func() { n.machine.Close(ErrClosed) })
-	<-n.done
-	return n.closeErr
+	<-n.finished
+	select {
+	case <-n.done:
+		return n.closeErr
+	case <-time.After(closeTimeout):
+		return errors.New("peerlock: the node has stopped, but a write to its store or log is hanging; the store is closed when that returns")
+	}
 }
 
 // await waits until cond, which runs within a step, reports true.

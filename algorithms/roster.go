@@ -11,12 +11,13 @@ type Peer struct {
 	ID       string
 	Disk     uint64  // the identity of its data directory
 	Session  Session // 0 if it is down
-	Diskless bool    // its disk has failed
+	Diskless bool    // its disk has failed or stalled
 }
 
 // A Cluster is what a Backend picks its coordinators from.
 type Cluster struct {
-	// Voters lists the members in ID order, each with its newest session.
+	// Voters lists the members in ID order, each with its latest session. Once a
+	// session has been replaced there, it never comes back.
 	Voters []Peer
 	// Peers lists the members' sessions by ID, then oldest first. A member that
 	// has restarted has two until the first is proved dead.

@@ -1,9 +1,6 @@
 package core
 
-import (
-	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/group"
-)
+import "github.com/peerlock/peerlock/internal/group"
 
 // A Caller hears what becomes of a Call. It must not call the Machine.
 type Caller interface {
@@ -14,25 +11,14 @@ type Caller interface {
 	Failed(err error)
 }
 
-type callState uint8
-
-const (
-	ended    callState = iota
-	queued             // behind others on this node
-	admitted           // first in line here, and in need of a stamp
-	asked              // known to the algorithm
-	won                // in need of a token
-	held
-)
-
-// A Call is one wish for a lock, used once. Its owner fills in the Caller and all
-// of the Request but the stamp.
+// A Call is one wish for a lock, used once.
 type Call struct {
-	alg.Request
-	Caller Caller
+	Name        string
+	Shared, Try bool
+	Caller      Caller
 
-	state      callState
 	line       *line
+	list       *list // of line; nil once the call has ended
 	prev, next *Call
 	// Until it is granted, these are the Lamport clock and the time at which the
 	// call arrived. Then they are its token and the time of the grant.
@@ -40,11 +26,17 @@ type Call struct {
 	at    group.Time
 }
 
+func (c *Call) held() bool { return c.list == &c.line.holders }
+
 // A list is a queue of calls that can drop any of them at once.
 type list struct{ head, tail *Call }
 
+// push moves c here from the list that it is in, if any.
 func (l *list) push(c *Call) {
-	if c.prev = l.tail; l.tail == nil {
+	if c.list != nil {
+		c.unlist()
+	}
+	if c.list, c.prev = l, l.tail; l.tail == nil {
 		l.head = c
 	} else {
 		l.tail.next = c
@@ -52,23 +44,16 @@ func (l *list) push(c *Call) {
 	l.tail = c
 }
 
-func (l *list) remove(c *Call) {
+func (c *Call) unlist() {
 	if c.prev == nil {
-		l.head = c.next
+		c.list.head = c.next
 	} else {
 		c.prev.next = c.next
 	}
 	if c.next == nil {
-		l.tail = c.prev
+		c.list.tail = c.prev
 	} else {
 		c.next.prev = c.prev
 	}
-	c.prev, c.next = nil, nil
-}
-
-func (l *list) appendTo(calls []*Call) []*Call {
-	for c := l.head; c != nil; c = c.next {
-		calls = append(calls, c)
-	}
-	return calls
+	c.list, c.prev, c.next = nil, nil, nil
 }

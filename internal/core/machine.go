@@ -101,7 +101,13 @@ func (m *Machine) CommitReady() bool { return m.journal.Ready() }
 
 // TakeCommit returns the changes to store next, or nil. The host answers with
 // Committed or Group.DiskFailed.
-func (m *Machine) TakeCommit() []journal.Record { return m.journal.Take() }
+func (m *Machine) TakeCommit() []journal.Record {
+	if !m.journal.Ready() {
+		return nil
+	}
+	m.Group.Committing()
+	return m.journal.Take()
+}
 
 // Committed reports that the last changes taken are on disk.
 func (m *Machine) Committed() {

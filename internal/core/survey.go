@@ -57,10 +57,8 @@ func (m *Machine) CancelSurvey(s *Survey) {
 func (m *Machine) Holdings(name string, limit int) []Holder {
 	var holders []Holder
 	add := func(l *line) {
-		for c := l.front.head; c != nil && len(holders) < limit; c = c.next {
-			if c.state == held {
-				holders = append(holders, Holder{c.Name, m.cfg.ID, c.clock, c.at, c.Shared})
-			}
+		for c := l.holders.head; c != nil && len(holders) < limit; c = c.next {
+			holders = append(holders, Holder{c.Name, m.cfg.ID, c.clock, c.at, c.Shared})
 		}
 	}
 	if name == "" {

@@ -23,7 +23,7 @@ func (m *Machine) onProbe(from alg.Session, try alg.Request) {
 	if l == nil {
 		return // the algorithm will hear of the release, and probe whoever is next
 	}
-	if l.held > 0 {
+	if l.holders.head != nil {
 		m.send(from, alg.Message{Kind: alg.Busy, Request: try})
 		return
 	}
@@ -57,23 +57,28 @@ func (m *Machine) onBusy(try alg.Request) {
 		}
 		return
 	}
-	for l := m.lines.Get(try.Name); l != nil && l.tries.head != nil && l.tries.head.clock < try.Stamp.Time; {
+	l := m.lines.Get(try.Name)
+	for l != nil && l.tries.head != nil && l.tries.head.clock < try.Stamp.Time {
 		m.fail(l.tries.head, ErrLocked)
+	}
+	if l != nil && l.try.state == asked && l.try.stamp == try.Stamp {
+		m.release(l, &l.try) // later ones need a probe of their own
+		m.review(l)
 	}
 }
 
 // expireTries fails TryLocks that are about to have waited a TTL, if the node has
-// no session.
+// no majority.
 func (m *Machine) expireTries() {
 	now := m.Group.Now()
-	if m.tries == 0 || m.mutex != nil || now < m.nextTrySweep {
+	if m.tries == 0 || now < m.nextTrySweep || m.Group.Ready() {
 		return
 	}
 	m.nextTrySweep = m.Group.WithinTTL(now)
 	m.eachCall(func(c *Call) {
-		if limit := m.Group.WithinTTL(c.at); c.Try && now >= limit {
+		if limit := m.Group.WithinTTL(c.at); c.list == &c.line.tries && now >= limit {
 			m.fail(c, fmt.Errorf("%w: %s", ErrNoQuorum, m.Group.Problem()))
-		} else if c.Try {
+		} else if c.list == &c.line.tries {
 			m.nextTrySweep = min(m.nextTrySweep, limit)
 		}
 	})

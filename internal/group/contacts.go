@@ -13,6 +13,7 @@ type contact struct {
 	node      string
 	cluster   uint64
 	wishes    *Wishes
+	diskless  bool
 	ttl       time.Duration
 	heard     Time // until when it counts as heard from
 	near      Time // until when it counts as reachable in both directions
@@ -48,6 +49,12 @@ func (g *Group) isNear(c *contact) bool { return c != nil && c.near > g.now }
 
 // Reaches reports whether the member with that disk is answering.
 func (g *Group) Reaches(disk uint64) bool { return g.isNear(g.byDisk[disk]) }
+
+// able reports whether the member with that disk is answering and can store.
+func (g *Group) able(disk uint64) bool {
+	c := g.byDisk[disk]
+	return g.isNear(c) && !c.diskless
+}
 
 // Quorum reports whether a majority of members is answering.
 func (g *Group) Quorum() bool { return majority(g.view.Members, g.Reaches) }

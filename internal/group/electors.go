@@ -21,7 +21,7 @@ func (v *View) Electors() []Elector {
 	core := View{Sessions: v.memberSessions()}
 	var passive, standing []Elector
 	for _, m := range v.Members {
-		switch s := core.newest(m.Disk); {
+		switch s := core.latest(m); {
 		case m.Disk == 0:
 		case s == nil:
 			passive = append(passive, Elector{ID: m.ID})

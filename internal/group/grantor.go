@@ -60,7 +60,8 @@ func (g *Group) onPing(e *Envelope) {
 		return
 	}
 	c := g.hear(e, p.Node, p.TTL, p.Hears)
-	pong := &Pong{Session: p.Session, SentAt: p.SentAt, Addr: p.Addr, Node: g.cfg.ID, Roll: g.view.Roll}
+	c.diskless = p.Stance.Diskless
+	pong := &Pong{Session: p.Session, SentAt: p.SentAt, Addr: p.Addr, Node: g.cfg.ID, Roll: g.view.Roll, Diskless: g.stance.Diskless}
 	s := g.view.Session(p.Session)
 	if !g.enrolled { // a disk that has been removed is never added again
 		pong.Wishes = g.wishes()
@@ -111,9 +112,9 @@ var tooMany = fmt.Sprintf("the cluster has its limit of %d sessions", MaxSession
 // refusal returns why a session can't join this view, if it can't.
 func (v *View) refusal(a *applicant) string {
 	if a.Disk != 0 {
-		// The newest session on a disk must be the live one. So a late request from
-		// a process that has since been replaced is void.
-		if s := v.newest(a.Disk); !v.Votes(a.Disk) || s != nil && s.Joined > a.view || len(v.Sessions) >= MaxSessions {
+		// A member's latest session must be the live one. So a late request from a
+		// process that has since been replaced is void.
+		if m := v.Member(a.Node); m == nil || m.Disk != a.Disk || m.Latest > a.view || len(v.Sessions) >= MaxSessions {
 			return "it is not a voting member yet"
 		}
 		return ""

@@ -164,6 +164,7 @@ func (g *Group) Work() {
 	if g.now >= g.nextTick {
 		g.nextTick = g.now + tick(g.pace)
 		g.stirred = true
+		g.watchDisk()
 		g.announceLeave()
 		g.audit()
 		g.retryProposal()

@@ -18,6 +18,7 @@ type lease struct {
 	refusal  string
 
 	stance   Stance
+	commitAt Time
 	won      uint64
 	resigned int64
 
@@ -44,11 +45,22 @@ func (g *Group) Stand(standing bool) {
 	}
 }
 
-// DiskFailed tells the cluster that this member will store nothing more.
+// DiskFailed reports that the commit in flight has failed.
 func (g *Group) DiskFailed() {
-	g.stance.Diskless = true
-	g.restate()
+	g.commitAt = g.now - g.cfg.TTL // it will never be done
+	g.watchDisk()
 }
+
+// watchDisk tells the cluster whether this member can store.
+func (g *Group) watchDisk() {
+	if stuck := g.journal.Busy() && g.now-g.commitAt >= g.cfg.TTL; stuck != g.stance.Diskless {
+		g.stance.Diskless = stuck
+		g.restate()
+	}
+}
+
+// Committing reports that a commit has begun.
+func (g *Group) Committing() { g.commitAt = g.now }
 
 func (g *Group) restate() {
 	g.stance.Version++
@@ -143,7 +155,7 @@ func (g *Group) onPong(e *Envelope) {
 	}
 	wasNear := g.isNear(g.byRun[e.Run])
 	c := g.hear(e, p.Node, 0, true)
-	c.wishes = p.Wishes
+	c.wishes, c.diskless = p.Wishes, p.Diskless
 	if slices.Contains(g.kept, p.Addr) {
 		g.byAddr[p.Addr] = c
 		delete(g.notes, p.Addr)

@@ -85,10 +85,13 @@ func (g *Group) admit(next *View) bool {
 	for _, a := range g.applicants[:min(len(g.applicants), maxAdmitted)] {
 		if at, there := next.seek(a.ID); !there && next.refusal(&a) == "" {
 			if !admitted {
-				next.Sessions, admitted = slices.Clone(next.Sessions), true
+				next.Sessions, next.Members, admitted = slices.Clone(next.Sessions), slices.Clone(next.Members), true
 			}
 			a.Joined, a.Stance = next.Number, g.guests[a.ID].stance
 			next.Sessions = slices.Insert(next.Sessions, at, a.Session)
+			if a.Disk != 0 {
+				next.Member(a.Node).Latest = next.Number
+			}
 		}
 	}
 	return admitted
@@ -128,7 +131,7 @@ func (g *Group) nextMembers() []Member {
 		members := slices.Clone(g.view.Members)
 		if m.Disk == 0 {
 			members[i].Disk = c.disk
-		} else if g.view.newest(m.Disk) == nil && !g.Reaches(m.Disk) {
+		} else if g.view.latest(m) == nil && !g.Reaches(m.Disk) {
 			members[i].Disk = 0
 		}
 		if members[i] != m && g.viable(members) {
@@ -141,11 +144,7 @@ func (g *Group) nextMembers() []Member {
 // viable reports whether members has a majority that can choose a view, and adds
 // nobody who is not answering.
 func (g *Group) viable(members []Member) bool {
-	able := func(disk uint64) bool {
-		s := g.view.newest(disk)
-		return g.Reaches(disk) && (s == nil || !s.Stance.Diskless)
-	}
-	return majority(members, able) && !slices.ContainsFunc(members, func(m Member) bool {
+	return majority(members, g.able) && !slices.ContainsFunc(members, func(m Member) bool {
 		return m.Disk != 0 && !g.view.Votes(m.Disk) && !g.Reaches(m.Disk)
 	})
 }
@@ -161,7 +160,7 @@ func (v *View) apply(o Order) []Member {
 		members[i].Addr = o.Addr
 		return members
 	case o.Kind == Add && !there && o.Disk != 0 && !v.Votes(o.Disk) && len(members) < MaxMembers:
-		return slices.Insert(members, i, Member{o.ID, o.Addr, o.Disk})
+		return slices.Insert(members, i, Member{ID: o.ID, Addr: o.Addr, Disk: o.Disk})
 	}
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Ready reports whether this node can take locks.
-func (g *Group) Ready() bool { return g.joined && g.Quorum() }
+func (g *Group) Ready() bool { return g.joined && majority(g.view.Members, g.able) }
 
 // Problem says what keeps this node from taking locks, or returns "".
 func (g *Group) Problem() string {
@@ -16,7 +16,7 @@ func (g *Group) Problem() string {
 		return g.foundingProblem()
 	case g.cfg.Disk != 0 && !g.Votes():
 		return g.outsiderProblem()
-	case !g.Quorum():
+	case !majority(g.view.Members, g.able):
 		return g.quorumProblem()
 	case !g.joined && g.refusal != "":
 		return fmt.Sprintf("the cluster refuses this node: %s", printable(g.refusal))
@@ -74,7 +74,9 @@ func (g *Group) quorumProblem() string {
 	for _, m := range g.view.Members {
 		c := g.answerer(m.Addr)
 		switch {
-		case m.Disk == 0 || g.Reaches(m.Disk):
+		case m.Disk == 0 || g.able(m.Disk):
+		case g.Reaches(m.Disk):
+			missing = append(missing, describe(m)+" can't write to its disk")
 		case c != nil && c.node == m.ID:
 			lost[m.Disk] = true
 			missing = append(missing, describe(m)+" has lost its disk")

@@ -21,6 +21,9 @@ type Member struct {
 	// Disk is the identity of its data directory. It is 0 while the member is
 	// between losing one disk and being swapped in with another.
 	Disk uint64
+	// Latest is the view in which its latest session joined. No earlier session
+	// speaks for the member again, even if the latest leaves first.
+	Latest uint64
 }
 
 // A Session is a node's run under one lease.
@@ -40,7 +43,7 @@ type Session struct {
 type Stance struct {
 	Version  uint64 // so that an old ping can't undo a newer one
 	Standing bool   // it wants to lead
-	Diskless bool   // its disk has failed
+	Diskless bool   // its disk has failed, or has been stalled for a TTL
 }
 
 // A View is the agreed state of the cluster. It is immutable, and both stored
@@ -99,15 +102,14 @@ func (v *View) Votes(disk uint64) bool {
 // members to learn of it. So one that is removed stays until this holds.
 func (v *View) confirmed() bool { return v.Number > v.Roll }
 
-// newest returns the last session that joined with a disk, or nil.
-func (v *View) newest(disk uint64) *Session {
-	var newest *Session
+// latest returns a member's latest session, or nil if that has ended.
+func (v *View) latest(m Member) *Session {
 	for i := range v.Sessions {
-		if s := &v.Sessions[i]; disk != 0 && s.Disk == disk && (newest == nil || s.Joined > newest.Joined) {
-			newest = s
+		if s := &v.Sessions[i]; s.Joined == m.Latest && s.Disk == m.Disk && m.Disk != 0 {
+			return s
 		}
 	}
-	return newest
+	return nil
 }
 
 // Peers returns the view as the lock algorithms see it.
@@ -121,7 +123,7 @@ func (v *View) Peers() alg.Cluster {
 		return alg.Peer{ID: s.Node, Disk: s.Disk, Session: s.ID, Diskless: s.Stance.Diskless}
 	}
 	for _, m := range v.Members {
-		if s := core.newest(m.Disk); s != nil {
+		if s := core.latest(m); s != nil {
 			c.Voters = append(c.Voters, peer(s))
 		} else if m.Disk != 0 {
 			c.Voters = append(c.Voters, alg.Peer{ID: m.ID, Disk: m.Disk})

@@ -66,6 +66,7 @@ type Pong struct {
 	Node     string
 	Promised bool   // the lease is renewed
 	Roll     uint64 // the promise counts only for those who know of this view
+	Diskless bool   // as in its Stance, which no view may be able to carry
 	Refusal  string // why the session can't join
 	// Wishes is sent by a node that has never voted.
 	Wishes *Wishes

@@ -55,11 +55,8 @@ func (j *Journal) Erase(key uint64, put Ticket) {
 	}
 }
 
-// Take returns the next commit, or nil if there is none or one is in flight.
+// Take returns the next commit. The journal must be Ready.
 func (j *Journal) Take() []Record {
-	if !j.Ready() {
-		return nil
-	}
 	batch := make([]Record, 0, len(j.open))
 	for key, value := range j.open {
 		batch = append(batch, Record{key, value})
@@ -70,8 +67,11 @@ func (j *Journal) Take() []Record {
 	return batch
 }
 
-// Ready reports whether Take would return a commit.
-func (j *Journal) Ready() bool { return len(j.open) > 0 && j.taken == j.durable }
+// Ready reports whether there are changes, and no commit is in flight.
+func (j *Journal) Ready() bool { return len(j.open) > 0 && !j.Busy() }
+
+// Busy reports whether a commit is in flight.
+func (j *Journal) Busy() bool { return j.taken != j.durable }
 
 // Done reports that the commit in flight is on disk. After a failed commit it
 // is never called, so nothing more becomes durable.

@@ -18,6 +18,7 @@ type Call struct {
 	// Decided runs when the call has been granted or has failed, outside any step.
 	Decided func()
 
+	request    alg.Request
 	call       core.Call
 	proc       *process
 	serial     uint64 // of the checker's events, when it started
@@ -31,7 +32,7 @@ func (n *Node) Lock(name string) *Call { return n.Call(alg.Request{Name: name}) 
 func (n *Node) Call(r alg.Request) *Call {
 	w, p := n.w, n.proc
 	c := &Call{proc: p, Started: w.now, serial: w.serial}
-	c.call.Request, c.call.Caller = r, (*caller)(c)
+	c.request, c.call = r, core.Call{Name: r.Name, Shared: r.Shared, Try: r.Try, Caller: (*caller)(c)}
 	p.calls = append(p.calls, c)
 	p.do(func() {
 		if w.Log != nil {
@@ -51,7 +52,7 @@ func (c *Call) Held() bool { return c.Token != 0 && !c.Ended }
 func (c *Call) Unlock() {
 	c.proc.do(func() {
 		if w := c.proc.w; !c.Ended && w.Log != nil {
-			w.logf("%s unlocks %s", c.proc.node.ID, w.request(c.call.Request))
+			w.logf("%s unlocks %s", c.proc.node.ID, w.request(c.request))
 		}
 		c.end(nil)
 		c.proc.w.noteUnlock(c)
@@ -85,7 +86,7 @@ type caller Call
 func (c *caller) Granted(token int64) {
 	w := c.proc.w
 	if w.Log != nil {
-		w.logf("%s holds %s with token %d", c.proc.node.ID, w.request(c.call.Request), w.short(token))
+		w.logf("%s holds %s with token %d", c.proc.node.ID, w.request(c.request), w.short(token))
 	}
 	c.Token, c.Acquired = token, w.now
 	w.checkGrant((*Call)(c))
@@ -94,7 +95,7 @@ func (c *caller) Granted(token int64) {
 
 func (c *caller) Failed(err error) {
 	if w := c.proc.w; w.Log != nil {
-		w.logf("%s fails %s: %v", c.proc.node.ID, w.request(c.call.Request), err)
+		w.logf("%s fails %s: %v", c.proc.node.ID, w.request(c.request), err)
 	}
 	(*Call)(c).end(err)
 }

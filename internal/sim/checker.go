@@ -70,13 +70,13 @@ func (k *checker) history(name string) *history {
 // checkGrant checks promises 1, 2 and 3.
 func (k *checker) checkGrant(c *Call) {
 	k.Grants++
-	r, h, id := c.call.Request, k.history(c.call.Name), c.proc.node.ID
+	r, h, id := c.request, k.history(c.call.Name), c.proc.node.ID
 	if c.Ended {
 		k.failf("ghost: %s was granted %q after its call had ended", id, r.Name)
 	}
 	for _, other := range h.holders {
 		switch {
-		case !other.call.Conflicts(r):
+		case !other.request.Conflicts(r):
 			k.reach(SharedHold, true)
 		case other.proc.leased():
 			k.failf("two holders of %q: %s and %s", r.Name, other.proc.node.ID, id)

@@ -35,7 +35,7 @@ func (x *exploration) storm() {
 	}
 
 	kinds := []func(*Node){
-		x.restart, x.restart, x.restartAll, x.close, x.wipe, x.pause, x.jumpClock, x.stallDisk, (*Node).FailDisk,
+		x.restart, x.restart, x.restartAll, x.crashLoop, x.close, x.wipe, x.pause, x.jumpClock, x.stallDisk, (*Node).FailDisk,
 		x.cutLink, x.isolate, x.split, x.reset, x.addMember, x.removeMember, x.move, x.evict, x.newClient, x.stand,
 	}
 	w.rand.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
@@ -80,6 +80,13 @@ func (x *exploration) startLater(n *Node) {
 func (x *exploration) restart(n *Node) {
 	pick(x.World, n.Crash, n.Kill)()
 	x.startLater(n)
+}
+
+// crashLoop gives a node several sessions at once, of which the newest leaves first.
+func (x *exploration) crashLoop(n *Node) {
+	n.Kill()
+	n.Start()
+	x.After(x.upTo(x.TTL/4), func() { x.close(n) })
 }
 
 func (x *exploration) restartAll(*Node) {

@@ -187,3 +187,32 @@ func TestANewcomersStampsAreAboveAllEarlierOnes(t *testing.T) {
 	s.Intercept = nil
 	s.await("the earlier enters", earlier.Held)
 }
+
+// a votes for x, restarts, votes for the older y and leaves. Its first session is
+// still in the view when that session's vote at last reaches x.
+func TestAVoteOfAReplacedSessionStaysVoid(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	a, b, c, x, y := m[0], m[1], m[2], s.client(), s.client()
+	s.hold(x, "other") // puts its clock ahead
+	s.Run(s.TTL / 16)
+	first := a.proc
+	s.Intercept = func(from, _ *Node, e *group.Envelope) time.Duration {
+		switch {
+		case between(e, y, c) || between(e, x, b) || between(e, y, a) && a.proc == first:
+			return Drop
+		case between(e, x, a) && a.proc != first:
+			return s.TTL / 8
+		case between(e, a, x) && from.proc == first:
+			return s.TTL / 2
+		}
+		return 0
+	}
+	older, younger := y.Lock("n"), x.Lock("n")
+	s.Run(s.TTL / 64)
+	a.Kill()
+	a.Start()
+	s.await("the older wins", older.Held)
+	a.Close()
+	s.Run(s.TTL)
+	s.expect("the younger waits", !younger.Held())
+}

@@ -61,6 +61,8 @@ var mutants = map[string][]edit{
 		{"internal/group/links.go", "if p.View > g.view.Number {", "if p.View > g.view.Number && !g.joined {"}},
 	"a new coordinator session keeps the epoch": {
 		{"internal/group/plan.go", "a.Identity == b.Identity", "a.ID == b.ID"}},
+	"a member's earlier session speaks for it again": {
+		{"internal/group/view.go", "s.Joined == m.Latest && ", "(s.Joined == m.Latest || !slices.ContainsFunc(v.Sessions, func(o Session) bool { return o.Disk == s.Disk && o.Joined > s.Joined })) && "}},
 	"a leader is named before the last has resigned": {
 		{"internal/group/plan.go", " && g.guest(next.Leader).resigned < next.Term", " && g.guest(next.Leader).resigned < next.Term && g.guest(next.Leader).won == next.Electorate"}},
 	"a handover has no barrier": {

@@ -1,10 +1,14 @@
 package sim
 
 import (
+	"errors"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/core"
 	"github.com/peerlock/peerlock/internal/group"
 )
 
@@ -108,4 +112,35 @@ func TestADeadCoordinatorCostsNoMemoryForEachLock(t *testing.T) {
 	s.Intercept = nil
 	s.Run(time.Minute)
 	s.await("it catches up, and is left with nothing", func() bool { return !m[2].remembers() })
+}
+
+func TestTryLockGivesUpWhenNoMajorityCanStore(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	m[1].FailDisk()
+	m[2].StallDisk(time.Hour)
+	try := m[0].Call(alg.Request{Name: "n", Try: true})
+	s.await("ErrNoQuorum", func() bool { return errors.Is(try.Err, core.ErrNoQuorum) })
+	s.expect("it says why", strings.Contains(try.Err.Error(), "can't write to its disk"))
+}
+
+func TestReadersOfOneNodeShareRequests(t *testing.T) {
+	s, m := newScript(t, "centralized", 1)
+	x, writer := s.client(), s.hold(m[0], "n")
+	open, most := 0, 0
+	s.OnMessage = func(from, _ *Node, msg alg.Message) {
+		if from == x {
+			open += map[alg.Kind]int{alg.Ask: 1, alg.Release: -1}[msg.Kind]
+			most = max(most, open)
+		}
+	}
+	var readers []*Call
+	for i := range 500 {
+		readers = append(readers, x.Call(alg.Request{Name: "n", Shared: true}))
+		if s.Run(s.Delay); i == 250 {
+			writer.Unlock()
+		}
+	}
+	s.Run(s.TTL / 16)
+	s.expectHeld(readers, true)
+	s.expect("at most two requests at a time", most == 2)
 }
