@@ -1,0 +1,171 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"log"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock"
+)
+
+var (
+	duration = flag.Duration("duration", 0, "how long to go on injecting faults; every kind is injected at least once")
+	seed     = flag.Uint64("seed", 1, "picks the election, the faults and the workload")
+	backend  = flag.String("backend", "", "lin, centralized, ricart-agrawala or token-ring (default all)")
+	keep     = flag.Bool("keep", false, "keep the history and logs even if the run passes")
+)
+
+func TestChaos(t *testing.T) {
+	algorithms := []peerlock.Algorithm{peerlock.Lin, peerlock.Centralized, peerlock.RicartAgrawala, peerlock.TokenRing}
+	elections := []peerlock.Election{peerlock.Bully, peerlock.Ring, peerlock.RingMax, peerlock.ChangRoberts}
+	if *backend != "" {
+		algorithms = algorithms[:1]
+		if err := algorithms[0].UnmarshalText([]byte(*backend)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	t.Cleanup(stop)
+	for _, algorithm := range algorithms {
+		t.Run(algorithm.String(), func(t *testing.T) {
+			t.Parallel()
+			rng := seeded(*seed, uint64(algorithm))
+			election := elections[(*seed+uint64(algorithm))%uint64(len(elections))]
+			t.Logf("seed %d, election %v, TTL %v", *seed, election, ttl)
+			c := newCluster(ctx, t, memberConfig{Algorithm: algorithm, Election: election, Seed: rng.Uint64()})
+			// Safety is checked even if progress fails.
+			defer func() {
+				c.killAll()
+				c.check(errors.Join(context.Cause(c.ctx), checkOverlap(c.history), checkLinearizable(c.history, patience)))
+				summarize(t, c.history)
+			}()
+
+			c.heal()
+			c.awaitVoters()
+			injected := torment(c, rng)
+			healed := time.Now()
+			c.awaitVoters()
+			c.awaitProgress()
+			t.Logf("faults: %v; then every member held every name within %v", injected, time.Since(healed).Round(time.Millisecond))
+		})
+	}
+}
+
+// A fault strikes the first of the members in order, or the first few.
+type fault struct {
+	kind   string
+	inject func(order []int)
+}
+
+const wipe = "wipe"
+
+// faults returns those that c allows, with kill and stop first.
+func faults(c *cluster, rng *rand.Rand) []fault {
+	few := func() int { return 1 + rng.IntN(2) }
+	all := []fault{
+		{"kill", func(order []int) { c.kill(order[:few()]...) }},
+		{"stop", func(order []int) {
+			for _, i := range order[:few()] {
+				c.signal(i, syscall.SIGSTOP)
+			}
+		}},
+		{wipe, func(order []int) { c.wipe(order[0]) }},
+		{"kill-all", func([]int) { c.killAll() }},
+	}
+	if c.net == nil {
+		return all
+	}
+	return append(all,
+		fault{"partition", func(order []int) {
+			n := few()
+			c.check(c.net.drop(100, between(order[:n], order[n:])))
+		}},
+		fault{"one-way", func(order []int) {
+			n := 1 + rng.IntN(members-1)
+			c.check(c.net.drop(100, links(order[:n], order[n:])))
+		}},
+		// The third member still reaches both sides.
+		fault{"partial", func(order []int) { c.check(c.net.drop(100, between(order[:few()], order[3:]))) }},
+		fault{"loss", func(order []int) { c.check(c.net.drop(5+rng.IntN(35), links(order, order))) }},
+	)
+}
+
+func links(from, to []int) (all []link) {
+	for _, i := range from {
+		for _, j := range to {
+			if i != j {
+				all = append(all, link{i, j})
+			}
+		}
+	}
+	return all
+}
+
+func between(a, b []int) []link { return append(links(a, b), links(b, a)...) }
+
+// torment injects every kind of fault in a random order, again and again, and
+// counts them. Some faults outlast a lease, and some strike during the recovery
+// from the last. It leaves the cluster healed.
+func torment(c *cluster, rng *rand.Rand) map[string]int {
+	file := c.log("faults")
+	defer file.Close()
+	journal := log.New(file, "", log.LstdFlags)
+	injected := map[string]int{}
+	inject := func(f fault, order []int) {
+		journal.Println(int64(now()), f.kind, order)
+		f.inject(order)
+		injected[f.kind]++
+	}
+	kinds := faults(c, rng)
+	for end := now() + *duration; ; {
+		for _, k := range rng.Perm(len(kinds)) {
+			if kinds[k].kind == wipe {
+				c.awaitVoters() // so that only one disk is ever missing
+			}
+			c.sleep(upTo(rng, 3*ttl))
+			order := rng.Perm(members)
+			if rng.IntN(3) == 0 {
+				// Other members are killed or stopped as well, which may leave no majority.
+				inject(kinds[rng.IntN(2)], order)
+				slices.Reverse(order)
+			}
+			inject(kinds[k], order)
+			c.sleep(upTo(rng, 5*ttl/2))
+			c.heal()
+			journal.Println(int64(now()), "healed")
+		}
+		if now() >= end {
+			return injected
+		}
+	}
+}
+
+func summarize(t *testing.T, history []call) {
+	count := func(match func(call) bool) (n int) {
+		for _, c := range history {
+			if match(c) {
+				n++
+			}
+		}
+		return n
+	}
+	lock := func(c call) bool { return c.Name != leadership }
+	hold := func(c call) bool { return lock(c) && c.Outcome == granted }
+	t.Logf("checked %d holds (%d shared, %d lost, %d killed), %d terms, %d ErrLocked and %d calls that gave up; longest stall %v",
+		count(hold),
+		count(func(c call) bool { return hold(c) && c.Shared }),
+		count(func(c call) bool { return hold(c) && c.Lost }),
+		count(func(c call) bool { return hold(c) && c.Killed }),
+		count(func(c call) bool { return !lock(c) && c.Outcome == granted }),
+		count(func(c call) bool { return c.Outcome == busy }),
+		count(func(c call) bool { return lock(c) && c.Outcome == gaveUp }),
+		longestStall(history).Round(time.Millisecond))
+}

@@ -1,0 +1,252 @@
+package chaos
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+)
+
+const (
+	members = 5
+
+	// patience only ends a run that has hung, so it is far beyond any load.
+	patience = 2 * time.Minute
+)
+
+// A cluster runs member processes and gathers their reports.
+type cluster struct {
+	t      *testing.T
+	ctx    context.Context // ends on Ctrl-C, or when a member exits by itself
+	abort  context.CancelCauseFunc
+	dir    string
+	config memberConfig
+	hosts  []*host
+	net    network           // nil on loopback
+	procs  [members]*process // nil while down
+
+	mu      sync.Mutex
+	votes   [members]bool // with its present disk
+	history []call        // those that are over
+}
+
+type process struct {
+	*os.Process
+	gone chan struct{} // closed once its calls are all in the history
+}
+
+func newCluster(ctx context.Context, t *testing.T, config memberConfig) *cluster {
+	c := &cluster{t: t, config: config}
+	c.ctx, c.abort = context.WithCancelCause(ctx)
+	var err error
+	c.net, err = newNetwork(t)
+	c.hosts = c.net
+	if err != nil {
+		t.Logf("skipping partitions and loss, which need root, ip and nft: %v", err)
+		c.net = nil
+		c.hosts, err = loopbackHosts(t)
+		c.check(err)
+	}
+	for i, h := range c.hosts {
+		c.config.Peers = append(c.config.Peers, memberID(i)+"="+h.addr)
+	}
+	c.config.Secret = rand.Text()
+	c.dir, err = os.MkdirTemp("", "peerlock-chaos-")
+	c.check(err)
+	t.Cleanup(func() {
+		c.killAll()
+		if keep := *keep || t.Failed() && ctx.Err() == nil; !keep {
+			c.check(os.RemoveAll(c.dir))
+			return
+		}
+		history, err := json.Marshal(c.history)
+		c.check(errors.Join(err, os.WriteFile(filepath.Join(c.dir, "history.json"), history, 0o600)))
+		t.Logf("the history, logs and disks are in %s", c.dir)
+	})
+	return c
+}
+
+func (c *cluster) check(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *cluster) disk(i int) string { return filepath.Join(c.dir, memberID(i)) }
+
+// log opens a log file for appending.
+func (c *cluster) log(name string) *os.File {
+	f, err := os.OpenFile(filepath.Join(c.dir, name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	c.check(err)
+	return f
+}
+
+func (c *cluster) start(i int) {
+	c.config.Index, c.config.Dir = i, c.disk(i)
+	c.config.Seed++
+	config, err := json.Marshal(c.config)
+	c.check(err)
+	log := c.log(memberID(i))
+	defer log.Close()
+
+	cmd := exec.Command("/proc/self/exe")
+	cmd.Env = append(os.Environ(), memberEnv+"="+string(config), "GORACE=halt_on_error=1")
+	cmd.Stderr = log
+	// In its own group, a member is spared the terminal's Ctrl-C.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	out, err := cmd.StdoutPipe()
+	c.check(err)
+	c.check(c.hosts[i].do(cmd.Start))
+
+	p := &process{cmd.Process, make(chan struct{})}
+	c.procs[i] = p
+	go func() {
+		defer close(p.gone)
+		open := c.gather(i, out)
+		err := cmd.Wait()
+		if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+			c.abort(fmt.Errorf("%s exited by itself: %w", memberID(i), err))
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, call := range open {
+			call.End, call.Killed = now(), true
+			c.history = append(c.history, call)
+		}
+	}()
+}
+
+// gather reads a member's reports until it dies, and returns the calls left open.
+func (c *cluster) gather(i int, out io.Reader) map[int]call {
+	open := map[int]call{}
+	for lines := json.NewDecoder(out); ; {
+		var r report
+		if err := lines.Decode(&r); err != nil {
+			if !errors.Is(err, io.EOF) {
+				c.abort(fmt.Errorf("reading from %s: %w", memberID(i), err))
+			}
+			return open
+		}
+		c.mu.Lock()
+		switch {
+		case r.Votes:
+			c.votes[i] = true
+		case r.Call.End == 0:
+			open[r.Worker] = r.Call
+		default:
+			delete(open, r.Worker)
+			c.history = append(c.history, r.Call)
+		}
+		c.mu.Unlock()
+	}
+}
+
+func (c *cluster) signal(i int, sig syscall.Signal) {
+	// A process that has exited by itself has already aborted the run.
+	if p := c.procs[i]; p != nil {
+		_ = p.Signal(sig)
+	}
+}
+
+func (c *cluster) kill(victims ...int) {
+	for _, i := range victims {
+		c.signal(i, syscall.SIGKILL)
+	}
+	for _, i := range victims {
+		if p := c.procs[i]; p != nil {
+			<-p.gone
+			c.procs[i] = nil
+		}
+	}
+}
+
+func (c *cluster) killAll() { c.kill(0, 1, 2, 3, 4) }
+
+func (c *cluster) wipe(i int) {
+	c.kill(i)
+	c.check(os.RemoveAll(c.disk(i)))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.votes[i] = false
+}
+
+// heal ends every fault.
+func (c *cluster) heal() {
+	c.check(c.net.drop(0, nil))
+	for i, p := range c.procs {
+		c.signal(i, syscall.SIGCONT)
+		if p == nil {
+			c.start(i)
+		}
+	}
+}
+
+func (c *cluster) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-c.ctx.Done():
+		c.t.Fatal(context.Cause(c.ctx))
+	}
+}
+
+// await waits until missing, which runs under the mutex, returns nothing.
+func (c *cluster) await(missing func() []string) {
+	for deadline := now() + patience; ; c.sleep(100 * time.Millisecond) {
+		c.mu.Lock()
+		left := missing()
+		c.mu.Unlock()
+		if len(left) == 0 {
+			return
+		}
+		if now() > deadline {
+			c.t.Fatalf("after %v with no fault, still waiting for %q", patience, left)
+		}
+	}
+}
+
+func (c *cluster) awaitVoters() {
+	c.await(func() (missing []string) {
+		for i, votes := range c.votes {
+			if !votes {
+				missing = append(missing, memberID(i)+" to vote")
+			}
+		}
+		return missing
+	})
+}
+
+// awaitProgress waits until, in calls that start from now on, every member has
+// held every name and one has led.
+func (c *cluster) awaitProgress() {
+	since := now()
+	c.await(func() (missing []string) {
+		var held []call
+		for _, h := range c.history {
+			if h.Start > since && h.First != 0 {
+				held = append(held, h)
+			}
+		}
+		for i := range members {
+			for _, name := range names {
+				if !slices.ContainsFunc(held, func(h call) bool { return h.Member == i && h.Name == name }) {
+					missing = append(missing, memberID(i)+" to lock "+name)
+				}
+			}
+		}
+		if !slices.ContainsFunc(held, func(h call) bool { return h.Name == leadership }) {
+			missing = append(missing, "a leader")
+		}
+		return missing
+	})
+}

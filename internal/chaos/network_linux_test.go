@@ -1,0 +1,144 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// A host is a thread from which processes are started. They inherit its network
+// namespace, and are killed if it ends.
+type host struct {
+	tid  int
+	jobs chan func()
+	addr string // where its member listens
+}
+
+// newHost starts a host, in a new network namespace if it is isolated.
+func newHost(t *testing.T, isolated bool) (*host, error) {
+	h := &host{jobs: make(chan func())}
+	go func() {
+		runtime.LockOSThread() // for good, so that nothing else runs in the namespace
+		for job := range h.jobs {
+			job()
+		}
+	}()
+	t.Cleanup(func() { close(h.jobs) })
+	err := h.do(func() error {
+		h.tid = unix.Gettid()
+		if isolated {
+			return unix.Unshare(unix.CLONE_NEWNET)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating a network namespace: %w", err)
+	}
+	return h, nil
+}
+
+func (h *host) do(job func() error) error {
+	done := make(chan error)
+	h.jobs <- func() { done <- job() }
+	return <-done
+}
+
+// run gives a script to a command on the host.
+func (h *host) run(script, name string, args ...string) error {
+	return h.do(func() error {
+		cmd := exec.Command(name, args...)
+		cmd.Stdin = strings.NewReader(script)
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return fmt.Errorf("%s: %w %s", name, err, out)
+		}
+		return nil
+	})
+}
+
+func (h *host) ip(format string, args ...any) error {
+	return h.run(fmt.Sprintf(format, args...), "ip", "-batch", "-")
+}
+
+// loopbackHosts returns hosts that share the machine's network.
+func loopbackHosts(t *testing.T) (hosts []*host, err error) {
+	for range members {
+		h, err := newHost(t, false)
+		if err != nil {
+			return nil, err
+		}
+		// A socket that is bound but doesn't listen keeps the port from other runs while
+		// its member is down, and lets the member bind it too.
+		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			return nil, err
+		}
+		t.Cleanup(func() { _ = unix.Close(fd) })
+		bindErr := errors.Join(
+			unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}),
+			unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
+		)
+		bound, err := unix.Getsockname(fd)
+		if err := errors.Join(bindErr, err); err != nil {
+			return nil, err
+		}
+		h.addr = fmt.Sprintf("127.0.0.1:%d", bound.(*unix.SockaddrInet4).Port)
+		hosts = append(hosts, h)
+	}
+	return hosts, nil
+}
+
+// A network is a namespace for each member, joined by a bridge in one more. Only
+// it runs nft, so the machine's own rules are out of reach.
+type network []*host
+
+func newNetwork(t *testing.T) (n network, err error) {
+	hub, err := newHost(t, true)
+	if err != nil {
+		return nil, err
+	}
+	if err := hub.ip("link add name hub up type bridge\n"); err != nil {
+		return nil, err
+	}
+	for i := range members {
+		h, err := newHost(t, true)
+		if err != nil {
+			return nil, err
+		}
+		h.addr = ipOf(i) + ":7400"
+		n = append(n, h)
+		if err := errors.Join(
+			hub.ip("link add name port%d up master hub type veth peer name eth0 netns %d\n", i, h.tid),
+			h.ip("address add %s/24 dev eth0\nlink set dev eth0 up\nlink set dev lo up\n", ipOf(i)),
+		); err != nil {
+			return nil, err
+		}
+	}
+	return n, n.drop(0, nil)
+}
+
+func ipOf(member int) string { return fmt.Sprintf("192.0.2.%d", member+1) }
+
+// A link is one direction between two members.
+type link struct{ from, to int }
+
+// drop replaces the rules, so that each link loses that share of its packets. They
+// are dropped on arrival, so the sender is not told.
+func (n network) drop(percent int, links []link) error {
+	for i, h := range n {
+		rules := "add table ip chaos\nflush table ip chaos\nadd chain ip chaos arrive { type filter hook input priority 0; }\n"
+		for _, l := range links {
+			if l.to == i {
+				rules += fmt.Sprintf("add rule ip chaos arrive ip saddr %s numgen random mod 100 <= %d drop\n", ipOf(l.from), percent-1)
+			}
+		}
+		if err := h.run(rules, "nft", "-f", "-"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
