@@ -86,15 +86,15 @@ func faults(c *cluster, rng *rand.Rand) []fault {
 	return append(all,
 		fault{"partition", func(order []int) {
 			n := few()
-			c.check(c.net.drop(100, between(order[:n], order[n:])))
+			c.drop(100, between(order[:n], order[n:]))
 		}},
 		fault{"one-way", func(order []int) {
 			n := 1 + rng.IntN(members-1)
-			c.check(c.net.drop(100, links(order[:n], order[n:])))
+			c.drop(100, links(order[:n], order[n:]))
 		}},
 		// The third member still reaches both sides.
-		fault{"partial", func(order []int) { c.check(c.net.drop(100, between(order[:few()], order[3:]))) }},
-		fault{"loss", func(order []int) { c.check(c.net.drop(5+rng.IntN(35), links(order, order))) }},
+		fault{"partial", func(order []int) { c.drop(100, between(order[:few()], order[3:])) }},
+		fault{"loss", func(order []int) { c.drop(5+rng.IntN(35), links(order, order)) }},
 	)
 }
 

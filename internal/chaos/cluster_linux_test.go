@@ -35,6 +35,8 @@ type cluster struct {
 	net    network           // nil on loopback
 	procs  [members]*process // nil while down
 
+	dropping bool // the network has rules
+
 	mu      sync.Mutex
 	votes   [members]bool // with its present disk
 	history []call        // those that are over
@@ -181,9 +183,16 @@ func (c *cluster) wipe(i int) {
 	c.votes[i] = false
 }
 
+func (c *cluster) drop(percent int, links []link) {
+	c.check(c.net.drop(percent, links))
+	c.dropping = len(links) > 0
+}
+
 // heal ends every fault.
 func (c *cluster) heal() {
-	c.check(c.net.drop(0, nil))
+	if c.dropping {
+		c.drop(0, nil)
+	}
 	for i, p := range c.procs {
 		c.signal(i, syscall.SIGCONT)
 		if p == nil {
