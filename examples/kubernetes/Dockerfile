@@ -1,0 +1,13 @@
+# Build from the repository's root:
+#   docker build -f examples/kubernetes/Dockerfile -t peerlock:local .
+FROM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+RUN CGO_ENABLED=0 go build -trimpath -o /peerlock ./cmd/peerlock
+
+FROM scratch
+COPY --from=build /peerlock /usr/local/bin/peerlock
+USER 65532:65532
+ENTRYPOINT ["/usr/local/bin/peerlock"]
