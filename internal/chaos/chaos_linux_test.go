@@ -65,7 +65,7 @@ type fault struct {
 	inject func(order []int)
 }
 
-const wipe = "wipe"
+const wipe, killAll = "wipe", "kill-all"
 
 // faults returns those that c allows, with kill and stop first.
 func faults(c *cluster, rng *rand.Rand) []fault {
@@ -78,7 +78,7 @@ func faults(c *cluster, rng *rand.Rand) []fault {
 			}
 		}},
 		{wipe, func(order []int) { c.wipe(order[0]) }},
-		{"kill-all", func([]int) { c.killAll() }},
+		{killAll, func([]int) { c.killAll() }},
 	}
 	if c.net == nil {
 		return all
@@ -132,12 +132,15 @@ func torment(c *cluster, rng *rand.Rand) map[string]int {
 			}
 			c.sleep(upTo(rng, 3*ttl))
 			order := rng.Perm(members)
-			if rng.IntN(3) == 0 {
-				// Other members are killed or stopped as well, which may leave no majority.
-				inject(kinds[rng.IntN(2)], order)
-				slices.Reverse(order)
+			if rng.IntN(4) > 0 {
+				c.aim(order)
 			}
 			inject(kinds[k], order)
+			if rng.IntN(3) == 0 && kinds[k].kind != killAll {
+				// Other members are killed or stopped as well, which may leave no majority.
+				slices.Reverse(order)
+				inject(kinds[rng.IntN(2)], order)
+			}
 			c.sleep(upTo(rng, 5*ttl/2))
 			c.heal()
 			journal.Println(int64(now()), "healed")

@@ -39,6 +39,7 @@ type cluster struct {
 
 	mu      sync.Mutex
 	votes   [members]bool // with its present disk
+	holder  int           // the member last seen to hold a lock or a term
 	history []call        // those that are over
 }
 
@@ -146,6 +147,9 @@ func (c *cluster) gather(i int, out io.Reader) map[int]call {
 			c.votes[i] = true
 		case r.Call.End == 0:
 			open[r.Worker] = r.Call
+			if r.Call.Outcome == granted {
+				c.holder = i
+			}
 		default:
 			delete(open, r.Worker)
 			c.history = append(c.history, r.Call)
@@ -186,6 +190,14 @@ func (c *cluster) wipe(i int) {
 func (c *cluster) drop(percent int, links []link) {
 	c.check(c.net.drop(percent, links))
 	c.dropping = len(links) > 0
+}
+
+// aim moves the latest holder to the front of order.
+func (c *cluster) aim(order []int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	i := slices.Index(order, c.holder)
+	order[0], order[i] = order[i], order[0]
 }
 
 // heal ends every fault.

@@ -13,9 +13,10 @@
 //	go test -v -timeout 20m -run Chaos . -backend lin -duration 10m -seed 7
 //
 // The seed fixes the election, the faults and each worker's choices, but not
-// their timing, so a failed run keeps its history and logs and says where. The
-// longest stall that a run reports is the longest time between two grants of one
-// name, which includes long holds and times with no majority.
+// their timing, nor who is holding when a fault aims at a holder. So a failed run
+// keeps its history and logs, and says where. The longest stall that a run reports
+// is the longest time between two grants of one name, which includes long holds
+// and times with no majority.
 //
 // The namespaces have no names and no link to the host. They and the processes
 // end with the test's own process, however that ends.
