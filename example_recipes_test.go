@@ -258,6 +258,10 @@ func TestRecipeOncePerTick(t *testing.T) {
 					})
 				}
 				replicas.Wait()
+				_ = oncePerTick(t.Context(), c.Node(1), "report", first, func(context.Context) error {
+					runs[0]++ // by a replica that slept through all this
+					return nil
+				})
 				if slices.Min(runs) != 1 || slices.Max(runs) != 1 {
 					t.Errorf("runs at each tick: %v", runs)
 				}

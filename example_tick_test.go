@@ -13,8 +13,9 @@ import (
 // oncePerTick runs job unless another replica has this tick. The figures suit the
 // default TTL of 5 s, and replicas whose clocks are at most 2 s apart.
 func oncePerTick(ctx context.Context, node *peerlock.Node, name string, tick time.Time, job func(ctx context.Context) error) error {
-	// Don't outwait the lease of a replica that ran the tick and then died.
-	wait, cancel := context.WithTimeout(ctx, time.Second)
+	// Give up soon after the tick. Later, its lock may be free only because the
+	// replica that ran it has unlocked, or died.
+	wait, cancel := context.WithDeadline(ctx, tick.Add(2*time.Second))
 	defer cancel()
 	lock, err := node.TryLock(wait, fmt.Sprint(name, "/", tick.UnixNano()))
 	if errors.Is(err, peerlock.ErrLocked) {
@@ -36,9 +37,6 @@ func ExampleNode_TryLock_oncePerTick() {
 		// Every replica works out the same ticks, and reaches them by its own clock.
 		tick := time.Now().Truncate(time.Minute).Add(time.Minute)
 		time.Sleep(time.Until(tick))
-		if time.Since(tick) > time.Second {
-			continue // paused for so long that the tick's lock may have come and gone
-		}
 		err := oncePerTick(context.Background(), node, "report", tick, func(ctx context.Context) error {
 			log.Print("writing the report for ", tick)
 			return ctx.Err()

@@ -83,8 +83,8 @@ func (f *fleet) work(job string, first time.Time) {
 }
 
 // until sleeps until the first scheduler's run of a tick has just finished.
-func (f *fleet) until(tick time.Duration) {
-	time.Sleep(time.Until(f.first.Add(tick*f.period + jobTime + time.Millisecond)))
+func (f *fleet) until(tick int) {
+	time.Sleep(time.Until(f.first.Add(time.Duration(tick)*f.period + jobTime + time.Millisecond)))
 }
 
 // check waits out the ticks. None may have run twice, nor too many not at all.
