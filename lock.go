@@ -29,8 +29,8 @@ func (n *Node) Lock(ctx context.Context, name string) (*Lock, error) {
 	return n.acquire(ctx, core.Call{Name: name})
 }
 
-// RLock is like [Node.Lock], but shares name with other readers. A reader that
-// comes after a waiting writer waits behind it, so don't nest RLocks of one name.
+// RLock is like [Node.Lock], but shares name with other readers. A reader waits
+// behind a writer that asked first, so don't nest RLocks of one name.
 func (n *Node) RLock(ctx context.Context, name string) (*Lock, error) {
 	return n.acquire(ctx, core.Call{Name: name, Shared: true})
 }

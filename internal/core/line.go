@@ -18,9 +18,9 @@ type claim struct {
 	shared, try bool
 }
 
-// A line is this node's calls for one name. It is a fair readers-writer lock in
-// front of the distributed one. However many call, the cluster sees at most three
-// requests, and each new one queues behind those of other nodes.
+// A line is this node's calls for one name. However many there are, the cluster
+// sees at most three requests: for those that hold, for those next in line here, and
+// for the TryLocks. Each new one queues behind those of other nodes.
 type line struct {
 	name string
 
@@ -46,7 +46,7 @@ func (m *Machine) review(l *line) {
 	}
 	if l.batch.head == nil {
 		m.release(l, &l.next)
-		if c := l.waiting.head; c != nil && (l.holders.head == nil || c.Shared && l.held.shared) {
+		if c := l.waiting.head; c != nil {
 			l.next = claim{state: wanted, shared: c.Shared}
 			for l.batch.push(c); c.Shared && l.waiting.head != nil && l.waiting.head.Shared; {
 				l.batch.push(l.waiting.head)
