@@ -10,9 +10,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/peerlock/peerlock"
 )
@@ -63,15 +62,16 @@ func TestPromises(t *testing.T) {
 
 func TestPromisesOverTCP(t *testing.T) {
 	t.Parallel()
-	var all errgroup.Group
-	all.SetLimit(4)
+	var all sync.WaitGroup
+	slots := make(chan struct{}, 4)
 	for _, p := range promises {
-		all.Go(func() error {
+		slots <- struct{}{}
+		all.Go(func() {
+			defer func() { <-slots }()
 			t.Run(p.name, func(t *testing.T) { eachBackendOverTCP(t, p.test) })
-			return nil
 		})
 	}
-	must(t, all.Wait())
+	all.Wait()
 }
 
 func oneHolder(c *cluster) {
