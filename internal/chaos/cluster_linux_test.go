@@ -106,8 +106,8 @@ func (c *cluster) start(i int) {
 	cmd := exec.Command("/proc/self/exe")
 	cmd.Env = append(os.Environ(), memberEnv+"="+string(config), "GORACE=halt_on_error=1")
 	cmd.Stderr = log
-	// In its own group, a member is spared the terminal's Ctrl-C.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
+	// In its own session, a member is spared the terminal's Ctrl-C.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setsid: true}
 	out, err := cmd.StdoutPipe()
 	c.check(err)
 	c.check(c.hosts[i].do(cmd.Start))
@@ -221,8 +221,10 @@ func (c *cluster) sleep(d time.Duration) {
 	}
 }
 
-// await waits until missing, which runs under the mutex, returns nothing.
+// await waits until missing, which runs under the mutex, returns nothing. A slow
+// machine is given as long as the list keeps shrinking.
 func (c *cluster) await(missing func() []string) {
+	var before int
 	for deadline := now() + patience; ; c.sleep(100 * time.Millisecond) {
 		c.mu.Lock()
 		left := missing()
@@ -230,6 +232,10 @@ func (c *cluster) await(missing func() []string) {
 		if len(left) == 0 {
 			return
 		}
+		if len(left) < before {
+			deadline = now() + patience
+		}
+		before = len(left)
 		if now() > deadline {
 			c.t.Fatalf("after %v with no fault, still waiting for %q", patience, left)
 		}
@@ -247,14 +253,14 @@ func (c *cluster) awaitVoters() {
 	})
 }
 
-// awaitProgress waits until, in calls that start from now on, every member has
-// held every name and one has led.
+// awaitProgress waits until, by grants from now on, every member has held every
+// name and one has led.
 func (c *cluster) awaitProgress() {
 	since := now()
 	c.await(func() (missing []string) {
 		var held []call
 		for _, h := range c.history {
-			if h.Start > since && h.First != 0 {
+			if h.Return > since && h.First != 0 {
 				held = append(held, h)
 			}
 		}

@@ -123,11 +123,15 @@ func (w *worker) lock() {
 	w.end(lock.Unlock())
 }
 
-// lead rests, then stands for a while, and resigns from any term that lasts.
+// lead rests, then stands until it has led for a while, or tires of waiting.
 func (w *worker) lead() {
 	time.Sleep(upTo(w.rng, 8*ttl))
 	length := upTo(w.rng, 3*ttl)
-	ctx, cancel := context.WithTimeout(context.Background(), upTo(w.rng, 6*ttl))
+	wait := time.Hour
+	if w.rng.IntN(2) == 0 {
+		wait = upTo(w.rng, 6*ttl)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), wait)
 	defer cancel()
 
 	w.begin(leadership, false)
