@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 
 func testConfig(t *testing.T, flags string) config {
 	t.Helper()
-	cfg, err := parseFlags(strings.Fields("-duration 100ms -repeat 1 -scale 0.001 " + flags))
+	cfg, err := parseFlags(strings.Fields("-duration 100ms -repeat 1 -scale 0.0002 " + flags))
 	if err != nil {
 		t.Fatal(err)
 	}

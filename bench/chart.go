@@ -26,7 +26,7 @@ func chart(rs results) string {
 		fmt.Fprintf(&body, `<text x="%d" y="%d" font-size="14" font-weight="bold">%s (%s)</text>`+"\n", x, y, html.EscapeString(p.title), column)
 		y += margin / 2
 		for _, t := range trials {
-			colour := "#8c959f"
+			colour := "#8c959f" // a peer
 			if isPeerlock(t.system) {
 				colour = "#0969da"
 				if t.system.client || t.system.tls {

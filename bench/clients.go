@@ -8,7 +8,7 @@ import (
 
 const (
 	churnEvery = time.Second / 10
-	lockEvery  = time.Second / 500 // over all clients, so that only their number varies
+	lockEvery  = time.Second / 200 // over all clients, so that only their number varies
 )
 
 func manyClients(c *cluster, n int) row {
@@ -23,8 +23,7 @@ func manyClients(c *cluster, n int) row {
 	c.connect(clients...)
 	leavers := max(1, n/10)
 	c.callers = clients[leavers:]
-	job := Job{Callers: len(c.callers), Every: lockEvery * time.Duration(len(c.callers)), Duration: c.duration}
-	c.drive(job)
+	job := Job{Callers: len(c.callers), Every: lockEvery * time.Duration(len(c.callers)), Duration: c.ttl / 2, MayLose: true}
 	c.drive(Job{Callers: job.Callers, Count: job.Callers, Keep: true}) // so that no lost lease goes unseen
 	c.sleep(c.duration / 2)
 	q := c.quiet(slices.Concat(c.members, clients))

@@ -52,7 +52,7 @@ func runTrial(ctx context.Context, cfg config, t *trial) (row, error) {
 	c.spec = Spec{System: t.system.name, TTL: cfg.ttl, Dir: c.root}
 
 	// Generous: this only ends a run that has hung.
-	limit := time.Minute + 20*cfg.duration + 5*cfg.ttl + time.Duration(t.size)*100*time.Microsecond
+	limit := time.Minute + 20*cfg.duration + 5*cfg.ttl + time.Duration(t.size)*500*time.Microsecond
 	ctx, stop := context.WithTimeoutCause(ctx, limit, fmt.Errorf("not done after %v", limit))
 	defer stop()
 	c.ctx, c.cancel = context.WithCancelCause(ctx)

@@ -29,7 +29,7 @@ func waiters(c *cluster, goroutines int) row {
 
 func usedOnce(c *cluster, names int) row {
 	c.start(3)
-	c.drive(Job{Callers: bulkCallers, Duration: c.duration})
+	c.drive(Job{Callers: bulkCallers, Duration: c.ttl}) // until votes are erased as fast as they come
 	before, fileBefore := c.atRest(), c.storeSize()
 	began, stop := time.Now(), c.profiled(c.workers())
 	c.drive(Job{Callers: bulkCallers, Count: names})

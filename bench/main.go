@@ -60,7 +60,7 @@ func parseFlags(args []string) (cfg config, err error) {
 	f := flag.NewFlagSet("bench", flag.ExitOnError)
 	f.Func("systems", "a `list` from: "+strings.Join(systemNames, ", ")+" (default: each part's usual ones)", choose(&cfg.systems, systemNames))
 	f.Func("parts", "a `list` of parts or their groups: "+strings.Join(partNames, ", ")+" (default: all)", choose(&cfg.parts, partNames))
-	f.DurationVar(&cfg.duration, "duration", time.Second, "length of one measurement")
+	f.DurationVar(&cfg.duration, "duration", 750*time.Millisecond, "length of one measurement")
 	f.DurationVar(&cfg.ttl, "ttl", 5*time.Second, "every system's lease; etcd rounds it up to seconds")
 	f.IntVar(&cfg.repeat, "repeat", 3, "runs of the floor and the speed parts, interleaved; the median is reported")
 	f.IntVar(&cfg.repeatSlow, "repeat-slow", 1, "the same for the other parts")

@@ -70,7 +70,7 @@ var parts = []*part{
 	{
 		name: "once", group: "growth", title: "Names used once", run: usedOnce, can: isPeerlock, usual: "lin",
 		unit: "names", sizes: []int{10_000_000}, least: 3,
-		method: "The largest member at rest, after a warm-up and again after the names. A bbolt file reuses its pages but never shrinks.",
+		method: "The largest member at rest, after a TTL of the same load and again after the names. A bbolt file reuses its pages but never shrinks.",
 	},
 	{
 		name: "idle", group: "growth", title: "Idle", run: idle, can: isPeerlock, usual: "lin centralized ricart-agrawala token-ring",
@@ -90,7 +90,7 @@ var parts = []*part{
 		name: "clients", title: "Five members, many clients", run: manyClients, usual: "lin/client",
 		can: func(s system) bool { return s.client }, unit: "clients", sizes: []int{50, 100, 200}, least: 2,
 		method: "Each client is a process. Traffic counts both directions, and memory is live heap, both beyond what there was before the clients joined. " +
-			"The clients then lock 500 new names a second between them: in calm, and for 1.3 TTL while ten a second join, leave or die holding a lock.",
+			"The clients then lock 200 new names a second between them: in calm, and for 1.3 TTL while ten a second join, leave or die holding a lock.",
 	},
 }
 

@@ -74,7 +74,7 @@ func (w *worker) Open(s Spec, _ *None) (err error) {
 // Leave closes the node cleanly.
 func (w *worker) Leave(None, *None) error {
 	for _, l := range w.held {
-		if err := l.unlock(); err != nil {
+		if err := l.unlock(); err != nil && !errors.Is(err, peerlock.ErrLost) {
 			return err
 		}
 	}
@@ -123,14 +123,15 @@ func (w *worker) Run(job Job, t *Tally) error {
 	for _, l := range w.lockers[:job.Callers] {
 		g.Go(func() error {
 			next := job.Start.Add(rand.N(job.Every + 1))
-			time.Sleep(time.Until(next))
+			pause := func() { time.Sleep(min(time.Until(next), time.Until(end))) }
+			pause()
 			for failed.Err() == nil && (time.Now().Before(end) || left.Add(-1) >= 0) {
 				if err := w.pair(l, &job, end, t); err != nil {
 					return err
 				}
 				if job.Every > 0 {
 					next = next.Add(job.Every)
-					time.Sleep(time.Until(next))
+					pause()
 				}
 			}
 			return nil
@@ -164,6 +165,9 @@ func (w *worker) pair(l locker, job *Job, end time.Time, t *Tally) (err error) {
 	wait := time.Since(began)
 	handoff := false
 	if job.Name != "" {
+		if job.Callers > 1 {
+			runtime.Gosched() // or the first to start would loop alone, with nobody waiting
+		}
 		if handoff, err = w.guard.visit(token, job.Hold); err != nil {
 			return err
 		}
