@@ -46,5 +46,8 @@ func lookUp(s group.Settings) (backend *alg.Backend, method *alg.ElectionMethod)
 
 func seats(v *group.View) []alg.Seat {
 	backend, _ := lookUp(v.Settings)
+	if backend == nil {
+		return nil // the node is stopping
+	}
 	return backend.Seats(v.Peers())
 }

@@ -20,6 +20,8 @@ type epoch struct {
 	roster *alg.Roster
 	ring   *ring.Ring
 
+	clients bool // take part
+
 	undeclared map[alg.Session]bool // non-nil while the barrier stands
 	heldBack   []letter
 }
@@ -63,7 +65,7 @@ func (m *Machine) newRoster(backend *alg.Backend, v *group.View) *alg.Roster {
 }
 
 func (m *Machine) beginEpoch(backend *alg.Backend, v *group.View, roster *alg.Roster) {
-	m.epoch = epoch{number: v.Epoch, roster: roster, ring: m.ring}
+	m.epoch = epoch{number: v.Epoch, roster: roster, ring: m.ring, clients: backend.Clients}
 	// A session that joins later holds nothing from before, so it is not awaited.
 	if settled := m.ledger.Begin(v.Epoch, m.Group.Now()); !settled && roster.Seated(m.Group.Session()) {
 		m.undeclared = make(map[alg.Session]bool)
@@ -80,6 +82,7 @@ func (m *Machine) beginEpoch(backend *alg.Backend, v *group.View, roster *alg.Ro
 func (m *Machine) deliverToMutex(from alg.Session, view uint64, msg alg.Message) {
 	switch {
 	case m.mutex == nil || view < m.number || forged(from, msg):
+	case !m.clients && !slices.ContainsFunc(m.roster.Peers, func(p alg.Peer) bool { return p.Session == from }):
 	case m.undeclared != nil && msg.Kind != alg.Held && msg.Kind != alg.Declared:
 		m.heldBack = append(m.heldBack, letter{from, msg})
 	default:

@@ -8,6 +8,7 @@ package core
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/group"
@@ -59,12 +60,15 @@ type Machine struct {
 	finished bool
 }
 
-// New returns a node that starts with what it had stored. It fills in
-// cfg.Seats and cfg.Defaults.
+// New returns a node that starts with what it had stored, in key order. It fills
+// in cfg.Seats and cfg.Defaults.
 func New(cfg group.Config, host Host, stored []journal.Record) (*Machine, error) {
 	cfg.Seats = seats
 	cfg.Defaults = group.Settings{Replicas: DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes}
 	m := &Machine{cfg: cfg, host: host}
+	if n := len(stored); n > 0 && stored[n-1].Key > math.MaxInt64 {
+		return nil, fmt.Errorf("record %d is damaged: no key follows it", stored[n-1].Key)
+	}
 	var err error
 	if m.ledger, err = ledger.Load(&m.journal, stored); err != nil {
 		return nil, err

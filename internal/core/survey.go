@@ -114,7 +114,7 @@ func (m *Machine) deliverToSurvey(from alg.Session, msg alg.Message) {
 	mine := slices.IndexFunc(m.surveying, func(s *Survey) bool { return s.id == msg.Stamp })
 	gathered := slices.IndexFunc(m.gathering, func(g gathering) bool { return g.id == msg.Stamp })
 	switch {
-	case msg.Kind == alg.Survey && msg.Stamp.Session == from:
+	case msg.Kind == alg.Survey && msg.Stamp.Session == from && gathered < 0:
 		m.gather(msg.Request)
 	case msg.Kind == alg.List:
 		for _, h := range m.Holdings(msg.Name, alg.MaxRequests) {
@@ -132,7 +132,7 @@ func (m *Machine) deliverToSurvey(from alg.Session, msg alg.Message) {
 	case msg.Kind == alg.Listed && gathered >= 0:
 		delete(m.gathering[gathered].awaited, from)
 		m.finishGatherings()
-	case msg.Kind == alg.Surveyed && mine >= 0:
+	case msg.Kind == alg.Surveyed && mine >= 0 && from == m.surveying[mine].hub:
 		s := m.surveying[mine]
 		m.CancelSurvey(s)
 		SortHolders(s.holders)

@@ -63,6 +63,7 @@ func (g *Group) onPaxos(e *Envelope) {
 		}
 	case p.Instance > next:
 		g.postpone(e)
+	case g.view.Number > 0 && !g.view.Votes(e.Disk): // only members propose and answer
 	case !request:
 		g.onVerdict(e.Disk, p)
 	case g.Votes() || g.view.Number == 0:

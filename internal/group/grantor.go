@@ -56,7 +56,7 @@ func (g *Group) forgetGuests() {
 func (g *Group) onPing(e *Envelope) {
 	p := e.Ping
 	crowded := len(g.byRun) > 2*MaxSessions && g.byRun[e.Run] == nil
-	if g.cfg.Disk == 0 || p.TTL < MinTTL || p.TTL > MaxTTL || len(p.Node) > MaxID || crowded {
+	if g.cfg.Disk == 0 || p.TTL < MinTTL || p.TTL > MaxTTL || len(p.Node) > MaxID || p.Session != 0 && !owns(e.Run, p.Session) || crowded {
 		return
 	}
 	c := g.hear(e, p.Node, p.TTL, p.Hears)
@@ -93,7 +93,7 @@ func (g *Group) renew(e *Envelope, s *Session) (promised bool, refusal string) {
 		}
 		gu.won, gu.resigned, g.stirred = max(gu.won, p.Won), max(gu.resigned, p.Resigned), true
 	}
-	if p.Spent && e.View > g.spentView {
+	if p.Spent && e.View > g.spentView && e.View <= g.view.Number {
 		g.spentView, g.stirred = e.View, true
 	}
 	if !p.Join || gu.admitted || e.Cluster == 0 {
@@ -131,7 +131,7 @@ func (v *View) refusal(a *applicant) string {
 func (g *Group) onLeave(e *Envelope) {
 	// Only a session's own process, or its successor on the disk, can speak for it.
 	s := g.view.Session(e.Leave)
-	if gu := g.guests[e.Leave]; gu != nil && (s == nil || s.Run == e.Run || s.Disk != 0 && s.Disk == e.Disk) {
+	if gu := g.guests[e.Leave]; gu != nil && (owns(e.Run, e.Leave) || s != nil && s.Disk != 0 && s.Disk == e.Disk) {
 		gu.left, g.stirred = true, true
 	}
 	if s == nil && e.View < g.view.Number {

@@ -100,10 +100,14 @@ type Group struct {
 	out      Envelope   // scratch
 	loopback []Envelope // from this process to itself
 	early    []Envelope // from views that it does not have yet
+	weight   int        // of early, in bytes
 }
 
-// maxEarly bounds Group.early. The excess is sent again.
-const maxEarly = 256
+// These bound Group.early. The excess is sent again.
+const (
+	maxEarly  = 256
+	maxWeight = 4 << 20
+)
 
 // New returns a node that starts at Time 0 with what it had stored.
 func New(cfg Config, net Network, tenant Tenant, j *journal.Journal, stored []journal.Record) (*Group, error) {
@@ -243,8 +247,12 @@ func (g *Group) postpone(e *Envelope) {
 	if len(g.early) == 0 && e.Disk != 0 {
 		g.ping(Address{Run: e.Run})
 	}
-	if len(g.early) == maxEarly {
-		g.early = slices.Delete(g.early, 0, maxEarly/2)
+	size, ok := weigh(e)
+	if !ok {
+		return
+	}
+	if g.weight += size; len(g.early) == maxEarly || g.weight > maxWeight {
+		g.early, g.weight = nil, size
 	}
 	g.early = append(g.early, *e)
 }
@@ -263,7 +271,7 @@ func (g *Group) trusts(e *Envelope) bool {
 // install adopts a view that has been chosen. Views may be skipped.
 func (g *Group) install(v *View) {
 	prev := g.view
-	if v.Number <= prev.Number || prev.Number > 0 && v.Cluster != prev.Cluster || !v.sound() {
+	if v.Number <= prev.Number || !v.sound() || !g.mayFollow(v) {
 		return
 	}
 	if _, err := g.cfg.Settings.Merge(v.Settings); err != nil {
@@ -290,7 +298,7 @@ func (g *Group) install(v *View) {
 	}
 
 	early := g.early
-	g.early = nil
+	g.early, g.weight = nil, 0
 	for i := range early {
 		if e := &early[i]; e.Cluster == v.Cluster {
 			g.dispatch(e)

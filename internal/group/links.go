@@ -230,10 +230,7 @@ func (g *Group) Connected(run uint64) {
 func (g *Group) onPacket(e *Envelope) {
 	p := e.Packet
 	if p.ToRun != g.cfg.Run {
-		if !p.Relayed && g.cfg.Disk != 0 && e.Cluster == g.view.Cluster {
-			p.Relayed = true
-			g.send(Address{Run: p.ToRun}, Envelope{Packet: p})
-		}
+		g.forward(e)
 		return
 	}
 	if p.News != nil && g.cfg.Disk == 0 && g.view.Number > 0 {
@@ -247,7 +244,7 @@ func (g *Group) onPacket(e *Envelope) {
 		return
 	}
 	l := g.link(p.From)
-	if l == nil || !p.Relayed && e.Run != l.peer.Run {
+	if l == nil || !p.Relayed && e.Run != l.peer.Run || p.Relayed && !g.view.Votes(e.Disk) {
 		return
 	}
 	if p.Relayed {
@@ -265,6 +262,18 @@ func (g *Group) onPacket(e *Envelope) {
 	if l.owed += len(p.Entries); l.owed >= packetSize {
 		l.ackNow = true
 		g.list(l)
+	}
+}
+
+// forward relays a packet, and so vouches for its sender.
+func (g *Group) forward(e *Envelope) {
+	p := e.Packet
+	if p.Relayed || g.cfg.Disk == 0 || e.Cluster != g.view.Cluster || !owns(e.Run, p.From) {
+		return
+	}
+	if _, ok := weigh(e); ok {
+		p.Relayed = true
+		g.send(Address{Run: p.ToRun}, Envelope{Packet: p})
 	}
 }
 

@@ -144,14 +144,17 @@ func (g *Group) vet(e *Errand, m *Member) error {
 
 func (g *Group) onOrder(e *Envelope) {
 	o := *e.Order
-	if !g.Votes() || len(o.ID) > MaxID {
+	if !g.Votes() || len(o.ID) > MaxID || len(o.Addr) > maxAddr {
 		return
 	}
 	if e.View < g.view.Notice {
 		g.tellView(e.Run, e.Disk)
 	}
+	if o.Basis > g.view.Number {
+		return // it is repeated; an eviction taken now would condemn sessions yet to join
+	}
 	g.take(o)
-	if o.Kind == Evict && g.view.Number >= o.Basis {
+	if o.Kind == Evict {
 		remaining := slices.ContainsFunc(g.view.Sessions, func(s Session) bool { return o.condemns(&s) })
 		g.reply(e, Envelope{Outcome: &Outcome{o.Serial, remaining}})
 	}

@@ -33,8 +33,7 @@ func (g *Group) complete(next View) *View {
 	v := g.view
 	if next.Roll != v.Roll || !slices.Equal(g.core, next.memberSessions()) {
 		next.Notice = next.Number
-		sameSeat := func(a, b alg.Seat) bool { return a.Identity == b.Identity }
-		if !slices.EqualFunc(g.cfg.Seats(v), g.cfg.Seats(&next), sameSeat) {
+		if !g.sameSeats(v, &next) {
 			next.Epoch = next.Number
 		}
 		if !slices.Equal(v.Electors(), next.Electors()) {
@@ -46,6 +45,10 @@ func (g *Group) complete(next View) *View {
 		next.Notice = next.Number
 	}
 	return &next
+}
+
+func (g *Group) sameSeats(v, w *View) bool {
+	return slices.EqualFunc(g.cfg.Seats(v), g.cfg.Seats(w), func(a, b alg.Seat) bool { return a.Identity == b.Identity })
 }
 
 // reviseSessions drops the sessions that have left or are proved dead, and

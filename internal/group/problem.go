@@ -108,12 +108,12 @@ func describe(m Member) string {
 	return fmt.Sprintf("%q at %s", m.ID, printable(m.Addr))
 }
 
-// printable keeps a peer's text from controlling a terminal or forging log lines.
+// printable keeps a peer's text from controlling a terminal, or forging or flooding a log.
 func printable(s string) string {
 	return strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return '?'
 		}
 		return r
-	}, s)
+	}, s[:min(len(s), 1024)])
 }

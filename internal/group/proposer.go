@@ -144,21 +144,26 @@ func (g *Group) announce(next *View) {
 	if g.install(next); g.view != next {
 		return
 	}
-	var told []uint64
+	told := make(map[uint64]bool)
+	tell := func(run, disk uint64) {
+		if !told[run] {
+			told[run] = true
+			g.tellView(run, disk)
+		}
+	}
 	for _, m := range slices.Concat(prev.Members, next.Members) {
-		if c := g.byDisk[m.Disk]; c != nil && !slices.Contains(told, c.run) {
-			told = append(told, c.run)
-			g.tellView(c.run, c.disk)
+		if c := g.byDisk[m.Disk]; c != nil {
+			tell(c.run, c.disk)
 		}
 	}
 	for _, s := range next.Sessions {
-		if (next.Notice == next.Number || s.Joined == next.Number || s.Evicting) && !slices.Contains(told, s.Run) {
-			g.tellView(s.Run, s.Disk)
+		if next.Notice == next.Number || s.Joined == next.Number || s.Evicting {
+			tell(s.Run, s.Disk)
 		}
 	}
 	for _, s := range prev.Sessions {
-		if !next.Has(s.ID) && !slices.Contains(told, s.Run) {
-			g.tellView(s.Run, s.Disk)
+		if !next.Has(s.ID) {
+			tell(s.Run, s.Disk)
 		}
 	}
 }

@@ -33,7 +33,9 @@ func (g *Group) load(stored []journal.Record) error {
 				err = errors.New("the view makes no sense")
 			}
 		case journal.AcceptorKey:
-			err = codec.Unmarshal(r.Value, &p)
+			if err = codec.Unmarshal(r.Value, &p); err == nil && p.Value != nil && (p.Value.Number != p.Instance || !p.Value.sound()) {
+				err = errors.New("the accepted view makes no sense")
+			}
 		case journal.LeftKey:
 			err = codec.Unmarshal(r.Value, &left)
 		}

@@ -148,23 +148,6 @@ func (v *View) memberSessions() []Session {
 	return sessions
 }
 
-// sound reports whether a view from the network or the disk can be used.
-func (v *View) sound() bool {
-	for i, s := range v.Sessions {
-		if s.TTL < MinTTL || s.TTL > MaxTTL || i > 0 && v.Sessions[i-1].ID >= s.ID {
-			return false
-		}
-	}
-	for i := 1; i < len(v.Members); i++ {
-		if v.Members[i-1].ID >= v.Members[i].ID {
-			return false
-		}
-	}
-	return v.Cluster != 0 && v.Number > 0 && 0 < v.Floor && v.Floor < v.Ceiling &&
-		len(v.Members) <= MaxMembers && len(v.Sessions) <= MaxSessions && v.Settings.complete() &&
-		slices.ContainsFunc(v.Members, func(m Member) bool { return m.Disk != 0 })
-}
-
 // majority reports whether more than half of the voting members pass the test.
 func majority(members []Member, test func(disk uint64) bool) bool {
 	lead := 0

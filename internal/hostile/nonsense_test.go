@@ -1,0 +1,159 @@
+package hostile
+
+import (
+	"math"
+	"runtime"
+	"strings"
+	"testing"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/group"
+)
+
+// withstand runs mischief while one node holds a lock and another waits for it.
+// The rogue is a client that has joined. Nothing may change for the others, and
+// once the rogue has died they must go on as usual.
+func withstand(t *testing.T, backend alg.Backend, election string, mischief func(c *cluster, rogue *machine)) {
+	c := newCluster(t, group.Settings{Algorithm: backend.Name, Election: election, VirtualNodes: 8})
+	holder, waiter, honest := c.machines[0], c.machines[1], c.machines[:4]
+	if backend.Clients {
+		holder = c.machines[3]
+	}
+	held := holder.lock(heldName)
+	c.await("the first grant", held.granted)
+	wanted, before := waiter.lock(heldName), waiter.Group.View()
+	c.settle()
+
+	mischief(c, c.machines[4])
+	c.machines = honest
+	c.await("the rogue's sessions to end", func() bool { return len(waiter.Group.View().Sessions) == len(honest) })
+	for _, m := range honest {
+		if !before.Has(m.Group.Session()) || m.leader.Term != before.Term {
+			t.Fatalf("%s has the session %d and the leader %+v; the view was %+v", m.ID, m.Group.Session(), m.leader, before)
+		}
+	}
+	if held.err != nil || wanted.granted() {
+		t.Fatalf("the holder's lock ended with %v, and the waiter has the token %d", held.err, wanted.token)
+	}
+	holder.unlock(held)
+	c.await("the waiter's turn", wanted.granted)
+	if wanted.token <= held.token {
+		t.Fatalf("the token %d follows %d", wanted.token, held.token)
+	}
+	for view := waiter.Group.View().Number; waiter.Group.View().Number == view; {
+		waiter.unlock(wanted)
+		wanted = waiter.lock(heldName)
+		c.await("a new range of tokens", wanted.granted)
+	}
+}
+
+func (c *cluster) inject(to *machine, data []byte) {
+	c.inFlight = append(c.inFlight, frame{to, data})
+	c.settle()
+}
+
+func encode[T any](t *testing.T, v *T) []byte {
+	data, err := codec.Marshal(v)
+	must(t, err)
+	return data
+}
+
+func FuzzNonsense(f *testing.F) {
+	for seed := range 48 {
+		f.Add(uint8(seed), randomTape(uint64(seed), 6000))
+	}
+	f.Fuzz(func(t *testing.T, setup uint8, tape []byte) {
+		backend, election := core.Backends[int(setup)%len(core.Backends)], core.Elections[int(setup/4)%len(core.Elections)]
+		withstand(t, backend, election.Name, func(c *cluster, rogue *machine) {
+			for g := (&generator{tape: tape}); len(g.tape) > 0; {
+				target := pick(g, c.machines[:4]...)
+				g.view, g.run = target.Group.View(), rogue.Run
+				switch g.choose(8) {
+				case 0:
+					c.tick()
+				case 1, 2, 3: // over the rogue's link, and so in order
+					rogue.step(func() { rogue.Group.Post(target.Group.Session(), *generate[alg.Message](g)) })
+					c.settle()
+				default:
+					g.run = pick(g, rogue.Run, strangerRun, strangerRun<<1)
+					c.inject(target, encode(t, g.envelope()))
+				}
+			}
+		})
+	})
+}
+
+// hollowPacket returns an envelope whose entries are each a single nil, so that it
+// is within the codec's limits only as it arrives.
+func hollowPacket(cluster, toRun uint64) []any {
+	packet := []any{uint64(strangerRun + 1), 0, toRun, false, 0, nil, 0, 0, 0, make([]any, 30_000)}
+	return []any{cluster, uint64(strangerRun), 0, 0, nil, packet}
+}
+
+func TestNonsenseThatChanceRarelyFinds(t *testing.T) {
+	cases := map[string]func(v *group.View) group.Envelope{
+		"the last ballot": func(v *group.View) group.Envelope {
+			last := group.Ballot{Round: math.MaxUint64, Run: math.MaxUint64}
+			return group.Envelope{Disk: 7, Paxos: &group.Paxos{Phase: group.Prepare, Instance: v.Number + 1, Ballot: last}}
+		},
+		"a spent range in the last view": func(*group.View) group.Envelope {
+			return group.Envelope{View: math.MaxUint64, Ping: &group.Ping{Session: strangerRun + 1, TTL: ttl, Spent: true}}
+		},
+		"a resignation for the leader": func(v *group.View) group.Envelope {
+			return group.Envelope{Ping: &group.Ping{Session: v.Leader, TTL: ttl, Resigned: v.Term}}
+		},
+		"an eviction from the last view": func(*group.View) group.Envelope {
+			return group.Envelope{Order: &group.Order{Kind: group.Evict, ID: "a", Basis: math.MaxUint64}}
+		},
+		"an address that no view can hold": func(v *group.View) group.Envelope {
+			return group.Envelope{Order: &group.Order{Kind: group.Add, ID: "a", Addr: strings.Repeat("x", 1<<20), Basis: v.Roll}}
+		},
+	}
+	for name, nonsense := range cases {
+		t.Run(name, func(t *testing.T) {
+			withstand(t, core.Backends[0], "bully", func(c *cluster, _ *machine) {
+				v := c.machines[0].Group.View()
+				e := nonsense(v)
+				e.Cluster, e.Run = v.Cluster, strangerRun
+				for _, m := range c.machines[:3] {
+					c.inject(m, encode(t, &e))
+				}
+			})
+		})
+	}
+	t.Run("a packet too large to relay", func(t *testing.T) {
+		withstand(t, core.Backends[0], "bully", func(c *cluster, _ *machine) {
+			e := hollowPacket(c.machines[0].Group.View().Cluster, c.machines[1].Run)
+			c.inject(c.machines[0], encode(t, &e))
+		})
+	})
+}
+
+func liveHeap() int {
+	runtime.GC()
+	runtime.GC() // the first only moves pooled objects aside
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestRepeatedNonsenseIsNotKept(t *testing.T) {
+	large := strings.Repeat("x", 1<<20)
+	withstand(t, core.Backends[0], "bully", func(c *cluster, _ *machine) {
+		target, before := c.machines[0], liveHeap()
+		for i := range uint64(64) {
+			for _, e := range []group.Envelope{
+				{Packet: &group.Packet{ToRun: target.Run, View: math.MaxUint64, Entries: []group.Entry{{Message: alg.Message{Request: alg.Request{Name: large}}}}}},
+				{Order: &group.Order{Kind: group.Add, Addr: large, Serial: i}},
+			} {
+				e.Cluster, e.Run = target.Group.View().Cluster, strangerRun
+				c.inject(target, encode(t, &e))
+			}
+		}
+		if grown := liveHeap() - before; grown > 16<<20 {
+			t.Errorf("128 MiB of nonsense left %d MiB behind", grown>>20)
+		}
+	})
+}
