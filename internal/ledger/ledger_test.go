@@ -1,0 +1,121 @@
+package ledger
+
+import (
+	"maps"
+	"reflect"
+	"testing"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/journal"
+)
+
+// A disk is a ledger in epoch 1, with what it has stored.
+type disk struct {
+	*Ledger
+	stored map[uint64][]byte
+}
+
+func start(t *testing.T, stored map[uint64][]byte) disk {
+	var records []journal.Record
+	for key, value := range stored {
+		records = append(records, journal.Record{Key: key, Value: value})
+	}
+	l, err := Load(new(journal.Journal), records)
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.Begin(1, 0)
+	return disk{l, maps.Clone(stored)}
+}
+
+func (d disk) commit() {
+	for _, r := range d.journal.Take() {
+		if d.stored[r.Key] = r.Value; r.Value == nil {
+			delete(d.stored, r.Key)
+		}
+	}
+	d.journal.Done()
+}
+
+func TestAVoteIsCoveredOnceStoredAndThenNeedsNoCommit(t *testing.T) {
+	d := start(t, map[uint64][]byte{})
+	if d.Cover("x", 7); d.Covered("x", 7) {
+		t.Fatal("covered before the commit")
+	}
+	d.commit()
+	if got := string(d.stored[journal.FirstVoteKey]); got != "\x00\x00\x00\x00\x00\x00\x00\x07x" {
+		t.Fatalf("the stored format has changed: %q", got)
+	}
+	d.Uncover("x", 7)
+	if d.Cover("x", 7); !d.Covered("x", 7) || d.journal.Ready() {
+		t.Fatal("asking again needs a commit")
+	}
+	if d.Cover("x", 8); d.Covered("x", 8) {
+		t.Fatal("one session's record covers another")
+	}
+}
+
+func TestARecordGoesOnlyAfterLingeringUnused(t *testing.T) {
+	d := start(t, map[uint64][]byte{})
+	for _, name := range []string{"idle", "held", "held", "reused"} {
+		d.Cover(name, 7)
+	}
+	d.commit()
+	for _, name := range []string{"idle", "held", "reused"} {
+		d.Uncover(name, 7)
+	}
+	d.Sweep(Linger - 1)
+	d.Cover("reused", 7)
+	d.Uncover("reused", 7)
+	now := Linger - 1
+	for _, want := range []int{3, 2, 1, 1} {
+		if d.commit(); d.Len() != want || len(d.stored) != want {
+			t.Fatalf("at %v there are %d records and %d stored, want %d", now, d.Len(), len(d.stored), want)
+		}
+		now += Linger
+		d.Sweep(now)
+	}
+	if !d.Covered("held", 7) {
+		t.Error("the record in use is gone")
+	}
+}
+
+func TestVotesAreInheritedOnlyWithinASettledEpoch(t *testing.T) {
+	d := start(t, map[uint64][]byte{})
+	d.Cover("y", 7)
+	d.Cover("x", 7)
+	d.Cover("x", 8)
+	d.commit()
+	if early := start(t, d.stored); early.Begin(1, 0) || early.Inherited() != nil {
+		t.Error("an unfinished handover counts")
+	}
+	d.Settle()
+	d.commit()
+
+	d = start(t, d.stored)
+	if want := (map[alg.Session][]string{7: {"y", "x"}, 8: {"x"}}); !d.Begin(1, 0) || !reflect.DeepEqual(d.Inherited(), want) {
+		t.Errorf("inherited %v, want %v", d.Inherited(), want)
+	}
+	if d.Begin(2, 0) || d.Inherited() != nil {
+		t.Error("an earlier epoch's votes count")
+	}
+	d.Cover("z", 9)
+	if d.commit(); len(d.stored) != 5 {
+		t.Error("a new record took an old one's key")
+	}
+	if d.Sweep(Linger); d.Len() != 1 {
+		t.Errorf("%d records are left, want the one in use", d.Len())
+	}
+}
+
+func TestMalformedRecordsAreRefused(t *testing.T) {
+	for _, r := range []journal.Record{
+		{Key: journal.SettledKey, Value: make([]byte, 7)},
+		{Key: journal.SettledKey, Value: make([]byte, 9)},
+		{Key: journal.FirstVoteKey, Value: make([]byte, 8)},
+	} {
+		if _, err := Load(new(journal.Journal), []journal.Record{r}); err == nil {
+			t.Errorf("%v was accepted", r)
+		}
+	}
+}
