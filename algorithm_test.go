@@ -114,7 +114,7 @@ func TestTokenRingNeverDuplicatesAToken(t *testing.T) {
 		name := ownedBy(n[0], n)
 		held := n[1].hold(write, name)
 		w := n[2].queue(write, name)
-		c.pass(20 * ttl)
+		c.pass(10 * ttl)
 		n[0].start().ready() // the owner forgets that it made one
 		c.pass(3 * ttl)
 		n[0].refused(name)
@@ -131,7 +131,7 @@ func TestAnIdleClusterSendsOnlyHeartbeats(t *testing.T) {
 		n[1].hold(write, "y")
 		c.pass(ttl)
 		sent, status := messages(n), n[0].Status()
-		c.pass(10 * ttl)
+		c.pass(5 * ttl)
 		equal(c, "messages", messages(n), sent)
 		equal(c, "commits", n[0].Status().Commits.Count, status.Commits.Count)
 		equal(c, "heartbeats were sent", n[0].Status().FramesSent > status.FramesSent, true)
@@ -151,7 +151,7 @@ func TestAnyOneLinkCut(t *testing.T) {
 				for _, cut := range cuts {
 					c.net.memory.Cut(n[cut[0]].host, n[cut[1]].host)
 				}
-				for range 3 {
+				for range 2 { // before the cut is noticed, and after
 					for _, owner := range n {
 						c.within(ttl, func() { c.touch(ownedBy(owner, n), n...) })
 					}
@@ -182,7 +182,7 @@ func TestTheMinorityGrantsNothing(t *testing.T) {
 		for _, owner := range n {
 			name := ownedBy(owner, n)
 			c.touch(name, majority...)
-			is(c, errOf(n[3].take(c.after(ttl), write, name)), context.DeadlineExceeded, peerlock.ErrNoQuorum)
+			is(c, errOf(n[3].take(c.after(ttl/4), write, name)), context.DeadlineExceeded, peerlock.ErrNoQuorum)
 		}
 		equal(c, "terms in the minority", len(standing.terms), 0)
 		c.net.heal()

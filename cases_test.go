@@ -34,7 +34,6 @@ var cases = []struct {
 	{"OneVotersFsyncStalls", func(c *cluster) { oneVoterFails(c, func(n *node) { n.disk.delay.Store(int64(time.Minute)) }) }},
 	{"OverlappingReadersKeepComing", overlappingReadersKeepComing},
 	{"EightWaitersWithInstantWork", eightWaitersWithInstantWork},
-	{"NamesAreEachUsedOnce", namesAreEachUsedOnce},
 	{"LeaderShutsDownInMidWork", leaderShutsDownInMidWork},
 	{"ThereIsNoLeader", thereIsNoLeader},
 	{"NewAddressesAndNoDNSAtFirst", newAddressesAndNoDNSAtFirst},
@@ -43,6 +42,9 @@ var cases = []struct {
 func TestCases(t *testing.T) {
 	for _, k := range cases {
 		t.Run(k.name, func(t *testing.T) { eachBackend(t, k.test) })
+	}
+	for _, b := range backends { // one at a time, since it measures the heap
+		t.Run("NamesAreEachUsedOnce/"+b.String(), func(t *testing.T) { simulate(t, b, namesAreEachUsedOnce) })
 	}
 }
 
@@ -200,10 +202,10 @@ func aFewHeartbeatsAreLost(c *cluster) {
 	n := c.found(3)
 	held := n[0].hold(write, "x")
 	const heartbeat = ttl / 8
-	for lost := range time.Duration(3) {
+	for outage := heartbeat; outage <= 3*heartbeat; outage += heartbeat {
 		for range 4 { // starting at each quarter of a heartbeat
 			n[0].isolate()
-			c.pass((lost + 1) * heartbeat)
+			c.pass(outage)
 			c.net.heal()
 			c.pass(ttl + heartbeat/4)
 			c.ok(held.Err())
@@ -346,7 +348,7 @@ func newAddressesAndNoDNSAtFirst(c *cluster) {
 		member.start() // on a new port under the old name
 	}
 	n[0].notReady("no such host")
-	c.pass(30*time.Second - 3*ttl)
+	c.pass(30*time.Second - 2*ttl)
 	c.net.noDNS.Store(false)
 	c.within(2*lapse, func() { c.touch("x", n...) })
 }

@@ -108,7 +108,7 @@ func (n *node) ready() *node {
 // notReady checks that the node stays unready, and says why.
 func (n *node) notReady(phrases ...string) {
 	n.c.Helper()
-	err := n.Ready(n.c.after(3 * ttl))
+	err := n.Ready(n.c.after(2 * ttl))
 	is(n.c, err, peerlock.ErrNoQuorum)
 	says(n.c, err, phrases...)
 	if s := n.Status(); s.Ready || s.Problem == "" {

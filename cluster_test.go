@@ -80,14 +80,20 @@ func overTCP(t *testing.T, b backend, test func(*cluster)) {
 // eachBackend simulates test under every algorithm.
 func eachBackend(t *testing.T, test func(*cluster), opts ...peerlock.Option) {
 	for _, b := range backends {
-		t.Run(b.String(), func(t *testing.T) { simulate(t, b, test, opts...) })
+		t.Run(b.String(), func(t *testing.T) {
+			t.Parallel()
+			simulate(t, b, test, opts...)
+		})
 	}
 }
 
 // eachElection simulates test under every election.
 func eachElection(t *testing.T, test func(*cluster)) {
 	for _, e := range elections {
-		t.Run(e.String(), func(t *testing.T) { simulate(t, lin, test, peerlock.WithElection(e)) })
+		t.Run(e.String(), func(t *testing.T) {
+			t.Parallel()
+			simulate(t, lin, test, peerlock.WithElection(e))
+		})
 	}
 }
 
@@ -167,11 +173,11 @@ func (c *cluster) pass(d time.Duration) {
 
 func (c *cluster) eventually(what string, cond func() bool) {
 	c.Helper()
-	for !cond() {
+	for pause := time.Millisecond; !cond(); pause = min(2*pause, ttl/40) {
 		if c.ctx.Err() != nil {
 			c.Fatalf("gave up waiting until %s", what)
 		}
-		time.Sleep(atOnce / 2)
+		time.Sleep(pause)
 	}
 }
 

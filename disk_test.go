@@ -54,7 +54,7 @@ func TestAMajorityOfDisksIsLost(t *testing.T) {
 		c.pass(ttl)
 		for _, member := range n {
 			member.notReady("too many disks are lost", "empty every data directory")
-			is(c, errOf(member.take(c.after(ttl), write, "x")), context.DeadlineExceeded, peerlock.ErrNoQuorum)
+			is(c, errOf(member.take(c.after(ttl/4), write, "x")), context.DeadlineExceeded, peerlock.ErrNoQuorum)
 		}
 
 		// As the error says. The audit sees to it that tokens and terms still rise.

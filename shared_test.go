@@ -12,7 +12,7 @@ func TestReadersShareAndWritersExclude(t *testing.T) {
 		var readers []*peerlock.Lock
 		c.within(atOnce, func() {
 			for i := range 6 {
-				readers = append(readers, n[i%2*2].hold(read, "x"))
+				readers = append(readers, n[i%3].hold(read, "x"))
 			}
 		})
 		n[0].refused("x")
