@@ -74,7 +74,7 @@ func start(opts []Option) (*Node, error) {
 	// The port comes first, so that a failure there leaves the disk untouched.
 	n.mesh, err = mesh.New(mesh.Config{
 		Transport: c.transport, Listen: c.listen, Run: cfg.Run, ID: c.id, Handler: (*host)(n),
-		Timeout: min(max(c.ttl/2, 250*time.Millisecond), 5*time.Second),
+		Timeout: min(max(c.ttl/2, 250*time.Millisecond), 5*time.Second), MinSetup: 2 * time.Second,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("can't listen on %s; stop whatever uses it, or choose another address with WithPeers or WithListen: %w", c.listen, err)

@@ -101,16 +101,17 @@ func watch(ctx context.Context, node *peerlock.Node, log *slog.Logger, failed <-
 	if err == nil {
 		log.Info("serving")
 	}
-	for tick := time.Tick(250 * time.Millisecond); err == nil; {
+	// It goes on with a failed disk, because the others still count on it for leases.
+	for tick := time.Tick(250 * time.Millisecond); ctx.Err() == nil && !errors.Is(err, peerlock.ErrClosed); {
 		select {
 		case <-tick:
-			err = node.Ready(ctx) // waits through an outage, and fails only for good
-		case err = <-failed:
+			err = node.Ready(ctx)
+		case err := <-failed:
+			return err
 		case <-ctx.Done():
-			err = ctx.Err()
 		}
 	}
-	if errors.Is(err, context.Canceled) {
+	if !errors.Is(err, peerlock.ErrClosed) {
 		log.Info("leaving")
 		return nil
 	}

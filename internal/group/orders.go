@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // An OrderKind is something that an operator can ask for.
@@ -51,6 +52,9 @@ type receivedOrder struct {
 
 const maxOrders = 256
 
+// connectTime is how long an order waits for a silent node before it is refused.
+const connectTime = 2500 * time.Millisecond
+
 type orders struct {
 	serials  uint64
 	errands  []*Errand
@@ -91,7 +95,7 @@ func (g *Group) runErrands() {
 			continue
 		} else if obstacle != nil {
 			// Not on a moment's silence, nor while members may still act on a copy.
-			if g.now >= max(e.started, e.resendAt)+silence(g.cfg.TTL) && g.Quorum() {
+			if g.now >= max(e.started+connectTime, e.resendAt+silence(g.cfg.TTL)) && g.Quorum() {
 				g.finish(e, obstacle)
 			}
 			continue

@@ -63,7 +63,7 @@ func (d *dialer) run() {
 }
 
 func (d *dialer) dial() (*conn, error) {
-	ctx, cancel := context.WithTimeout(d.ctx, d.mesh.cfg.Timeout)
+	ctx, cancel := context.WithTimeout(d.ctx, d.mesh.setupTime())
 	defer cancel()
 	stream, err := d.mesh.cfg.Transport.Dial(ctx, d.addr)
 	if err != nil {

@@ -9,6 +9,10 @@ import (
 	"time"
 )
 
+// setupTime bounds a dial and a handshake. They take several round trips and some
+// computing, so a short Timeout must not make them impossible.
+func (m *Mesh) setupTime() time.Duration { return max(m.cfg.Timeout, m.cfg.MinSetup) }
+
 // handshake exchanges hellos on stream, and closes it on failure. The dialer,
 // nil for an accepted stream, speaks first.
 func (m *Mesh) handshake(ctx context.Context, stream net.Conn, d *dialer) (*conn, error) {
@@ -20,7 +24,7 @@ func (m *Mesh) handshake(ctx context.Context, stream net.Conn, d *dialer) (*conn
 		exchange = greet
 	}
 	var theirs hello
-	err := stream.SetDeadline(time.Now().Add(m.cfg.Timeout))
+	err := stream.SetDeadline(time.Now().Add(m.setupTime()))
 	if err == nil {
 		theirs, err = exchange(stream, own)
 	}

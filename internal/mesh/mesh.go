@@ -24,6 +24,7 @@ type Config struct {
 	Run       uint64        // random identity of this process
 	ID        string        // names this process in messages; at most 128 bytes
 	Timeout   time.Duration // a dial, handshake or silent connection is given up after this
+	MinSetup  time.Duration // but a dial or handshake gets at least this
 	Handler   Handler
 }
 
