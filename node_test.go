@@ -191,6 +191,7 @@ func TestTwoMembersAreWarned(t *testing.T) {
 		}
 		c.touch("x", n...)
 		n[1].Crash()
+		c.pass(atOnce)
 		n[0].notReady(`"n1"`, "does not answer")
 	})
 }
