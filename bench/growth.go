@@ -7,14 +7,15 @@ import (
 	"time"
 )
 
-// bulkCallers is enough goroutines to fill every batch.
-const bulkCallers = 768
+// bulkCallers returns how many goroutines share out that many names: for a large
+// number, enough to fill every batch.
+func bulkCallers(names int) int { return min(3+names/100, 768) }
 
 func heldNames(c *cluster, names int) row {
 	c.start(3)
-	c.warm(Job{Callers: bulkCallers})
+	c.warm(Job{Callers: bulkCallers(names)})
 	before := c.atRest()
-	c.drive(Job{Callers: bulkCallers, Count: names, Keep: true})
+	c.drive(Job{Callers: bulkCallers(names), Count: names, Keep: true})
 	grown := 0.0
 	for i, u := range c.usage(c.workers(), true) {
 		grown = max(grown, heap(u)-heap(before[i]))
@@ -29,10 +30,10 @@ func waiters(c *cluster, goroutines int) row {
 
 func usedOnce(c *cluster, names int) row {
 	c.start(3)
-	c.drive(Job{Callers: bulkCallers, Duration: c.ttl}) // until votes are erased as fast as they come
+	c.drive(Job{Callers: bulkCallers(names), Duration: c.ttl}) // until votes are erased as fast as they come
 	before, fileBefore := c.atRest(), c.storeSize()
 	began, stop := time.Now(), c.profiled(c.workers())
-	c.drive(Job{Callers: bulkCallers, Count: names})
+	c.drive(Job{Callers: bulkCallers(names), Count: names})
 	rate := float64(names) / time.Since(began).Seconds()
 	stop()
 	after := c.atRest()
