@@ -1,0 +1,150 @@
+package hostile
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/mesh"
+	"github.com/peerlock/peerlock/store"
+	"github.com/peerlock/peerlock/transport"
+)
+
+const secret = "the secret of this test's cluster"
+
+type logBuffer struct {
+	mu   sync.Mutex
+	text string
+}
+
+func (l *logBuffer) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text += string(line)
+	return len(line), nil
+}
+
+func (l *logBuffer) String() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.text
+}
+
+// startNode gives a node a lease that outlasts any pause of a busy machine.
+func startNode(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
+	node, err := peerlock.New(append([]peerlock.Option{peerlock.WithTTL(patience), peerlock.WithStore(store.NewMemory())}, opts...)...)
+	must(t, err)
+	t.Cleanup(func() { must(t, node.Close()) })
+	return node
+}
+
+func TestAHolderOutlastsAllThatReachesItsPort(t *testing.T) {
+	ports, ids := []port{newPort(t), newPort(t), newPort(t)}, []string{"a", "b", "c"}
+	var peers []string
+	for i, p := range ports {
+		peers = append(peers, ids[i]+"="+p.addr())
+	}
+	var log logBuffer
+	var nodes []*peerlock.Node
+	for i, p := range ports {
+		nodes = append(nodes, startNode(t, peerlock.WithID(ids[i]), peerlock.WithPeers(peers...), peerlock.WithTransport(p),
+			peerlock.WithSecret(secret), peerlock.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))))
+	}
+	held, err := nodes[0].Lock(bounded(t), heldName)
+	must(t, err)
+	defer held.Unlock() //nolint:errcheck // checked below; this lets a failed test close at once
+	before, addr, began := liveHeap(), ports[0].addr(), time.Now()
+
+	idle := make([]wire, 100)
+	for i := range idle {
+		idle[i] = dial(t, transport.TCP{}, addr)
+	}
+	knockWithoutTheSecret(t, addr)
+	sent := babbleWithTheSecret(t, addr)
+	for _, w := range idle {
+		w.refused(nil)
+	}
+
+	must(t, held.Err())
+	if _, err := nodes[1].TryLock(bounded(t), heldName); !errors.Is(err, peerlock.ErrLocked) {
+		t.Errorf("another node's TryLock: %v", err)
+	}
+	grown, lines := liveHeap()-before, strings.Count(log.String(), "\n")
+	t.Logf("%d MiB sent, %d KiB kept, %d bad frames, %d lines logged", sent>>20, grown>>10, nodes[0].Status().BadFrames, lines)
+	if grown > 24<<20 {
+		t.Errorf("the heap grew by %d MiB", grown>>20)
+	}
+	if lines == 0 || lines > 1+int(time.Since(began)/time.Minute) || !strings.Contains(log.String(), "secret") {
+		t.Errorf("want one line a minute, about the secret, and got:\n%s", log.String())
+	}
+	must(t, held.Unlock())
+	next, err := nodes[1].Lock(bounded(t), heldName)
+	must(t, err)
+	must(t, next.Unlock())
+}
+
+func knockWithoutTheSecret(t *testing.T, addr string) {
+	// It accepts the node, so the refusal is the node's.
+	wrong, err := transport.SecureWithSecret(transport.TCP{}, "not "+secret, secret)
+	must(t, err)
+	for i := range uint64(20) {
+		w := dial(t, wrong, addr)
+		_, _ = w.Write(hello(strangerRun)) // the refusal may come first
+		if n, err := w.Read(make([]byte, 1)); n > 0 || err == nil {
+			t.Fatal("a wrong secret was answered")
+		}
+		for _, data := range [][]byte{
+			hello(strangerRun),
+			[]byte("GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"),
+			append([]byte("\x16\x03\x01\xff\xff"), randomTape(i, 1<<16)...), // an oversized TLS record
+			randomTape(i, 1<<16),
+		} {
+			dial(t, transport.TCP{}, addr).refused(data)
+		}
+	}
+}
+
+// babbleWithTheSecret returns the number of bytes that it sent in frames.
+func babbleWithTheSecret(t *testing.T, addr string) (sent int) {
+	right, err := transport.SecureWithSecret(transport.TCP{}, secret)
+	must(t, err)
+	dial(t, right, addr).refused([]byte("GET / HTTP/1.1\r\n\r\n"))
+	greet(t, right, addr, strangerRun).refused(header(mesh.MaxFrame + 1))
+	greet(t, right, addr, strangerRun).refused(header(-1))
+
+	// The node hangs up on silence, so all frames are made before the connection.
+	w := greet(t, right, addr, strangerRun<<1)
+	answer := w.ping(0, group.Ping{TTL: ttl})
+	view := answer.News
+	w.Close()
+	hollow := hollowPacket(view.Cluster, 1)
+	frames := [][]byte{
+		bytes.Repeat([]byte{0x91}, mesh.MaxFrame),          // arrays within arrays
+		bytes.Repeat([]byte{0xd4, 0}, mesh.MaxFrame/2),     // extensions within extensions
+		[]byte("\x96\x00\x00\x00\x00\xdd\xff\xff\xff\xff"), // four billion elements
+		randomTape(0, mesh.MaxFrame),
+		encode(t, &hollow),
+	}
+	early := &group.Packet{ToRun: answer.Run, View: math.MaxUint64, Entries: make([]group.Entry, 1)}
+	early.Entries[0].Name = strings.Repeat("x", 1<<20)
+	frames = append(frames, slices.Repeat([][]byte{encode(t, &group.Envelope{Cluster: view.Cluster, Run: strangerRun, Packet: early})}, 48)...)
+	for g := (&generator{tape: randomTape(1, 50_000), view: view, run: strangerRun}); len(g.tape) > 0; {
+		frames = append(frames, encode(t, g.envelope()))
+	}
+	w = greet(t, right, addr, strangerRun)
+	for _, frame := range frames {
+		w.send(frame)
+		sent += len(frame)
+	}
+	w.ping(0, group.Ping{TTL: ttl})
+	w.refused(header(-1))
+	return sent
+}

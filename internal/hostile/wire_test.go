@@ -1,0 +1,116 @@
+package hostile
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"testing"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/transport"
+)
+
+// patience bounds every wait on a real node. Only a failing test reaches it.
+const patience = time.Minute
+
+func bounded(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// A port is loopback TCP with its listener open already, so that its address is
+// known before the node starts.
+type port struct {
+	transport.TCP
+	listener net.Listener
+}
+
+func newPort(t *testing.T) port {
+	l, err := transport.TCP{}.Listen("127.0.0.1:0")
+	must(t, err)
+	return port{listener: l}
+}
+
+func (p port) Listen(string) (net.Listener, error) { return p.listener, nil }
+func (p port) addr() string                        { return p.listener.Addr().String() }
+
+// A wire is a connection that a test speaks on by hand.
+type wire struct {
+	net.Conn
+	t   *testing.T
+	run uint64
+}
+
+func dial(t *testing.T, tr transport.Transport, addr string) wire {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	conn, err := tr.Dial(ctx, addr)
+	must(t, err)
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	t.Cleanup(func() { conn.Close() })
+	return wire{Conn: conn, t: t}
+}
+
+func hello(run uint64) []byte {
+	b := []byte("peerlock\x00\x01\x00\x18")
+	for _, field := range []uint64{run, uint64(time.Minute), 1} {
+		b = binary.BigEndian.AppendUint64(b, field)
+	}
+	return b
+}
+
+// greet dials a node whose ID is one byte long, and completes the handshake.
+func greet(t *testing.T, tr transport.Transport, addr string, run uint64) wire {
+	w := dial(t, tr, addr)
+	w.run = run
+	_, err := w.Write(hello(run))
+	must(t, err)
+	_, err = io.ReadFull(w, make([]byte, len(hello(run))+1))
+	must(t, err)
+	return w
+}
+
+func header(size int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(size)) }
+
+func (w wire) send(frame []byte) {
+	_, err := w.Write(append(header(len(frame)), frame...))
+	must(w.t, err)
+}
+
+// ping returns the answer to a ping, and so waits until the node has handled all
+// that was sent before.
+func (w wire) ping(cluster uint64, p group.Ping) group.Envelope {
+	p.Session, p.Addr = alg.Session(w.run+1), "awaited"
+	w.send(encode(w.t, &group.Envelope{Cluster: cluster, Run: w.run, Ping: &p}))
+	for {
+		var size uint32
+		must(w.t, binary.Read(w, binary.BigEndian, &size))
+		frame := make([]byte, size)
+		_, err := io.ReadFull(w, frame)
+		must(w.t, err)
+		var e group.Envelope
+		if codec.Unmarshal(frame, &e) == nil && e.Pong != nil && e.Pong.Addr == p.Addr {
+			return e
+		}
+	}
+}
+
+// refused sends data, which may be cut short, and waits for the node to hang up.
+func (w wire) refused(data []byte) {
+	w.t.Helper()
+	var writer sync.WaitGroup
+	writer.Go(func() { _, _ = w.Write(data) })
+	_, err := io.Copy(io.Discard, w)
+	w.Close()
+	if writer.Wait(); errors.Is(err, os.ErrDeadlineExceeded) {
+		w.t.Fatalf("the connection stayed open after %.40q", data)
+	}
+}
