@@ -291,9 +291,14 @@ func namesAreEachUsedOnce(c *cluster) {
 		return int64(stats.HeapAlloc)
 	}
 	c.touch("x", n[0])
-	before := use(0)
-	if grown := use(batch) - before; grown > batch*length/2 {
-		c.Errorf("the heap grew by %d bytes", grown)
+	// A buffer may grow during any one batch, but a leak grows during all.
+	var growth []int64
+	for heap := use(0); len(growth) == 0 || slices.Min(growth) > batch*length/2; {
+		if len(growth) == 4 {
+			c.Fatalf("the heap grew by %v bytes", growth)
+		}
+		next := use((len(growth) + 1) * batch)
+		heap, growth = next, append(growth, next-heap)
 	}
 	c.touch("x", n[1]) // with a higher token, though the name was forgotten
 	for _, member := range n {

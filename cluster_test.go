@@ -145,12 +145,7 @@ func (c *cluster) grow(members []*node, id string) []*node {
 	n := c.newNode(id)
 	members = append(slices.Clone(members), n)
 	n.list(members...).start()
-	var err error
-	c.eventually(id+" answers", func() bool { // which on a loaded machine can take seconds
-		err = members[0].AddMember(c.ctx, n.id, n.addr)
-		return c.fakeTime || err == nil || !strings.Contains(err.Error(), "nothing answers")
-	})
-	c.ok(err)
+	c.ok(members[0].AddMember(c.ctx, n.id, n.addr))
 	n.ready()
 	return members
 }
