@@ -268,7 +268,7 @@ func (g *Group) onPacket(e *Envelope) {
 // forward relays a packet, and so vouches for its sender.
 func (g *Group) forward(e *Envelope) {
 	p := e.Packet
-	if p.Relayed || g.cfg.Disk == 0 || e.Cluster != g.view.Cluster || !owns(e.Run, p.From) {
+	if p.Relayed || g.cfg.Disk == 0 || e.Cluster != g.view.Cluster || !owns(e.Run, p.From) || p.News != nil && !g.view.Votes(e.Disk) {
 		return
 	}
 	if _, ok := weigh(e); ok {

@@ -64,6 +64,7 @@ func FuzzNonsense(f *testing.F) {
 	for seed := range 48 {
 		f.Add(uint8(seed), randomTape(uint64(seed), 6000))
 	}
+	f.Add(uint8(828%256), randomTape(828, 6000)) // a view relayed to a client that lags
 	f.Fuzz(func(t *testing.T, setup uint8, tape []byte) {
 		backend, election := core.Backends[int(setup)%len(core.Backends)], core.Elections[int(setup/4)%len(core.Elections)]
 		withstand(t, backend, election.Name, func(c *cluster, rogue *machine) {
