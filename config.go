@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/mesh"
 	"github.com/peerlock/peerlock/ring"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -39,7 +40,7 @@ func newConfig(opts []Option) (*config, error) {
 	c.logger = cmp.Or(c.logger, slog.Default())
 	switch c.transport.(type) {
 	case nil, transport.TCP, *transport.TCP:
-		c.transport, c.overTCP = transport.TCP{}, true
+		c.transport, c.overTCP = mesh.Direct(), true
 	}
 	for _, check := range []func() error{c.checkPeers, c.checkID, c.checkMember, c.checkSettings, c.secure} {
 		if err := check(); err != nil {

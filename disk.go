@@ -101,7 +101,7 @@ func (n *Node) commit(batch []journal.Record) (next []journal.Record) {
 		}
 		n.stats.Commits.add(n.clock.Now() - start)
 		n.machine.Committed()
-		n.flush()
+		n.settle()
 		next = n.machine.TakeCommit()
 	})
 	return next

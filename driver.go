@@ -4,24 +4,57 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"runtime/debug"
 	"sync"
 
-	"github.com/peerlock/peerlock/internal/codec"
 	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // step runs one step of the machine on the calling goroutine, with event in the
 // middle. There is no event loop to hand over to. Nothing in a step may block or
 // call users' code.
 func (n *Node) step(event func()) {
+	n.stepLocked(false, event)
+	n.mesh.Flush()
+}
+
+// callStep is step for Lock and Unlock, of which there may be thousands at once.
+// They pass a gate first, so that a heartbeat waits for the mutex behind one of
+// them and not all.
+func (n *Node) callStep(unlocking bool, event func()) {
+	n.gate.Lock()
+	// Another call is likely to follow an Unlock, or a grant to another caller.
+	n.stepLocked(unlocking || n.waking.Load() > 0, event)
+	n.gate.Unlock()
+	n.mesh.Flush()
+}
+
+// stepLocked leaves its messages to a later step if more are coming, so that all
+// share a packet.
+func (n *Node) stepLocked(moreComing bool, event func()) {
 	n.mu.Lock()
 	defer n.finishStep()
+	g := n.machine.Group
 	if !n.halted {
 		n.machine.Advance(n.clock.Now())
 	}
 	event()
-	n.flush()
+	switch n.settle(); {
+	case n.halted || !g.Untransmitted():
+	case moreComing:
+		signal(n.sends)
+	default:
+		g.Transmit()
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
 }
 
 // finishStep turns a broken invariant into a stopped node, not a crashed host.
@@ -34,22 +67,20 @@ func (n *Node) finishStep() {
 	n.mu.Unlock()
 }
 
-func (n *Node) flush() {
+// settle lets the machine do what is due, and acts on the result.
+func (n *Node) settle() {
 	if n.halted {
 		return
 	}
 	m := n.machine
-	m.Flush()
+	m.Settle()
 	n.deadline.Store(int64(m.Group.Deadline()))
 	if ready := m.Group.Ready(); ready != n.ready || m.Stopped() != nil {
 		n.ready = ready
 		n.notify()
 	}
 	if m.CommitReady() {
-		select {
-		case n.commits <- struct{}{}:
-		default:
-		}
+		signal(n.commits)
 	}
 	if wake := m.Group.Wake(); wake < n.wakeAt {
 		n.wakeAt = wake
@@ -82,6 +113,9 @@ func (n *Node) run() {
 				n.wakeAt = 1<<63 - 1
 				n.watch()
 			})
+		case <-n.sends:
+			runtime.Gosched() // to the callers that are ready to run
+			n.step(func() {})
 		case <-n.finished:
 			running = false
 		}
@@ -121,7 +155,7 @@ func (h *host) Keep(addrs []string) { h.mesh.Keep(addrs) }
 
 // An inbox decodes frames outside the mutex.
 type inbox struct {
-	decoder   codec.Decoder[group.Envelope]
+	decoder   wire.Decoder
 	envelopes []group.Envelope
 }
 

@@ -102,7 +102,7 @@ func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Conte
 		stop()
 		cancelled := ctx.Err()
 		n.step(func() {
-			n.flush() // so that a lapse in this very step has ended the term
+			n.settle() // so that a lapse in this very step has ended the term
 			if again = !work.end(ErrNotHeld) && cancelled == nil; !again {
 				c.withdraw()
 			}

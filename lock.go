@@ -63,7 +63,7 @@ func (n *Node) Do(ctx context.Context, name string, fn func(ctx context.Context,
 // Unlock releases the lock, and never waits on the network. If the lock had
 // already ended it returns the reason, as [Lock.Err] does.
 func (l *Lock) Unlock() (err error) {
-	l.node.step(func() {
+	l.node.callStep(true, func() {
 		err = l.reason()
 		(*caller)(l).Failed(ErrNotHeld)
 		l.node.machine.Unlock(&l.call)
@@ -94,7 +94,7 @@ func (n *Node) acquire(ctx context.Context, call core.Call) (*Lock, error) {
 		}
 		l := &Lock{tenure: tenure{node: n}, call: call, values: ctx, decided: make(chan struct{})}
 		l.call.Caller = (*caller)(l)
-		n.step(func() {
+		n.callStep(false, func() {
 			l.since = n.machine.Group.Now()
 			n.machine.Lock(&l.call)
 		})
@@ -102,12 +102,15 @@ func (n *Node) acquire(ctx context.Context, call core.Call) (*Lock, error) {
 		case <-l.decided:
 		case <-ctx.Done():
 			ended := ctx.Err()
-			n.step(func() {
+			n.callStep(false, func() {
 				if l.token == 0 {
 					n.machine.Unlock(&l.call)
 					l.end(n.whyWaiting(ended))
 				}
 			})
+		}
+		if l.token != 0 {
+			n.waking.Add(-1)
 		}
 		// The process may have been paused since the grant.
 		switch err := l.Err(); {
@@ -134,6 +137,7 @@ func (c *caller) Granted(token int64) {
 	now := c.node.machine.Group.Now()
 	c.node.stats.Waits.add(now - c.since)
 	c.token, c.since = token, now
+	c.node.waking.Add(1)
 	close(c.decided)
 }
 

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/clock"
-	"github.com/peerlock/peerlock/internal/codec"
 	"github.com/peerlock/peerlock/internal/core"
 	"github.com/peerlock/peerlock/internal/group"
 	"github.com/peerlock/peerlock/internal/journal"
 	"github.com/peerlock/peerlock/internal/mesh"
+	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/store"
 )
 
@@ -30,17 +30,20 @@ type Node struct {
 	store    store.Store  // nil on a client
 	deadline atomic.Int64 // of the lease, for reading without the mutex
 
+	sends    chan struct{} // asks for a step that transmits
 	commits  chan struct{} // wakes the goroutine that writes the store
 	finished chan struct{} // closed when the machine has closed
 	done     chan struct{} // closed when all is released
 	closeErr error
 
+	waking  atomic.Int32 // callers that have been granted a lock and have yet to run
+	gate    sync.Mutex
 	mu      sync.Mutex // held for each step of the machine, and guards what follows
 	machine *core.Machine
 	halted  bool
 	timer   *time.Timer
 	wakeAt  group.Time
-	encoder codec.Encoder[group.Envelope]
+	encoder wire.Encoder
 	changed chan struct{} // non-nil while someone awaits a change
 	ready   bool
 	diskErr error
@@ -66,7 +69,7 @@ func start(opts []Option) (*Node, error) {
 	}
 	n := &Node{
 		id: c.id, client: c.client, ttl: c.ttl, plaintext: c.loopbackOnly,
-		commits: make(chan struct{}, 1), finished: make(chan struct{}), done: make(chan struct{}),
+		sends: make(chan struct{}, 1), commits: make(chan struct{}, 1), finished: make(chan struct{}), done: make(chan struct{}),
 		monitor: newMonitor(c.logger.With("peerlock", c.id)),
 	}
 	cfg := group.Config{ID: c.id, Run: newIdentity(), TTL: c.ttl, Seeds: c.peers, Settings: c.settings, Range: group.DefaultRange}
@@ -138,7 +141,7 @@ func (n *Node) await(ctx context.Context, cond func() bool) (err error) {
 		var changed chan struct{}
 		ended := ctx.Err() // not within the step: a lock's context may take one
 		n.step(func() {
-			n.flush() // so that cond sees what the time alone has changed
+			n.settle() // so that cond sees what the time alone has changed
 			switch err = n.machine.Stopped(); {
 			case err != nil || cond():
 			case ended != nil:

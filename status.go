@@ -84,7 +84,7 @@ func (h *Histogram) add(d time.Duration) {
 func (n *Node) Status() Status {
 	s := Status{ID: n.id, Client: n.client, TTL: n.ttl}
 	n.step(func() {
-		n.flush()
+		n.settle()
 		m, v := n.machine, n.machine.Group.View()
 		switch {
 		case m.Stopped() != nil:

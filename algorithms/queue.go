@@ -103,7 +103,12 @@ func (qs *Queues) open(r Request) *Queue {
 	qs.claims.Set(r.Stamp.Session, qs.claims.Get(r.Stamp.Session)+1)
 	q := qs.byName.Get(r.Name)
 	if q == nil {
-		q = &Queue{}
+		room := new(struct { // one allocation, for a name that only one session wants
+			Queue
+			holder, waiter [1]Claim
+		})
+		q = &room.Queue
+		q.Holders, q.Waiters = room.holder[:0], room.waiter[:0]
 		qs.byName.Set(r.Name, q)
 	}
 	return q

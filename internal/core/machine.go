@@ -8,7 +8,6 @@ package core
 import (
 	"errors"
 	"fmt"
-	"math"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/group"
@@ -66,9 +65,6 @@ func New(cfg group.Config, host Host, stored []journal.Record) (*Machine, error)
 	cfg.Seats = seats
 	cfg.Defaults = group.Settings{Replicas: DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes}
 	m := &Machine{cfg: cfg, host: host}
-	if n := len(stored); n > 0 && stored[n-1].Key > math.MaxInt64 {
-		return nil, fmt.Errorf("record %d is damaged: no key follows it", stored[n-1].Key)
-	}
 	var err error
 	if m.ledger, err = ledger.Load(&m.journal, stored); err != nil {
 		return nil, err
@@ -85,6 +81,13 @@ func (m *Machine) Advance(now group.Time) { m.Group.Advance(now) }
 
 // Flush ends a step, after which another is due at Group.Wake.
 func (m *Machine) Flush() {
+	m.Settle()
+	m.Group.Transmit()
+}
+
+// Settle is Flush, except that messages to other nodes wait to share packets with
+// those of a later step. A Flush must follow soon if Group.Untransmitted.
+func (m *Machine) Settle() {
 	if m.mutex != nil {
 		m.ledger.Sweep(m.Group.Now())
 	}
@@ -97,7 +100,6 @@ func (m *Machine) Flush() {
 		}
 		m.Group.Work()
 	}
-	m.Group.Transmit()
 }
 
 // CommitReady reports whether TakeCommit would return anything.

@@ -107,7 +107,10 @@ func (g *Group) renew(e *Envelope, s *Session) (promised bool, refusal string) {
 	return true, refusal
 }
 
-var tooMany = fmt.Sprintf("the cluster has its limit of %d sessions", MaxSessions)
+// maxNodes leaves room for each member to rejoin twice.
+const maxNodes = MaxSessions - 2*MaxMembers
+
+var tooMany = fmt.Sprintf("the cluster has its limit of %d members and clients", maxNodes)
 
 // refusal returns why a session can't join this view, if it can't.
 func (v *View) refusal(a *applicant) string {
@@ -119,7 +122,7 @@ func (v *View) refusal(a *applicant) string {
 		}
 		return ""
 	}
-	if len(v.Sessions) >= MaxSessions-2*MaxMembers {
+	if len(v.Sessions) >= maxNodes {
 		return tooMany
 	}
 	if v.Member(a.Node) != nil || slices.ContainsFunc(v.Sessions, func(s Session) bool { return s.Node == a.Node && s.Run != a.Run }) {

@@ -108,6 +108,9 @@ func (g *Group) pruneLinks() {
 	g.all, g.busy = slices.DeleteFunc(g.all, dead), slices.DeleteFunc(g.busy, dead)
 }
 
+// Untransmitted reports whether Transmit may have anything to send.
+func (g *Group) Untransmitted() bool { return len(g.busy) > 0 }
+
 // Transmit ends a step. It sends what the step has queued, in as few packets as
 // it can.
 func (g *Group) Transmit() {

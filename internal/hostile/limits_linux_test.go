@@ -177,7 +177,7 @@ func tryClients(t *testing.T, addr string) {
 		defer w.Close()
 		cluster = w.ping(cluster, group.Ping{Node: fmt.Sprint("client-", i), TTL: time.Hour, Join: true}).Cluster
 	}
-	join(1) // only learns which cluster it is
+	join(1)                                 // only learns which cluster it is
 	for i := range uint64(maxClients - 2) { // the member's own session counts too
 		join(i + 1)
 	}

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -20,6 +21,9 @@ import (
 
 // Linger is how long an unused record is kept.
 const Linger = time.Second
+
+// sweepGap gathers erasures, which would otherwise each cost a commit.
+const sweepGap = Linger / 8
 
 type subject struct {
 	name    string
@@ -54,7 +58,7 @@ func Load(j *journal.Journal, stored []journal.Record) (*Ledger, error) {
 		switch {
 		case r.Key == journal.SettledKey && len(r.Value) == 8:
 			l.settled = binary.BigEndian.Uint64(r.Value)
-		case r.Key >= journal.FirstVoteKey && len(r.Value) > 8:
+		case r.Key >= journal.FirstVoteKey && r.Key <= math.MaxInt64 && len(r.Value) > 8: // keys must not wrap
 			s := subject{string(r.Value[8:]), alg.Session(binary.BigEndian.Uint64(r.Value))}
 			l.records.Set(s, &record{subject: s, key: r.Key})
 			l.nextKey = max(l.nextKey, r.Key+1)
@@ -134,12 +138,12 @@ func (l *Ledger) Uncover(name string, s alg.Session) {
 func (l *Ledger) retire(r *record) {
 	r.reused = r.queued
 	if !r.queued {
-		r.queued, r.due = true, l.now+Linger
+		r.queued, r.due = true, (l.now + Linger).Truncate(sweepGap)
 		l.idle = append(l.idle, r)
 	}
 }
 
-// Sweep erases records that have been unused for Linger, or at most twice that.
+// Sweep erases records that have been unused for about Linger, or at most twice that.
 // It must be called only while a Mutex accounts for the records in use.
 func (l *Ledger) Sweep(now time.Duration) {
 	l.now = now

@@ -21,7 +21,7 @@ type conn struct {
 // serve runs c until it fails or ctx ends, and closes it.
 func (m *Mesh) serve(ctx context.Context, c *conn) {
 	m.workers.Go(func() {
-		c.out.pump(c.stream, &m.sent)
+		c.out.pump()
 		_ = c.stream.Close()
 	})
 	stop := context.AfterFunc(ctx, func() {

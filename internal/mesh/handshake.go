@@ -38,7 +38,7 @@ func (m *Mesh) handshake(ctx context.Context, stream net.Conn, d *dialer) (*conn
 
 	// Both ends rank their connections by the serials of the lower run. They
 	// then send on the same one, and a fresh one displaces one that died unseen.
-	c := &conn{stream: stream, run: theirs.run, serial: own.serial, dialer: d, out: newOutbox(theirs.timeout)}
+	c := &conn{stream: stream, run: theirs.run, serial: own.serial, dialer: d, out: newOutbox(stream, &m.sent, theirs.timeout)}
 	if theirs.run < own.run {
 		c.serial = theirs.serial
 	}

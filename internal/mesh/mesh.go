@@ -55,6 +55,9 @@ type Mesh struct {
 	serial   atomic.Uint64 // handshakes so far
 	sent     traffic
 
+	unflushedMu sync.Mutex
+	unflushed   []*outbox
+
 	mu      sync.RWMutex
 	started bool
 	kept    []string // as last given to Keep
@@ -104,7 +107,7 @@ func (m *Mesh) Send(run uint64, frame []byte) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if p := m.peers[run]; p != nil && len(p.conns) > 0 {
-		p.conns[0].out.send(frame)
+		m.send(p.conns[0].out, frame)
 	}
 }
 
@@ -113,7 +116,32 @@ func (m *Mesh) SendTo(addr string, frame []byte) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if d := m.dialers[addr]; d != nil && d.conn != nil {
-		d.conn.out.send(frame)
+		m.send(d.conn.out, frame)
+	}
+}
+
+func (m *Mesh) send(o *outbox, frame []byte) {
+	if o.send(frame) {
+		m.unflushedMu.Lock()
+		defer m.unflushedMu.Unlock()
+		m.unflushed = append(m.unflushed, o)
+	}
+}
+
+// Flush writes what has been queued on [Direct] connections, as far as that needs
+// no waiting. Other connections need no Flush.
+func (m *Mesh) Flush() {
+	for {
+		m.unflushedMu.Lock()
+		last := len(m.unflushed) - 1
+		if last < 0 {
+			m.unflushedMu.Unlock()
+			return
+		}
+		o := m.unflushed[last]
+		m.unflushed[last], m.unflushed = nil, m.unflushed[:last]
+		m.unflushedMu.Unlock()
+		o.flush()
 	}
 }
 

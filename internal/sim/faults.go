@@ -13,6 +13,7 @@ func (x *exploration) storm() {
 	w.Delay = pick(w, time.Millisecond, time.Millisecond, 20*time.Millisecond)
 	w.Jitter = pick(w, 0, 2*time.Millisecond, 50*time.Millisecond, w.TTL/8)
 	w.Loss, w.Repeat = pick(w, 0, 0, 0.02, 0.2), pick(w, 0, 0, 0.03)
+	w.gathering = pick(w, 0, 0.3)
 	w.DiskDelay = pick(w, time.Millisecond, 20*time.Millisecond, w.TTL/10)
 	if w.chance(0.3) {
 		w.Intercept = func(*Node, *Node, *group.Envelope) time.Duration {

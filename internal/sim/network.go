@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/codec"
 	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/wire"
 )
 
 // Network is how envelopes travel.
@@ -21,8 +21,8 @@ type Network struct {
 
 	cut     map[route]bool
 	resetAt map[route]time.Duration
-	encoder codec.Encoder[group.Envelope]
-	decoder codec.Decoder[group.Envelope]
+	encoder wire.Encoder
+	decoder wire.Decoder
 }
 
 // Drop is what Intercept returns to lose an envelope.

@@ -82,7 +82,11 @@ func (p *process) step(fn func()) {
 	}()
 	p.Advance(p.clock())
 	fn()
-	p.Flush()
+	if p.Settle(); p.Group.Untransmitted() && w.chance(w.gathering) {
+		p.later(w.upTo(w.Delay), func() {})
+	} else {
+		p.Group.Transmit()
+	}
 	if p.standing && p.leader.Self && p.working == 0 {
 		p.working = p.leader.Term
 		p.BeginWork()

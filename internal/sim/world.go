@@ -50,6 +50,8 @@ type World struct {
 	byRun  map[uint64]*process
 	checker
 
+	// gathering is the chance that a step leaves its messages to a later one.
+	gathering float64
 	// commitFate may crash a node at the boundaries of a write.
 	commitFate func(*Node)
 }
