@@ -18,8 +18,8 @@ var (
 	// ErrNotHeld means that a lock was unlocked, or a term given up.
 	ErrNotHeld = errors.New("peerlock: no longer held")
 
-	// ErrNoQuorum means that a call waited because the node had no lease from a
-	// majority of members. The error's text says what was missing.
+	// ErrNoQuorum means that a call waited because the node could not take part:
+	// mostly because it reached no majority of members. The error's text says why.
 	ErrNoQuorum = core.ErrNoQuorum
 
 	// ErrClosed means that the node was closed, or stopped for the reason that the

@@ -95,7 +95,7 @@ func WithTLS(cfg *tls.Config) Option { return func(o *options) { o.tls, o.useTLS
 func WithInsecure() Option { return func(o *options) { o.insecure = true } }
 
 // WithTransport replaces TCP. [WithSecret] and [WithTLS] apply on top of it, but are
-// not required: the transport is trusted to be private.
+// not required: any transport but [transport.TCP] is trusted to be private.
 func WithTransport(t transport.Transport) Option { return func(o *options) { o.transport = t } }
 
 // WithStore replaces the bbolt file of [WithDataDir]. The node closes the store.

@@ -24,8 +24,8 @@ var (
 	ErrClosed   = errors.New("peerlock: the node is closed")
 )
 
-// DefaultReplicas is the number of coordinators for each name under Lin.
-const DefaultReplicas = 3
+// defaultReplicas is the number of coordinators for each name under Lin.
+const defaultReplicas = 3
 
 // A Host is what drives a Machine. Its methods must not call the Machine.
 type Host interface {
@@ -63,7 +63,7 @@ type Machine struct {
 // in cfg.Seats and cfg.Defaults.
 func New(cfg group.Config, host Host, stored []journal.Record) (*Machine, error) {
 	cfg.Seats = seats
-	cfg.Defaults = group.Settings{Replicas: DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes}
+	cfg.Defaults = group.Settings{Replicas: defaultReplicas, VirtualNodes: ring.DefaultVirtualNodes}
 	m := &Machine{cfg: cfg, host: host}
 	var err error
 	if m.ledger, err = ledger.Load(&m.journal, stored); err != nil {
@@ -117,8 +117,7 @@ func (m *Machine) TakeCommit() []journal.Record {
 
 // Committed reports that the last changes taken are on disk.
 func (m *Machine) Committed() {
-	m.journal.Done()
-	m.Group.Stored()
+	m.Group.Committed()
 	if d, ok := m.mutex.(alg.Durable); ok {
 		d.Stored()
 	}

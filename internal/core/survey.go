@@ -70,12 +70,12 @@ func (m *Machine) Holdings(name string, limit int) []Holder {
 	} else if l := m.lines.Get(name); l != nil {
 		add(l)
 	}
-	SortHolders(holders)
+	sortHolders(holders)
 	return holders
 }
 
-// SortHolders sorts by name, then token, then ID.
-func SortHolders(holders []Holder) {
+// sortHolders sorts by name, then token, then ID.
+func sortHolders(holders []Holder) {
 	slices.SortFunc(holders, func(a, b Holder) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Token, b.Token), cmp.Compare(a.ID, b.ID))
 	})
@@ -135,7 +135,7 @@ func (m *Machine) deliverToSurvey(from alg.Session, msg alg.Message) {
 	case msg.Kind == alg.Surveyed && mine >= 0 && from == m.surveying[mine].hub:
 		s := m.surveying[mine]
 		m.CancelSurvey(s)
-		SortHolders(s.holders)
+		sortHolders(s.holders)
 		s.done(s.holders)
 	}
 }

@@ -98,11 +98,11 @@ func (g *Group) onProposal(run uint64, p *Paxos) {
 		g.unsent = g.unsent[1:]
 	}
 	g.unsent = append(g.unsent, answer{g.pledged, run, reply})
-	g.Stored()
+	g.sendStored()
 }
 
-// Stored sends the answers whose pledges have reached the disk.
-func (g *Group) Stored() {
+// sendStored sends the answers whose pledges have reached the disk.
+func (g *Group) sendStored() {
 	for len(g.unsent) > 0 && g.journal.Durable(g.unsent[0].after) {
 		g.send(Address{Run: g.unsent[0].run}, Envelope{Paxos: g.unsent[0].msg})
 		g.unsent = g.unsent[1:]

@@ -31,15 +31,15 @@ func (v *View) Electors() []Elector {
 			passive = append(passive, Elector{m.ID, s.ID, false})
 		}
 	}
-	byID := func(a, b Elector) int { return CompareIDs(a.ID, b.ID) }
+	byID := func(a, b Elector) int { return compareIDs(a.ID, b.ID) }
 	slices.SortFunc(passive, byID)
 	slices.SortFunc(standing, byID)
 	return append(passive, standing...)
 }
 
-// CompareIDs orders IDs with runs of digits compared as numbers, so that app-10
+// compareIDs orders IDs with runs of digits compared as numbers, so that app-10
 // is above app-9. Only identical IDs are equal.
-func CompareIDs(a, b string) int {
+func compareIDs(a, b string) int {
 	for x, y := a, b; ; {
 		if x == "" || y == "" {
 			return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(a, b))

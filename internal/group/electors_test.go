@@ -13,8 +13,8 @@ func TestCompareIDsIsATotalOrderWithNumbersByValue(t *testing.T) {
 	}
 	for i, a := range ascending {
 		for j, b := range ascending {
-			if got, want := CompareIDs(a, b), cmp.Compare(i, j); got != want {
-				t.Errorf("CompareIDs(%q, %q) = %d, want %d", a, b, got, want)
+			if got, want := compareIDs(a, b), cmp.Compare(i, j); got != want {
+				t.Errorf("compareIDs(%q, %q) = %d, want %d", a, b, got, want)
 			}
 		}
 	}

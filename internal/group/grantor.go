@@ -100,8 +100,8 @@ func (g *Group) renew(e *Envelope, s *Session) (promised bool, refusal string) {
 		return true, ""
 	}
 	a := applicant{Session{ID: p.Session, Run: e.Run, Node: p.Node, Disk: e.Disk, TTL: p.TTL}, e.View}
+	g.applicants = slices.DeleteFunc(g.applicants, func(b applicant) bool { return b.ID == a.ID && b.view <= a.view })
 	if refusal = g.view.refusal(&a); refusal == "" {
-		g.applicants = slices.DeleteFunc(g.applicants, func(b applicant) bool { return b.ID == a.ID && b.view <= a.view })
 		g.applicants, g.stirred = append(g.applicants, a), true
 	}
 	return true, refusal

@@ -18,7 +18,6 @@ type lease struct {
 	refusal  string
 
 	stance   Stance
-	commitAt Time
 	won      uint64
 	resigned int64
 
@@ -44,23 +43,6 @@ func (g *Group) Stand(standing bool) {
 		g.restate()
 	}
 }
-
-// DiskFailed reports that the commit in flight has failed.
-func (g *Group) DiskFailed() {
-	g.commitAt = g.now - g.cfg.TTL // it will never be done
-	g.watchDisk()
-}
-
-// watchDisk tells the cluster whether this member can store.
-func (g *Group) watchDisk() {
-	if stuck := g.journal.Busy() && g.now-g.commitAt >= g.cfg.TTL; stuck != g.stance.Diskless {
-		g.stance.Diskless = stuck
-		g.restate()
-	}
-}
-
-// Committing reports that a commit has begun.
-func (g *Group) Committing() { g.commitAt = g.now }
 
 func (g *Group) restate() {
 	g.stance.Version++

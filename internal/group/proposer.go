@@ -10,7 +10,8 @@ import (
 type proposer struct {
 	wantedAt  Time // since when a view has been wanted; 0 if none is
 	notBefore Time
-	proposeAt Time // when this member's turn comes, if it is waiting for that
+	rival     uint64 // the process that it last gave way to
+	proposeAt Time   // when this member's turn comes, if it is waiting for that
 	round     uint64
 
 	attempt           *Paxos // the Prepare or Accept under way
@@ -46,6 +47,9 @@ func (g *Group) propose() {
 func (g *Group) takeTurn(acceptors []Member) bool {
 	if g.wantedAt == 0 {
 		g.wantedAt = max(g.now, g.installedAt+viewGap)
+	}
+	if !g.isNear(g.byRun[g.rival]) { // it may have died at the end of a long duel
+		g.notBefore = min(g.notBefore, g.now+g.ticks(g.rank(acceptors)+1)<<4)
 	}
 	turn := max(g.wantedAt+2*g.ticks(g.rank(acceptors)), g.notBefore)
 	if g.now < turn {
@@ -108,7 +112,7 @@ func (g *Group) giveWay(b Ballot) {
 		}
 		g.notBefore = g.now + g.ticks(g.rank(members)+1)<<min(b.Round, 12)
 	}
-	g.round, g.attempt = b.Round, nil
+	g.round, g.rival, g.attempt = b.Round, b.Run, nil
 }
 
 func (g *Group) onVerdict(disk uint64, p *Paxos) {

@@ -18,7 +18,8 @@ var (
 	seed  = flag.Int64("seed", -1, "a seed for TestReplay")
 )
 
-// onceFailed lists every seed that has ever found a fault.
+// onceFailed lists every seed that has ever found a fault. A seed means another run
+// once the generator changes, so each of those faults has a scripted test too.
 var onceFailed = []uint64{247, 424, 917, 1188, 3376, 3939, 5712}
 
 func TestSeeds(t *testing.T) {

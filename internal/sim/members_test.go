@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -99,4 +100,32 @@ func TestARemovedMemberStaysUntilTheOthersKnow(t *testing.T) {
 	a.Start()
 	s.await("a stops for good", func() bool { return a.removed })
 	s.hold(b, "n")
+}
+
+// It has stored its removal, so it could never start again.
+func TestARemovedDiskIsNotAddedAgain(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	s.hold(m[2], "n") // keeps it closing for a while
+	s.order(m[0], group.Remove, m[2])
+	o := m[0].Order(group.Add, m[2])
+	s.await("a refusal", func() bool { return o.Err != nil })
+	s.expect("two members", len(s.View().Members) == 2)
+}
+
+func TestAnOrderThatWasSentAndIsThenBlockedEnds(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	d := s.spare()
+	s.drop(func(_, _ *Node, e *group.Envelope) bool { return e.Order != nil })
+	o := s.client().Order(group.Add, d)
+	s.Run(s.TTL / 4)
+	d.Kill()
+	s.await("a refusal", func() bool { return o.Err != nil })
+	s.hold(m[0], "n")
+}
+
+func TestAMemberPastTheLimitIsRefused(t *testing.T) {
+	s, m := newScriptFor(t, Config{Members: group.MaxMembers})
+	o := m[0].Order(group.Add, s.spare())
+	s.await("a refusal", func() bool { return o.Err != nil && strings.Contains(o.Err.Error(), "limit of 64 members") })
+	s.hold(m[len(m)-1], "n")
 }

@@ -32,7 +32,7 @@ var mutants = map[string][]edit{
 	"a restarted member forgets its promises": {
 		{"internal/group/grantor.go", "g.amnesia+s.TTL", "g.amnesia+s.TTL*Time(min(g.amnesia, 1))"}},
 	"new members assume no promises": {
-		{"internal/group/group.go", "g.promiseEveryone()", ""}},
+		{"internal/group/install.go", "g.promiseEveryone()", ""}},
 	"one round proves a lapse": {
 		{"internal/group/audit.go", "		g.serials++\n", "g.dead = append(g.dead, g.agreed(r.lapsed, func(r *report) []alg.Session { return r.lapsed })...)\ng.serials++\n"}},
 	"a minority is taken for a majority of members": {

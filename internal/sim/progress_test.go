@@ -144,3 +144,69 @@ func TestReadersOfOneNodeShareRequests(t *testing.T) {
 	s.expectHeld(readers, true)
 	s.expect("at most two requests at a time", most == 2)
 }
+
+// Proposers back off for longer and longer while no view can be chosen.
+func TestALongOutageLeavesNoLongBackOff(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	m[0].FailDisk()
+	m[1].FailDisk()
+	m[2].Lock("fails")
+	s.Run(10 * time.Minute)
+	for _, n := range m[:2] {
+		n.Kill()
+		n.Start()
+	}
+	s.hold(m[2], "n")
+}
+
+func TestClientsWithOneIDGetOneSessionAndBlockNobody(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	for range 300 {
+		n := &Node{ID: "same", Client: true, TTL: s.TTL, w: s.World}
+		s.Nodes = append(s.Nodes, n)
+		n.Start()
+	}
+	s.Run(s.TTL / 2)
+	s.expect("one has joined", len(s.View().Sessions) == len(m)+1)
+	refused := 0
+	for _, n := range s.Nodes[len(m):] {
+		if strings.Contains(n.proc.Group.Problem(), `the ID "same" is in use`) {
+			refused++
+		}
+	}
+	s.expect("the rest are told why not", refused == 299)
+	s.hold(s.NewClient(), "n")
+}
+
+func TestASessionThatTakesNoMessagesIsEvicted(t *testing.T) {
+	s, m := newScript(t, "centralized", 3)
+	x := s.client()
+	s.drop(func(_, to *Node, e *group.Envelope) bool { return to == x && e.Packet != nil })
+	x.Lock("n") // its grant never arrives
+	s.Run(s.TTL)
+	rival := m[0].Lock("n")
+	s.Run(6 * s.TTL)
+	s.expect("it is given time", !rival.Held())
+	s.await("and then evicted", rival.Held)
+}
+
+func TestADiskThatStaysSlowCausesOneHandover(t *testing.T) {
+	s, m := newScriptFor(t, Config{Members: 5})
+	var stall func()
+	slow := true
+	stall = func() {
+		if slow {
+			m[4].StallDisk(2 * s.TTL)
+			s.After(s.TTL/8, stall)
+		}
+	}
+	stall()
+	s.lockMany(m[0])
+	s.Run(3 * s.TTL)
+	epoch := s.View().Epoch
+	s.Run(10 * s.TTL)
+	s.expect("no further handover", s.View().Epoch == epoch)
+	slow = false
+	s.Run(2 * s.TTL)
+	s.await("it coordinates again", func() bool { return s.View().Epoch > epoch })
+}

@@ -1,8 +1,8 @@
 // Package wire turns envelopes into frames and back.
 //
 // The format is package codec's. Nearly all envelopes are packets of plain lock
-// messages, and reflection was a seventh of a lock's cost, so those are written and
-// read by hand, to the same bytes.
+// messages, and those are written and read by hand, to the same bytes, to spare each
+// lock the cost of reflection.
 package wire
 
 import (
