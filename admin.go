@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/config"
 	"github.com/peerlock/peerlock/internal/core"
 	"github.com/peerlock/peerlock/internal/group"
 )
@@ -34,14 +35,14 @@ func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 		holders []Holder
 		done    bool
 	)
-	n.step(func() {
-		survey = n.machine.Survey(name, func(found []core.Holder) {
+	n.driver.Step(func() {
+		survey = n.driver.Machine.Survey(name, func(found []core.Holder) {
 			holders, done = n.describe(found), true
-			n.notify()
+			n.driver.Notify()
 		})
 	})
-	err := n.await(ctx, func() bool { return done })
-	n.step(func() { n.machine.CancelSurvey(survey) })
+	err := n.driver.Await(ctx, func() bool { return done })
+	n.driver.Step(func() { n.driver.Machine.CancelSurvey(survey) })
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 }
 
 func (n *Node) describe(found []core.Holder) []Holder {
-	started := time.Now().Add(-n.clock.Now()).Round(0)
+	started := time.Now().Add(-n.driver.Clock.Now()).Round(0)
 	holders := make([]Holder, len(found))
 	for i, h := range found {
 		holders[i] = Holder{h.Name, h.ID, h.Token, started.Add(h.Since), h.Shared}
@@ -70,10 +71,7 @@ func (n *Node) Evict(ctx context.Context, id string) error {
 //
 // If ctx ends first, the change may still take effect.
 func (n *Node) AddMember(ctx context.Context, id, addr string) error {
-	addr, err := parseAddr(addr)
-	if err == nil && n.plaintext && !onLoopback(addr) {
-		err = errExposed(addr)
-	}
+	addr, err := n.driver.Config.MemberAddr(addr)
 	if err != nil {
 		return fmt.Errorf("peerlock: can't add %q: %w", id, err)
 	}
@@ -91,7 +89,7 @@ func (n *Node) RemoveMember(ctx context.Context, id string) error {
 
 func (n *Node) order(ctx context.Context, verb string, kind group.OrderKind, id, addr string) error {
 	id = strings.TrimSpace(id)
-	if err := checkID(id); err != nil {
+	if err := config.CheckID(id); err != nil {
 		return fmt.Errorf("peerlock: can't %s a node: %w", verb, err)
 	}
 	var (
@@ -99,14 +97,14 @@ func (n *Node) order(ctx context.Context, verb string, kind group.OrderKind, id,
 		refusal error
 		done    bool
 	)
-	n.step(func() {
-		errand = n.machine.Group.Order(kind, id, addr, func(err error) {
+	n.driver.Step(func() {
+		errand = n.driver.Machine.Group.Order(kind, id, addr, func(err error) {
 			refusal, done = err, true
-			n.notify()
+			n.driver.Notify()
 		})
 	})
-	err := n.await(ctx, func() bool { return done })
-	n.step(func() { n.machine.Group.Abandon(errand) })
+	err := n.driver.Await(ctx, func() bool { return done })
+	n.driver.Step(func() { n.driver.Machine.Group.Abandon(errand) })
 	switch {
 	case !done:
 		return err

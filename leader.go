@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/driver"
 )
 
 // A Leader is the member that leads during one term.
@@ -19,12 +20,12 @@ type Leader struct {
 	Done <-chan struct{}
 }
 
-// leadership is the node's knowledge of the leader, under its mutex.
+// leadership is the node's knowledge of the leader.
 type leadership struct {
 	leader   Leader
 	termOver chan struct{}
-	standing int     // calls of Lead
-	work     *tenure // of the function that one of them is running
+	standing int            // calls of Lead
+	work     *driver.Tenure // of the function that one of them is running
 }
 
 // Leader returns the current leader, and waits until there is one. The live
@@ -34,7 +35,7 @@ type leadership struct {
 // The answer can be out of date by the time it is used. Run work that only the
 // leader may do with Lead.
 func (n *Node) Leader(ctx context.Context) (leader Leader, err error) {
-	err = n.await(ctx, func() bool {
+	err = n.driver.Await(ctx, func() bool {
 		leader = n.leader
 		return leader.Term != 0
 	})
@@ -51,22 +52,22 @@ func (n *Node) Leader(ctx context.Context) (leader Leader, err error) {
 //
 // Only members lead. On a client, or for several roles, hold a lock for each.
 func (n *Node) Lead(ctx context.Context, fn func(ctx context.Context, term int64) error) error {
-	if n.client {
+	if n.driver.Config.Client {
 		return errors.New("peerlock: only members lead; on a client, hold a lock instead")
 	}
 	c := candidacy{node: n}
-	n.step(func() {
+	n.driver.Step(func() {
 		n.standing++
-		n.machine.Group.Stand(true)
+		n.driver.Machine.Group.Stand(true)
 	})
-	defer n.step(c.withdraw)
+	defer n.driver.Step(c.withdraw)
 	for ctx.Err() == nil {
 		var term int64
-		err := n.await(ctx, func() bool {
+		err := n.driver.Await(ctx, func() bool {
 			if n.leader.Self && n.work == nil {
-				term, n.work = n.leader.Term, &tenure{node: n}
+				term, n.work = n.leader.Term, &driver.Tenure{Driver: n.driver}
 				c.work = n.work
-				n.machine.BeginWork()
+				n.driver.Machine.BeginWork()
 			}
 			return term != 0
 		})
@@ -83,32 +84,32 @@ func (n *Node) Lead(ctx context.Context, fn func(ctx context.Context, term int64
 // A candidacy is one call of Lead.
 type candidacy struct {
 	node      *Node
-	work      *tenure
+	work      *driver.Tenure
 	withdrawn bool
 }
 
 // serve runs fn for one term, and reports whether to stand for another.
 func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Context, int64) error) (again bool, err error) {
 	n, work := c.node, c.work
-	workCtx := work.context(ctx)
+	workCtx := work.Context(ctx)
 	stop := context.AfterFunc(ctx, func() {
-		n.step(func() {
+		n.driver.Step(func() {
 			if c.withdraw(); n.work == work {
-				n.machine.StepDown()
+				n.driver.Machine.StepDown()
 			}
 		})
 	})
 	defer func() {
 		stop()
 		cancelled := ctx.Err()
-		n.step(func() {
-			n.settle() // so that a lapse in this very step has ended the term
-			if again = !work.end(ErrNotHeld) && cancelled == nil; !again {
+		n.driver.Step(func() {
+			n.driver.Settle() // so that a lapse in this very step has ended the term
+			if again = !work.End(ErrNotHeld) && cancelled == nil; !again {
 				c.withdraw()
 			}
 			n.work = nil
-			n.machine.EndWork()
-			n.notify()
+			n.driver.Machine.EndWork()
+			n.driver.Notify()
 		})
 		if cancelled != nil && !errors.Is(err, cancelled) {
 			err = errors.Join(err, cancelled)
@@ -121,25 +122,24 @@ func (c *candidacy) withdraw() {
 	if !c.withdrawn {
 		c.withdrawn = true
 		c.node.standing--
-		c.node.machine.Group.Stand(c.node.standing > 0)
+		c.node.driver.Machine.Group.Stand(c.node.standing > 0)
 	}
 }
 
-// LeaderChanged runs within a step.
-func (h *host) LeaderChanged(next core.Leader) {
-	n := (*Node)(h)
+// leaderChanged runs within a step.
+func (n *Node) leaderChanged(next core.Leader) {
 	if next.Term == n.leader.Term {
 		n.leader.Addr = next.Addr
 		return
 	}
 	if n.work != nil {
-		reason := n.machine.Stopped()
-		if reason == nil && n.machine.Group.Session() == 0 {
+		reason := n.driver.Machine.Stopped()
+		if reason == nil && n.driver.Machine.Group.Session() == 0 {
 			reason = ErrLost
 		} else if reason == nil {
 			reason = ErrNotHeld
 		}
-		n.work.end(reason)
+		n.work.End(reason)
 	}
 	if n.termOver != nil {
 		close(n.termOver)
@@ -150,5 +150,5 @@ func (h *host) LeaderChanged(next core.Leader) {
 		n.leader = Leader{next.ID, next.Addr, next.Term, next.Self, n.termOver}
 		n.stats.LeaderChanges++
 	}
-	n.notify()
+	n.driver.Notify()
 }

@@ -7,11 +7,13 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/driver"
 )
 
 // A Lock is one hold on a name. It is safe for concurrent use.
 type Lock struct {
-	tenure
+	node    *Node
+	tenure  driver.Tenure
 	call    core.Call
 	values  context.Context // that of the call, for its values
 	decided chan struct{}   // closed when the wait is over
@@ -57,16 +59,16 @@ func (n *Node) Do(ctx context.Context, name string, fn func(ctx context.Context,
 			err = errors.Join(err, ended)
 		}
 	}()
-	return fn(l.context(ctx), l.token)
+	return fn(l.tenure.Context(ctx), l.token)
 }
 
 // Unlock releases the lock, and never waits on the network. If the lock had
 // already ended it returns the reason, as [Lock.Err] does.
 func (l *Lock) Unlock() (err error) {
-	l.node.callStep(true, func() {
-		err = l.reason()
+	l.node.driver.CallStep(true, func() {
+		err = l.tenure.Reason()
 		(*caller)(l).Failed(ErrNotHeld)
-		l.node.machine.Unlock(&l.call)
+		l.node.driver.Machine.Unlock(&l.call)
 	})
 	return err
 }
@@ -78,11 +80,11 @@ func (l *Lock) Token() int64 { return l.token }
 // Context returns a context that ends with the lock, with [Lock.Err] as its
 // cause. It has the values, but not the deadline, of the context that took the
 // lock.
-func (l *Lock) Context() context.Context { return l.context(context.WithoutCancel(l.values)) }
+func (l *Lock) Context() context.Context { return l.tenure.Context(context.WithoutCancel(l.values)) }
 
 // Err returns nil while the lock is held, and then [ErrLost], [ErrNotHeld] or
 // [ErrClosed]. It reads the clock, so it is right even straight after a pause.
-func (l *Lock) Err() error { return l.check() }
+func (l *Lock) Err() error { return l.tenure.Check() }
 
 func (n *Node) acquire(ctx context.Context, call core.Call) (*Lock, error) {
 	if err := checkName(call.Name); err != nil {
@@ -92,25 +94,25 @@ func (n *Node) acquire(ctx context.Context, call core.Call) (*Lock, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		l := &Lock{tenure: tenure{node: n}, call: call, values: ctx, decided: make(chan struct{})}
+		l := &Lock{node: n, tenure: driver.Tenure{Driver: n.driver}, call: call, values: ctx, decided: make(chan struct{})}
 		l.call.Caller = (*caller)(l)
-		n.callStep(false, func() {
-			l.since = n.machine.Group.Now()
-			n.machine.Lock(&l.call)
+		n.driver.CallStep(false, func() {
+			l.since = n.driver.Machine.Group.Now()
+			n.driver.Machine.Lock(&l.call)
 		})
 		select {
 		case <-l.decided:
 		case <-ctx.Done():
 			ended := ctx.Err()
-			n.callStep(false, func() {
+			n.driver.CallStep(false, func() {
 				if l.token == 0 {
-					n.machine.Unlock(&l.call)
-					l.end(n.whyWaiting(ended))
+					n.driver.Machine.Unlock(&l.call)
+					l.tenure.End(n.driver.WhyWaiting(ended))
 				}
 			})
 		}
 		if l.token != 0 {
-			n.waking.Add(-1)
+			n.driver.Waking.Add(-1)
 		}
 		// The process may have been paused since the grant.
 		switch err := l.Err(); {
@@ -134,22 +136,22 @@ func checkName(name string) error {
 type caller Lock
 
 func (c *caller) Granted(token int64) {
-	now := c.node.machine.Group.Now()
+	now := c.node.driver.Machine.Group.Now()
 	c.node.stats.Waits.add(now - c.since)
 	c.token, c.since = token, now
-	c.node.waking.Add(1)
+	c.node.driver.Waking.Add(1)
 	close(c.decided)
 }
 
 func (c *caller) Failed(err error) {
-	if !c.end(err) {
+	if !c.tenure.End(err) {
 		return
 	}
 	if c.token == 0 {
 		close(c.decided)
 		return
 	}
-	c.node.stats.Holds.add(c.node.machine.Group.Now() - c.since)
+	c.node.stats.Holds.add(c.node.driver.Machine.Group.Now() - c.since)
 	if errors.Is(err, ErrLost) {
 		c.node.stats.Losses++
 	}

@@ -2,9 +2,11 @@ package peerlock
 
 import (
 	"crypto/tls"
+	"errors"
 	"log/slog"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/config"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -12,27 +14,28 @@ import (
 // An Option configures a [Node]. If one is given twice, the last counts.
 type Option func(*options)
 
-// options are as the user gave them. A nil pointer means that one was not given.
 type options struct {
-	id, listen, dataDir    string
-	peers                  []string
-	client, insecure       bool
-	algorithm              *Algorithm
-	election               *Election
-	ttl                    time.Duration
-	replicas, virtualNodes *int
-	secrets                []string
-	tls                    *tls.Config
-	useTLS                 bool
-	transport              transport.Transport
-	store                  store.Store
-	logger                 *slog.Logger
+	config.Options
+	algorithmErr, electionErr error
+}
+
+func newConfig(opts []Option) (*config.Config, error) {
+	o := options{Options: config.Options{TTL: config.DefaultTTL}}
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&o)
+		}
+	}
+	if err := errors.Join(o.algorithmErr, o.electionErr); err != nil {
+		return nil, err
+	}
+	return config.New(o.Options)
 }
 
 // WithID names this node, in at most 128 bytes with no spaces, commas or equals
 // signs. A member's ID must be in the peer list. The default is the host name, to
 // which a client adds a random suffix.
-func WithID(id string) Option { return func(o *options) { o.id = id } }
+func WithID(id string) Option { return func(o *options) { o.ID = id } }
 
 // WithPeers lists the members as id=host:port, one to a string or several with
 // commas. A client may leave out the IDs, and needs only one member that answers.
@@ -40,67 +43,71 @@ func WithID(id string) Option { return func(o *options) { o.id = id } }
 // All members must have the same list when the cluster first starts. After that it
 // only says where to look first, and [Node.AddMember] and [Node.RemoveMember] change
 // the members. A member with an empty data directory must list the current ones.
-func WithPeers(peers ...string) Option { return func(o *options) { o.peers = peers } }
+func WithPeers(peers ...string) Option { return func(o *options) { o.PeerLists = peers } }
 
 // WithListen sets the address to listen on. The default is this node's entry in the
 // peer list, or every interface at that port if the entry is a DNS name, which may
 // not resolve yet.
-func WithListen(addr string) Option { return func(o *options) { o.listen = addr } }
+func WithListen(addr string) Option { return func(o *options) { o.Listen = addr } }
 
 // WithDataDir sets the directory in which a member keeps its votes. It must outlive
 // the process, belong to one member, and never be restored from a backup.
-func WithDataDir(dir string) Option { return func(o *options) { o.dataDir = dir } }
+func WithDataDir(dir string) Option { return func(o *options) { o.DataDir = dir } }
 
 // AsClient makes a node that never votes and learns the cluster's settings. It
 // uses no disk or port, and ignores the options for them. Clients can lock under
 // [Lin] and [Centralized].
-func AsClient() Option { return func(o *options) { o.client = true } }
+func AsClient() Option { return func(o *options) { o.Client = true } }
 
 // WithAlgorithm chooses the lock algorithm, on which all members must agree for the
 // life of the cluster. The default is [Lin].
-func WithAlgorithm(a Algorithm) Option { return func(o *options) { o.algorithm = &a } }
+func WithAlgorithm(a Algorithm) Option {
+	return func(o *options) { o.Algorithm, o.algorithmErr = a.String(), algorithms.check(int(a)) }
+}
 
 // WithElection chooses the election, on which all members must agree for the life
 // of the cluster. The default is [Bully].
-func WithElection(e Election) Option { return func(o *options) { o.election = &e } }
+func WithElection(e Election) Option {
+	return func(o *options) { o.Election, o.electionErr = e.String(), elections.check(int(e)) }
+}
 
 // WithTTL sets this node's lease, from 100 ms to 24 h. Its locks outlive it by that
 // long, and it loses them if it is paused or cut off for about three quarters of
 // that. Nodes may differ, but a failover waits for every dead node's lease, so a
 // long one can delay all. The default is 5 s.
-func WithTTL(ttl time.Duration) Option { return func(o *options) { o.ttl = ttl } }
+func WithTTL(ttl time.Duration) Option { return func(o *options) { o.TTL = ttl } }
 
 // WithReplicas sets the number of coordinators for each name under [Lin], when the
 // cluster is founded. The default is the cluster's, or 3 for a new one.
-func WithReplicas(n int) Option { return func(o *options) { o.replicas = &n } }
+func WithReplicas(n int) Option { return func(o *options) { o.Replicas = &n } }
 
 // WithVirtualNodes sets each member's number of points on the hash ring, when the
 // cluster is founded. The default is the cluster's, or 4,096 for a new one.
-func WithVirtualNodes(n int) Option { return func(o *options) { o.virtualNodes = &n } }
+func WithVirtualNodes(n int) Option { return func(o *options) { o.VirtualNodes = &n } }
 
 // WithSecret secures the cluster with mutual TLS from a shared secret of at least
 // 16 random bytes. Whoever has it has full control of the cluster.
 //
 // To change it, take every node through (old, new), then (new, old), then (new).
 func WithSecret(current string, alsoAccept ...string) Option {
-	return func(o *options) { o.secrets = append([]string{current}, alsoAccept...) }
+	return func(o *options) { o.Secrets = append([]string{current}, alsoAccept...) }
 }
 
 // WithTLS secures the cluster with mutual TLS from certificates, as
 // [transport.Secure] describes.
-func WithTLS(cfg *tls.Config) Option { return func(o *options) { o.tls, o.useTLS = cfg, true } }
+func WithTLS(cfg *tls.Config) Option { return func(o *options) { o.TLS, o.UseTLS = cfg, true } }
 
 // WithInsecure allows plain TCP off loopback, where anyone who can reach a member's
 // port then has full control of the cluster.
-func WithInsecure() Option { return func(o *options) { o.insecure = true } }
+func WithInsecure() Option { return func(o *options) { o.Insecure = true } }
 
 // WithTransport replaces TCP. [WithSecret] and [WithTLS] apply on top of it, but are
 // not required: any transport but [transport.TCP] is trusted to be private.
-func WithTransport(t transport.Transport) Option { return func(o *options) { o.transport = t } }
+func WithTransport(t transport.Transport) Option { return func(o *options) { o.Transport = t } }
 
 // WithStore replaces the bbolt file of [WithDataDir]. The node closes the store.
-func WithStore(s store.Store) Option { return func(o *options) { o.store = s } }
+func WithStore(s store.Store) Option { return func(o *options) { o.Store = s } }
 
 // WithLogger sets the log, which is quiet while all is well. The default is
 // [slog.Default].
-func WithLogger(l *slog.Logger) Option { return func(o *options) { o.logger = l } }
+func WithLogger(l *slog.Logger) Option { return func(o *options) { o.Logger = l } }

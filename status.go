@@ -82,17 +82,17 @@ func (h *Histogram) add(d time.Duration) {
 
 // Status returns a snapshot of this node, without using the network.
 func (n *Node) Status() Status {
-	s := Status{ID: n.id, Client: n.client, TTL: n.ttl}
-	n.step(func() {
-		n.settle()
-		m, v := n.machine, n.machine.Group.View()
+	s := Status{ID: n.driver.Config.ID, Client: n.driver.Config.Client, TTL: n.driver.Config.TTL}
+	n.driver.Step(func() {
+		n.driver.Settle()
+		m, v := n.driver.Machine, n.driver.Machine.Group.View()
 		switch {
 		case m.Stopped() != nil:
 			s.Problem = m.Stopped().Error()
-		case n.diskErr != nil:
-			s.Problem = n.diskErr.Error()
+		case n.driver.DiskErr != nil:
+			s.Problem = n.driver.DiskErr.Error()
 		default:
-			s.Ready, s.Problem = n.ready, m.Group.Problem()
+			s.Ready, s.Problem = n.driver.Ready, m.Group.Problem()
 		}
 		s.View, s.Replicas, s.VirtualNodes = v.Number, v.Settings.Replicas, v.Settings.VirtualNodes
 		_ = s.Algorithm.UnmarshalText([]byte(v.Settings.Algorithm)) // empty before founding
@@ -108,8 +108,8 @@ func (n *Node) Status() Status {
 		s.Leader, s.Term = n.leader.ID, n.leader.Term
 		s.Held, s.Waiting = m.Counts()
 		s.Locks, s.Votes, s.Stats = n.describe(m.Holdings("", maxListed)), m.Votes(), n.stats
-		s.Messages = m.Group.Posted()
+		s.Messages, s.BadFrames = m.Group.Posted(), n.driver.BadFrames
 	})
-	s.FramesSent, s.BytesSent = n.mesh.Traffic()
+	s.FramesSent, s.BytesSent = n.driver.Traffic()
 	return s
 }

@@ -1,4 +1,4 @@
-package peerlock
+package driver
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/peerlock/peerlock/internal/codec"
+	"github.com/peerlock/peerlock/internal/config"
 	"github.com/peerlock/peerlock/internal/journal"
 	"github.com/peerlock/peerlock/store"
 )
@@ -22,9 +23,9 @@ type identity struct {
 }
 
 // openStore opens a member's store, and gives a blank one its identity.
-func openStore(c *config) (s store.Store, disk uint64, stored []journal.Record, err error) {
-	if s = c.store; s == nil {
-		if s, err = store.OpenBolt(c.dataDir); err != nil {
+func openStore(c *config.Config) (s store.Store, disk uint64, stored []journal.Record, err error) {
+	if s = c.Store; s == nil {
+		if s, err = store.OpenBolt(c.DataDir); err != nil {
 			return nil, 0, nil, err
 		}
 	}
@@ -44,8 +45,8 @@ func openStore(c *config) (s store.Store, disk uint64, stored []journal.Record, 
 	return s, disk, stored, nil
 }
 
-func identify(s store.Store, records []store.Record, c *config) (disk uint64, err error) {
-	id := identity{recordFormat, c.id, newIdentity()}
+func identify(s store.Store, records []store.Record, c *config.Config) (disk uint64, err error) {
+	id := identity{recordFormat, c.ID, newIdentity()}
 	if len(records) == 0 {
 		value, err := codec.Marshal(&id)
 		if err != nil {
@@ -55,54 +56,54 @@ func identify(s store.Store, records []store.Record, c *config) (disk uint64, er
 	}
 	switch {
 	case records[0].Key != journal.IdentityKey || codec.Unmarshal(records[0].Value, &id) != nil || id.Disk == 0:
-		return 0, fmt.Errorf("%w: %s has no identity; empty it, and the other members will swap this one in", store.ErrDamaged, c.storeName())
+		return 0, fmt.Errorf("%w: %s has no identity; empty it, and the other members will swap this one in", store.ErrDamaged, c.StoreName())
 	case id.Format > recordFormat:
-		return 0, fmt.Errorf("%w: %s has records of format %d, and this release reads up to %d; upgrade it", store.ErrNewerVersion, c.storeName(), id.Format, recordFormat)
-	case id.ID != c.id:
-		return 0, fmt.Errorf("%s belongs to the member %q, not %q; use WithID(%[2]q), or give each member its own", c.storeName(), id.ID, c.id)
+		return 0, fmt.Errorf("%w: %s has records of format %d, and this release reads up to %d; upgrade it", store.ErrNewerVersion, c.StoreName(), id.Format, recordFormat)
+	case id.ID != c.ID:
+		return 0, fmt.Errorf("%s belongs to the member %q, not %q; use WithID(%[2]q), or give each member its own", c.StoreName(), id.ID, c.ID)
 	}
 	return id.Disk, nil
 }
 
 // writeStore commits until the machine has closed, and then closes the store.
 // All that gathers during one commit goes into the next.
-func (n *Node) writeStore() error {
+func (d *Driver) writeStore() error {
 	for running := true; running; {
 		select {
-		case <-n.commits:
-		case <-n.finished:
+		case <-d.commits:
+		case <-d.finished:
 			running = false
 		}
 		var batch []journal.Record
-		n.step(func() { batch = n.machine.TakeCommit() })
+		d.Step(func() { batch = d.Machine.TakeCommit() })
 		for batch != nil {
-			batch = n.commit(batch)
+			batch = d.commit(batch)
 		}
 	}
-	return n.store.Close()
+	return d.store.Close()
 }
 
 // commit stores one batch, and returns the next.
-func (n *Node) commit(batch []journal.Record) (next []journal.Record) {
+func (d *Driver) commit(batch []journal.Record) (next []journal.Record) {
 	changes := make([]store.Record, len(batch))
 	for i, r := range batch {
 		changes[i] = store.Record(r)
 	}
-	start := n.clock.Now()
-	err := n.store.Commit(changes)
-	n.step(func() {
+	start := d.Clock.Now()
+	err := d.store.Commit(changes)
+	d.Step(func() {
 		if err != nil {
 			// What the disk now holds is unknown, so nothing more is written to it.
-			n.diskErr = fmt.Errorf("peerlock: this member has stopped voting, because a write to its disk failed; mend the disk and restart it: %w", err)
-			n.report(slog.LevelError, n.diskErr.Error())
-			n.machine.Group.DiskFailed()
-			n.notify()
+			d.DiskErr = fmt.Errorf("peerlock: this member has stopped voting, because a write to its disk failed; mend the disk and restart it: %w", err)
+			d.report(slog.LevelError, d.DiskErr.Error())
+			d.Machine.Group.DiskFailed()
+			d.Notify()
 			return
 		}
-		n.stats.Commits.add(n.clock.Now() - start)
-		n.machine.Committed()
-		n.settle()
-		next = n.machine.TakeCommit()
+		d.hooks.Committed(d.Clock.Now() - start)
+		d.Machine.Committed()
+		d.Settle()
+		next = d.Machine.TakeCommit()
 	})
 	return next
 }

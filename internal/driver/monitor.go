@@ -1,4 +1,4 @@
-package peerlock
+package driver
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/core"
 	"github.com/peerlock/peerlock/internal/group"
 	"github.com/peerlock/peerlock/internal/mesh"
 )
@@ -43,18 +44,18 @@ func (m *monitor) report(level slog.Level, text string, attrs ...slog.Attr) {
 	}
 }
 
-func (n *Node) writeLog() {
-	write := func(l logLine) { n.log.LogAttrs(context.Background(), l.level, l.text, l.attrs...) }
+func (d *Driver) writeLog() {
+	write := func(l logLine) { d.log.LogAttrs(context.Background(), l.level, l.text, l.attrs...) }
 	for {
 		select {
-		case l := <-n.lines:
+		case l := <-d.lines:
 			write(l)
-		case <-n.finished:
-			for len(n.lines) > 0 {
-				write(<-n.lines)
+		case <-d.finished:
+			for len(d.lines) > 0 {
+				write(<-d.lines)
 			}
 			var reason error
-			if n.step(func() { reason = n.machine.Stopped() }); reason != ErrClosed { //nolint:errorlint // a plain Close is no news
+			if d.Step(func() { reason = d.Machine.Stopped() }); reason != core.ErrClosed { //nolint:errorlint // a plain Close is no news
 				write(logLine{slog.LevelError, "stopped", []slog.Attr{slog.String("reason", reason.Error())}})
 			}
 			return
@@ -63,33 +64,33 @@ func (n *Node) writeLog() {
 }
 
 // watch runs within each timed step.
-func (n *Node) watch() {
-	g := n.machine.Group
-	if n.machine.Stopped() != nil {
+func (d *Driver) watch() {
+	g := d.Machine.Group
+	if d.Machine.Stopped() != nil {
 		return
 	}
-	if s := g.Session(); s != n.session {
-		if n.session != 0 {
-			n.report(slog.LevelWarn, "this node's lease ended, and with it any locks that it held; it will rejoin")
+	if s := g.Session(); s != d.session {
+		if d.session != 0 {
+			d.report(slog.LevelWarn, "this node's lease ended, and with it any locks that it held; it will rejoin")
 		}
-		n.session = s
+		d.session = s
 	}
 	switch now := g.Now(); {
 	case g.Ready():
-		if n.warnedAt != 0 {
-			n.report(slog.LevelInfo, "ready")
+		if d.warnedAt != 0 {
+			d.report(slog.LevelInfo, "ready")
 		}
-		n.readyAt, n.warnedAt = now, 0
-	case now-n.readyAt > n.ttl && (n.warnedAt == 0 || now-n.warnedAt > reminder):
-		n.warnedAt = now
-		n.report(slog.LevelWarn, "not ready", slog.String("reason", g.Problem()))
+		d.readyAt, d.warnedAt = now, 0
+	case now-d.readyAt > d.Config.TTL && (d.warnedAt == 0 || now-d.warnedAt > reminder):
+		d.warnedAt = now
+		d.report(slog.LevelWarn, "not ready", slog.String("reason", g.Problem()))
 	}
 }
 
 // reportDial tells of the failures that won't mend by themselves.
-func (n *Node) reportDial(addr string, err error) {
-	if now := n.machine.Group.Now(); (errors.Is(err, mesh.ErrAuth) || errors.Is(err, mesh.ErrVersion)) && now-n.refusedAt >= reminder {
-		n.refusedAt = now
-		n.report(slog.LevelWarn, "a connection was refused", slog.String("addr", addr), slog.String("reason", err.Error()))
+func (d *Driver) reportDial(addr string, err error) {
+	if now := d.Machine.Group.Now(); (errors.Is(err, mesh.ErrAuth) || errors.Is(err, mesh.ErrVersion)) && now-d.refusedAt >= reminder {
+		d.refusedAt = now
+		d.report(slog.LevelWarn, "a connection was refused", slog.String("addr", addr), slog.String("reason", err.Error()))
 	}
 }

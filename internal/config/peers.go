@@ -1,4 +1,4 @@
-package peerlock
+package config
 
 import (
 	"cmp"
@@ -56,7 +56,7 @@ func parsePeer(entry string, client bool) (m group.Member, err error) {
 	id, addr, named := strings.Cut(entry, "=")
 	switch {
 	case named:
-		m.ID, err = id, checkID(id)
+		m.ID, err = id, CheckID(id)
 	case client:
 		addr = entry
 	default:
@@ -68,7 +68,8 @@ func parsePeer(entry string, client bool) (m group.Member, err error) {
 	return m, err
 }
 
-func checkID(id string) error {
+// CheckID returns what is wrong with an ID, if anything.
+func CheckID(id string) error {
 	odd := func(r rune) bool { return r == ',' || r == '=' || r == ' ' || !unicode.IsPrint(r) }
 	if id == "" || len(id) > group.MaxID || !utf8.ValidString(id) || strings.ContainsFunc(id, odd) {
 		return fmt.Errorf("the ID %.200q must be 1 to %d bytes of printable text, with no spaces, commas or equals signs", id, group.MaxID)

@@ -1,0 +1,185 @@
+// Package config checks a node's options, and says what is wrong with them and how to
+// mend it. It touches neither disk nor network.
+package config
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/core"
+	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/mesh"
+	"github.com/peerlock/peerlock/ring"
+	"github.com/peerlock/peerlock/store"
+	"github.com/peerlock/peerlock/transport"
+)
+
+// DefaultTTL is the lease of a node that asks for no other.
+const DefaultTTL = 5 * time.Second
+
+// Options are as the user gave them. A nil pointer means that one was not given.
+type Options struct {
+	ID, Listen, DataDir    string
+	PeerLists              []string
+	Client, Insecure       bool
+	Algorithm, Election    string
+	TTL                    time.Duration
+	Replicas, VirtualNodes *int
+	Secrets                []string
+	TLS                    *tls.Config
+	UseTLS                 bool
+	Transport              transport.Transport
+	Store                  store.Store
+	Logger                 *slog.Logger
+}
+
+// A Config is the options once checked, with the defaults filled in.
+type Config struct {
+	Options
+	Peers    []group.Member
+	Settings group.Settings
+
+	loopbackOnly bool // plain TCP is allowed only because it stays there
+	overTCP      bool
+}
+
+// New checks the options.
+func New(o Options) (*Config, error) {
+	c := &Config{Options: o}
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	switch c.Transport.(type) {
+	case nil, transport.TCP, *transport.TCP:
+		c.Transport, c.overTCP = mesh.Direct(), true
+	}
+	for _, check := range []func() error{c.checkPeers, c.checkID, c.checkMember, c.checkSettings, c.secure} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+func (c *Config) checkPeers() (err error) {
+	c.Peers, err = parsePeers(c.PeerLists, c.Client)
+	return err
+}
+
+func (c *Config) checkID() error {
+	if c.ID = strings.TrimSpace(c.ID); c.ID == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return fmt.Errorf("no ID; set one with WithID: %w", err)
+		}
+		if c.ID = host; c.Client {
+			c.ID = fmt.Sprintf("%.100s-%08x", host, rand.Uint32())
+		}
+	}
+	return CheckID(c.ID)
+}
+
+func (c *Config) checkMember() error {
+	if c.Client {
+		c.Listen = ""
+		return nil
+	}
+	self := slices.IndexFunc(c.Peers, func(m group.Member) bool { return m.ID == c.ID })
+	if self < 0 {
+		var ids []string
+		for _, m := range c.Peers {
+			ids = append(ids, m.ID)
+		}
+		return fmt.Errorf("this node's ID, %q, is not among the peers %q; choose one with WithID, list it in WithPeers, or use AsClient", c.ID, ids)
+	}
+	if c.DataDir = strings.TrimSpace(c.DataDir); c.DataDir == "" && c.Store == nil {
+		return errors.New("a member needs a data directory; set one with WithDataDir, or use AsClient")
+	}
+	if c.Listen = strings.TrimSpace(c.Listen); c.Listen == "" {
+		c.Listen = c.Peers[self].Addr
+		if host, port, _ := net.SplitHostPort(c.Listen); c.overTCP && !onLoopback(c.Listen) && net.ParseIP(host) == nil {
+			c.Listen = ":" + port
+		}
+	}
+	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
+		return fmt.Errorf("the address to listen on, %q, is malformed; give WithListen host:port or :port", c.Listen)
+	}
+	return nil
+}
+
+func (c *Config) checkSettings() error {
+	if c.TTL < group.MinTTL {
+		return fmt.Errorf("a TTL of %v is too small to renew; give WithTTL at least %v, such as 5*time.Second", c.TTL, group.MinTTL)
+	}
+	if c.TTL > group.MaxTTL {
+		return fmt.Errorf("a TTL of %v is over the limit of %v; locks are renewed for as long as they are held, so give WithTTL a few seconds", c.TTL, group.MaxTTL)
+	}
+	c.Settings.Algorithm, c.Settings.Election = c.Algorithm, c.Election
+	if !c.Client { // a client takes the cluster's
+		c.Settings.Algorithm, c.Settings.Election = cmp.Or(c.Algorithm, core.Backends[0].Name), cmp.Or(c.Election, core.Elections[0].Name)
+	}
+	var errs []error
+	count := func(option string, given *int, most int) int {
+		if given == nil {
+			return 0
+		}
+		if *given < 1 || *given > most {
+			errs = append(errs, fmt.Errorf("%s(%d) is out of range; give 1 to %d, or leave it out", option, *given, most))
+		}
+		return *given
+	}
+	c.Settings.Replicas = count("WithReplicas", c.Replicas, group.MaxMembers)
+	c.Settings.VirtualNodes = count("WithVirtualNodes", c.VirtualNodes, ring.MaxVirtualNodes)
+	return errors.Join(errs...)
+}
+
+func (c *Config) secure() (err error) {
+	switch secret := c.Secrets != nil; {
+	case secret && c.UseTLS || c.Insecure && (secret || c.UseTLS):
+		return errors.New("WithSecret, WithTLS and WithInsecure contradict each other; use one")
+	case secret:
+		c.Transport, err = transport.SecureWithSecret(c.Transport, c.Secrets[0], c.Secrets[1:]...)
+	case c.UseTLS:
+		c.Transport, err = transport.Secure(c.Transport, c.TLS)
+	case c.overTCP && !c.Insecure:
+		c.loopbackOnly = true
+		for _, m := range c.Peers {
+			if !onLoopback(m.Addr) {
+				return errExposed(m.Addr)
+			}
+		}
+		if !c.Client && !onLoopback(c.Listen) {
+			return errExposed(c.Listen)
+		}
+	}
+	return err
+}
+
+// MemberAddr checks the address of a member that is to be added, and returns it in
+// one spelling.
+func (c *Config) MemberAddr(addr string) (string, error) {
+	addr, err := parseAddr(addr)
+	if err == nil && c.loopbackOnly && !onLoopback(addr) {
+		err = errExposed(addr)
+	}
+	return addr, err
+}
+
+func errExposed(addr string) error {
+	return fmt.Errorf("%s is not on loopback, so anyone who reaches it could take or break locks; use WithSecret or WithTLS, or WithInsecure to allow that", addr)
+}
+
+// StoreName names the store in messages.
+func (c *Config) StoreName() string {
+	if c.Store != nil {
+		return "the store"
+	}
+	return fmt.Sprintf("the data directory %q", c.DataDir)
+}

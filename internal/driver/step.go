@@ -1,0 +1,140 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+
+	"github.com/peerlock/peerlock/internal/core"
+)
+
+// Step runs one step of the machine on the calling goroutine, with event in the
+// middle. There is no event loop to hand over to. Nothing in a step may block or
+// call users' code.
+func (d *Driver) Step(event func()) {
+	d.stepLocked(false, event)
+	d.mesh.Flush()
+}
+
+// CallStep is Step for Lock and Unlock, of which there may be thousands at once.
+// They pass a gate first, so that a heartbeat waits for the mutex behind one of
+// them and not all.
+func (d *Driver) CallStep(unlocking bool, event func()) {
+	d.gate.Lock()
+	// Another call is likely to follow an Unlock, or a grant to another caller.
+	d.stepLocked(unlocking || d.Waking.Load() > 0, event)
+	d.gate.Unlock()
+	d.mesh.Flush()
+}
+
+// stepLocked leaves its messages to a later step if more are coming, so that all
+// share a packet.
+func (d *Driver) stepLocked(moreComing bool, event func()) {
+	d.mu.Lock()
+	defer d.finishStep()
+	g := d.Machine.Group
+	if !d.halted {
+		d.Machine.Advance(d.Clock.Now())
+	}
+	event()
+	switch d.Settle(); {
+	case d.halted || !g.Untransmitted():
+	case moreComing:
+		signal(d.sends)
+	default:
+		g.Transmit()
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// finishStep turns a broken invariant into a stopped node, not a crashed host.
+func (d *Driver) finishStep() {
+	if r := recover(); r != nil && !d.halted {
+		d.report(slog.LevelError, "stopping on an internal error; please report it", slog.String("panic", fmt.Sprint(r)), slog.String("stack", string(debug.Stack())))
+		d.Machine.Abort(fmt.Errorf("%w: internal error, please report it: %v", core.ErrClosed, r))
+		d.halt()
+	}
+	d.mu.Unlock()
+}
+
+// Settle lets the machine do what is due, and acts on the result.
+func (d *Driver) Settle() {
+	if d.halted {
+		return
+	}
+	m := d.Machine
+	m.Settle()
+	d.deadline.Store(int64(m.Group.Deadline()))
+	if ready := m.Group.Ready(); ready != d.Ready || m.Stopped() != nil {
+		d.Ready = ready
+		d.Notify()
+	}
+	if m.CommitReady() {
+		signal(d.commits)
+	}
+	if wake := m.Group.Wake(); wake < d.wakeAt {
+		d.wakeAt = wake
+		d.timer.Reset(wake - m.Group.Now())
+	}
+	if m.Closed() {
+		d.halt()
+	}
+}
+
+func (d *Driver) halt() {
+	d.halted, d.Ready = true, false
+	d.deadline.Store(0)
+	d.Notify()
+	close(d.finished)
+}
+
+// Await waits until cond, which runs within a step, reports true.
+func (d *Driver) Await(ctx context.Context, cond func() bool) (err error) {
+	for {
+		var changed chan struct{}
+		ended := ctx.Err() // not within the step: a lock's context may take one
+		d.Step(func() {
+			d.Settle() // so that cond sees what the time alone has changed
+			switch err = d.Machine.Stopped(); {
+			case err != nil || cond():
+			case ended != nil:
+				err = d.WhyWaiting(ended)
+			default:
+				if d.changed == nil {
+					d.changed = make(chan struct{})
+				}
+				changed = d.changed
+			}
+		})
+		if changed == nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Notify wakes all who await.
+func (d *Driver) Notify() {
+	if d.changed != nil {
+		close(d.changed)
+		d.changed = nil
+	}
+}
+
+// WhyWaiting returns the error for a call whose context has ended, within a step.
+func (d *Driver) WhyWaiting(ended error) error {
+	if problem := d.Machine.Group.Problem(); problem != "" {
+		return fmt.Errorf("%w: %s: %w", core.ErrNoQuorum, problem, ended)
+	}
+	return ended
+}

@@ -1,0 +1,79 @@
+package driver
+
+import (
+	"context"
+	"sync/atomic"
+)
+
+// A Tenure is a lock or a term: something that lasts no longer than the node's
+// lease.
+type Tenure struct {
+	Driver *Driver
+	ended  atomic.Pointer[error]
+
+	// Made on demand, under the node's mutex.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// Reason returns why the tenure has ended, as far as the machine has noticed.
+func (t *Tenure) Reason() error {
+	if err := t.ended.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// Check is Reason, made true of this instant. The deadline is read first: if it
+// is a later session's, the end of this tenure was stored before it.
+func (t *Tenure) Check() error {
+	deadline := t.Driver.deadline.Load()
+	if t.ended.Load() == nil && int64(t.Driver.Clock.Now()) >= deadline {
+		t.Driver.Step(func() {})
+	}
+	return t.Reason()
+}
+
+// End runs within a step, so the holder hears before any message goes out. It
+// reports whether the tenure was still live.
+func (t *Tenure) End(err error) bool {
+	if t.ended.Load() != nil {
+		return false
+	}
+	t.ended.Store(&err)
+	if t.cancel != nil {
+		t.cancel(err)
+	}
+	return true
+}
+
+// Context returns the tenure's context, deriving it from parent the first time.
+func (t *Tenure) Context(parent context.Context) context.Context {
+	// The parent may be another tenure's, whose Err takes the mutex.
+	ctx, cancel := context.WithCancelCause(parent)
+	t.Driver.mu.Lock()
+	defer t.Driver.mu.Unlock()
+	if t.ctx != nil {
+		cancel(nil)
+		return t.ctx
+	}
+	t.ctx, t.cancel = &tenureContext{ctx, t}, cancel
+	if err := t.Reason(); err != nil {
+		cancel(err)
+	}
+	return t.ctx
+}
+
+// A tenureContext reads the clock in Err, where a plain context would wait for a
+// timer that a pause has delayed.
+type tenureContext struct {
+	context.Context
+	tenure *Tenure
+}
+
+func (c *tenureContext) Err() error {
+	if err := c.tenure.Check(); err != nil {
+		c.tenure.cancel(err) // in case End has not got that far
+	}
+	return c.Context.Err()
+}
