@@ -176,7 +176,7 @@ func TestCertificatesReplaceTheSecret(t *testing.T) {
 	cert := file("CERTIFICATE")(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	plain := newUser(t).with("PEERLOCK_PEERS=a=" + freeAddrs(t, 1)[0])
 	u := plain.with("PEERLOCK_TLS_CERT="+cert, "PEERLOCK_TLS_CA="+cert, "PEERLOCK_TLS_KEY="+file("PRIVATE KEY")(x509.MarshalPKCS8PrivateKey(key)))
-	u.serve("a").log.await(t, "serving")
+	await(t, &u.serve("a").log, "serving")
 	u.ok("run", "--connect-timeout", "1m", "job", "--", "true")
 	plain.start("status", "--connect-timeout", "500ms").expect(exitUnreachable, "")
 }

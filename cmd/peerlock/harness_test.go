@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,10 +12,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/peerlock/peerlock/internal/testnet"
 )
 
 const (
@@ -41,24 +41,7 @@ func eventually(t *testing.T, what string, cond func() bool) {
 	}
 }
 
-type buffer struct {
-	mu   sync.Mutex
-	data bytes.Buffer
-}
-
-func (b *buffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.Write(p)
-}
-
-func (b *buffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.String()
-}
-
-func (b *buffer) await(t *testing.T, text string) {
+func await(t *testing.T, b *testnet.Log, text string) {
 	t.Helper()
 	eventually(t, fmt.Sprintf("the output %q", text), func() bool { return strings.Contains(b.String(), text) })
 }
@@ -79,7 +62,7 @@ type process struct {
 	*exec.Cmd
 	t        *testing.T
 	in       io.WriteCloser
-	out, log buffer
+	out, log testnet.Log
 	// done is closed when every process that shares the output has ended too.
 	done chan struct{}
 }
@@ -156,7 +139,7 @@ func ask[R report](u user, args ...string) (r R) {
 func (u user) hold(script string, args ...string) *process {
 	u.t.Helper()
 	p := u.start(slices.Concat([]string{"run"}, args, []string{"--", "sh", "-c", script})...)
-	p.out.await(u.t, "held")
+	await(u.t, &p.out, "held")
 	return p
 }
 
@@ -191,7 +174,7 @@ func newCluster(t *testing.T, size int, args ...string) (u user, members []*proc
 		members = append(members, u.serve(peer[:1], args...))
 	}
 	for _, m := range members {
-		m.log.await(t, "serving")
+		await(t, &m.log, "serving")
 	}
 	return u, members
 }

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/peerlock/peerlock/internal/testnet"
 )
 
 // keeperOf finds the child of a supervisor that holds the lock.
@@ -50,7 +52,7 @@ func TestTheGroupDoesNotOutliveTheKeeper(t *testing.T) {
 type console struct {
 	t      *testing.T
 	keys   *os.File
-	screen buffer
+	screen testnet.Log
 }
 
 func (u user) console() *console {
@@ -139,6 +141,6 @@ func TestASuspendedCommandDiesWithItsLock(t *testing.T) {
 	c.send(`"$SELF" run --id old --ttl 2s job`+echoes+"\n", "<2>")
 	c.send(ctrlZ, "Stopped")
 	u.ok("evict", "old")
-	c.screen.await(t, "lost the lock")
+	await(t, &c.screen, "lost the lock")
 	c.send("fg\n", "[76]")
 }

@@ -70,7 +70,7 @@ func TestSignalsReachTheCommandUnderTheLock(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1} {
 		p := u.hold(fmt.Sprintf(`trap 'echo heard; read x; exit 7' %d; sleep 600 & echo held; wait`, sig), "job")
 		p.signal(sig)
-		p.out.await(t, "heard")
+		await(t, &p.out, "heard")
 		u.start("run", "--nonblock", "job", "--", "true").expect(exitBusy, "busy")
 		p.in.Close()
 		p.expect(7, "")

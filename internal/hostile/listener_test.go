@@ -7,36 +7,18 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/group"
 	"github.com/peerlock/peerlock/internal/mesh"
+	"github.com/peerlock/peerlock/internal/testnet"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )
 
 const secret = "the secret of this test's cluster"
-
-type logBuffer struct {
-	mu   sync.Mutex
-	text string
-}
-
-func (l *logBuffer) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.text += string(line)
-	return len(line), nil
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text
-}
 
 // startNode gives a node a lease that outlasts any pause of a busy machine.
 func startNode(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
@@ -52,7 +34,7 @@ func TestAHolderOutlastsAllThatReachesItsPort(t *testing.T) {
 	for i, p := range ports {
 		peers = append(peers, ids[i]+"="+p.addr())
 	}
-	var log logBuffer
+	var log testnet.Log
 	var nodes []*peerlock.Node
 	for i, p := range ports {
 		nodes = append(nodes, startNode(t, peerlock.WithID(ids[i]), peerlock.WithPeers(peers...), peerlock.WithTransport(p),

@@ -14,6 +14,7 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/codec"
 	"github.com/peerlock/peerlock/internal/group"
+	"github.com/peerlock/peerlock/internal/mesh"
 	"github.com/peerlock/peerlock/transport"
 )
 
@@ -26,17 +27,17 @@ func bounded(t *testing.T) context.Context {
 	return ctx
 }
 
-// A port is loopback TCP with its listener open already, so that its address is
-// known before the node starts.
+// A port is the TCP that nodes use, with its listener open already, so that its
+// address is known before the node starts.
 type port struct {
-	transport.TCP
+	transport.Transport
 	listener net.Listener
 }
 
 func newPort(t *testing.T) port {
-	l, err := transport.TCP{}.Listen("127.0.0.1:0")
+	l, err := mesh.Direct().Listen("127.0.0.1:0")
 	must(t, err)
-	return port{listener: l}
+	return port{mesh.Direct(), l}
 }
 
 func (p port) Listen(string) (net.Listener, error) { return p.listener, nil }

@@ -1,4 +1,4 @@
-package peerlock_test
+package contract
 
 import (
 	"errors"
@@ -12,6 +12,7 @@ import (
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/codec"
 	"github.com/peerlock/peerlock/internal/journal"
+	. "github.com/peerlock/peerlock/internal/testcluster"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -20,33 +21,27 @@ import (
 // must open. So never replace one: add a directory for the new format.
 var writeFixture = flag.String("write-fixture", "", "write the stores of a cluster to this new `directory`")
 
-// onDisk puts the node's store in dir, even in fake time.
-func (n *node) onDisk(dir string) *node {
-	n.disk.dir = dir
-	return n
-}
-
 // TestWriteFixture crashes a cluster in which a client with a minute's lease holds "held".
 func TestWriteFixture(t *testing.T) {
 	if *writeFixture == "" {
 		t.Skip("give -write-fixture a directory")
 	}
-	must(t, os.Mkdir(*writeFixture, 0o750))
-	simulate(t, lin, func(c *cluster) {
-		n := c.plan("a", "b", "c")
+	Must(t, os.Mkdir(*writeFixture, 0o750))
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Plan("a", "b", "c")
 		for _, member := range n {
-			member.onDisk(filepath.Join(*writeFixture, member.id)).with(peerlock.WithReplicas(5))
+			member.OnDisk(filepath.Join(*writeFixture, member.ID)).With(peerlock.WithReplicas(5))
 		}
-		c.startAll(n)
-		c.opts = append(c.opts, peerlock.WithTTL(time.Minute))
-		held := c.client("holder", n[0]).hold(write, "held")
-		c.pass(ttl)
+		c.StartAll(n)
+		c.Opts = append(c.Opts, peerlock.WithTTL(time.Minute))
+		held := c.Client("holder", n[0]).Hold(Write, "held")
+		c.Pass(TTL)
 		for _, member := range n {
 			member.Crash()
-			c.ok(os.Rename(filepath.Join(member.disk.dir, "peerlock.db"), member.disk.dir+".db"))
-			c.ok(os.Remove(member.disk.dir))
+			c.OK(os.Rename(filepath.Join(member.Disk.Dir, "peerlock.db"), member.Disk.Dir+".db"))
+			c.OK(os.Remove(member.Disk.Dir))
 		}
-		c.ok(os.WriteFile(filepath.Join(*writeFixture, "token"), strconv.AppendInt(nil, held.Token(), 10), 0o600))
+		c.OK(os.WriteFile(filepath.Join(*writeFixture, "token"), strconv.AppendInt(nil, held.Token(), 10), 0o600))
 	}, peerlock.WithElection(peerlock.ChangRoberts))
 }
 
@@ -54,31 +49,31 @@ func TestWriteFixture(t *testing.T) {
 func fixture(t *testing.T, id string) (dir string) {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join("testdata", "v1", id+".db"))
-	must(t, err)
+	Must(t, err)
 	dir = t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "peerlock.db"), data, 0o600))
+	Must(t, os.WriteFile(filepath.Join(dir, "peerlock.db"), data, 0o600))
 	return dir
 }
 
 func TestVersion1StoresAreHonoured(t *testing.T) {
 	text, err := os.ReadFile(filepath.Join("testdata", "v1", "token"))
-	must(t, err)
+	Must(t, err)
 	token, err := strconv.ParseInt(string(text), 10, 64)
-	must(t, err)
+	Must(t, err)
 
-	simulate(t, lin, func(c *cluster) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
 		// Two of the three, each of which lists only itself. The rest is on disk.
-		a, b := c.plan("a")[0].onDisk(fixture(c.T, "a")), c.plan("b")[0].onDisk(fixture(c.T, "b"))
-		for _, n := range c.startAll([]*node{a, b}) {
+		a, b := c.Plan("a")[0].OnDisk(fixture(c.T, "a")), c.Plan("b")[0].OnDisk(fixture(c.T, "b"))
+		for _, n := range c.StartAll([]*Node{a, b}) {
 			if s := n.Status(); len(s.Members) != 3 || s.Replicas != 5 || s.VirtualNodes != 64 || s.VotesLoaded != 1 || s.Clients != 1 {
 				c.Errorf("the status is %+v", s)
 			}
 		}
-		c.within(atOnce, func() { c.touch("free", a, b) })
-		w := a.queue(write, "held")
-		c.pass(3 * ttl)
-		w.stillWaits()
-		if got := w.get().Token(); got <= token {
+		c.Within(AtOnce, func() { c.Touch("free", a, b) })
+		w := a.Queue(Write, "held")
+		c.Pass(3 * TTL)
+		w.StillWaits()
+		if got := w.Get().Token(); got <= token {
 			c.Errorf("the token %d is not above the stored holder's %d", got, token)
 		}
 	}, peerlock.WithElection(peerlock.ChangRoberts))
@@ -92,7 +87,7 @@ func TestRecordsThatCantBeReadAreRefusedAndLeftUntouched(t *testing.T) {
 		Future string
 	}
 	newer, err := codec.Marshal(&identity{2, "a", 1, "a field that a later release added"})
-	must(t, err)
+	Must(t, err)
 	for name, k := range map[string]struct {
 		change store.Record
 		want   error
@@ -106,12 +101,12 @@ func TestRecordsThatCantBeReadAreRefusedAndLeftUntouched(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := fixture(t, "a")
 			s, err := store.OpenBolt(dir)
-			must(t, err)
-			must(t, errors.Join(s.Commit([]store.Record{k.change}), s.Close()))
+			Must(t, err)
+			Must(t, errors.Join(s.Commit([]store.Record{k.change}), s.Close()))
 
 			err = refuse(t, dir, alone(dir, peerlock.WithElection(peerlock.ChangRoberts), peerlock.WithTransport(transport.NewNetwork().Host("a")))...)
-			if says(t, err, k.text); k.want != nil {
-				is(t, err, k.want)
+			if Says(t, err, k.text); k.want != nil {
+				Is(t, err, k.want)
 			}
 		})
 	}

@@ -1,4 +1,4 @@
-package peerlock_test
+package recipes_test
 
 import (
 	"context"
@@ -33,7 +33,7 @@ func updateBalance(ctx context.Context, db *sql.DB, account string, token int64,
 }
 
 // An SQL update that the database refuses if the lock has passed to another.
-func ExampleLock_Token_fencedSQL() {
+func Example_fencedSQL() {
 	var node *peerlock.Node // from peerlock.New
 	var db *sql.DB          // PostgreSQL, from sql.Open
 

@@ -1,4 +1,4 @@
-package peerlock_test
+package recipes_test
 
 import (
 	"context"
@@ -56,7 +56,7 @@ func (l *leaderWorker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // A worker that runs only on the leader, to which the followers forward.
-func ExampleNode_Lead_forwarding() {
+func Example_forwarding() {
 	var node *peerlock.Node // from peerlock.New
 
 	worker := &leaderWorker{

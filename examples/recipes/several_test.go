@@ -1,4 +1,4 @@
-package peerlock_test
+package recipes_test
 
 import (
 	"context"
@@ -29,7 +29,7 @@ func doWithAll(ctx context.Context, node *peerlock.Node, names []string, fn func
 }
 
 // Two locks without deadlock.
-func ExampleNode_Do_twoLocks() {
+func Example_twoLocks() {
 	var node *peerlock.Node // from peerlock.New
 
 	from, to := "account/bob", "account/alice"

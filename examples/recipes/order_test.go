@@ -1,4 +1,4 @@
-package peerlock_test
+package recipes_test
 
 import (
 	"context"
@@ -39,7 +39,7 @@ func perOrder(node *peerlock.Node, work func(ctx context.Context, order string, 
 }
 
 // A lock for each order in an HTTP handler.
-func ExampleNode_Do_httpHandler() {
+func Example_httpHandler() {
 	var node *peerlock.Node // from peerlock.New
 
 	http.Handle("POST /orders/{order}/pay", perOrder(node, func(ctx context.Context, order string, token int64) error {

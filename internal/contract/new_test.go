@@ -1,4 +1,4 @@
-package peerlock_test
+package contract
 
 import (
 	"crypto/tls"
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
+	. "github.com/peerlock/peerlock/internal/testcluster"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -32,8 +33,8 @@ func alone(dir string, more ...peerlock.Option) []peerlock.Option {
 func open(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
 	t.Helper()
 	n, err := peerlock.New(opts...)
-	must(t, err)
-	t.Cleanup(func() { must(t, n.Close()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, n.Close()) })
 	return n
 }
 
@@ -41,7 +42,7 @@ func open(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
 func snapshot(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		var data []byte
 		if err == nil && !entry.IsDir() {
 			data, err = os.ReadFile(path)
@@ -115,39 +116,39 @@ func TestNewRefusesBadOptions(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			err := refuse(t, dir, alone(filepath.Join(dir, "data"), k.option)...)
-			says(t, err, k.cause, k.fix)
+			Says(t, err, k.cause, k.fix)
 			if strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("the error shows the secret: %v", err)
 			}
 		})
 	}
 	dir := t.TempDir()
-	says(t, refuse(t, dir, alone(dir, peerlock.WithSecret(oldSecret), peerlock.WithInsecure())...), "contradict", "use one")
+	Says(t, refuse(t, dir, alone(dir, peerlock.WithSecret(oldSecret), peerlock.WithInsecure())...), "contradict", "use one")
 }
 
 func TestNewRefusesAPortInUse(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	Must(t, err)
 	defer l.Close()
 	dir, addr := t.TempDir(), l.Addr().String()
-	says(t, refuse(t, dir, alone(dir, peerlock.WithPeers("a="+addr), peerlock.WithListen(""))...), addr, "stop whatever uses it")
+	Says(t, refuse(t, dir, alone(dir, peerlock.WithPeers("a="+addr), peerlock.WithListen(""))...), addr, "stop whatever uses it")
 }
 
 func TestNewRefusesAStoreInUse(t *testing.T) {
 	dir := t.TempDir()
 	owner, err := store.OpenBolt(dir)
-	must(t, err)
+	Must(t, err)
 	defer owner.Close()
 	err = refuse(t, dir, alone(dir)...)
-	is(t, err, store.ErrInUse)
-	says(t, err, "stop that node")
+	Is(t, err, store.ErrInUse)
+	Says(t, err, "stop that node")
 
 	shared := alone("", peerlock.WithStore(store.NewMemory()))
 	first := open(t, shared...)
-	is(t, refuse(t, dir, shared...), store.ErrInUse)
+	Is(t, refuse(t, dir, shared...), store.ErrInUse)
 	l, err := first.Lock(t.Context(), "x") // its store was left open
-	must(t, err)
-	must(t, l.Unlock())
+	Must(t, err)
+	Must(t, l.Unlock())
 }
 
 func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
@@ -171,16 +172,16 @@ func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			n := open(t, alone(dir)...)
-			must(t, errors.Join(n.Ready(t.Context()), n.Close()))
+			Must(t, errors.Join(n.Ready(t.Context()), n.Close()))
 			file := filepath.Join(dir, "peerlock.db")
 			data, err := os.ReadFile(file)
-			must(t, err)
-			must(t, os.WriteFile(file, k.damage(data), 0o600))
+			Must(t, err)
+			Must(t, os.WriteFile(file, k.damage(data), 0o600))
 
 			// On a network of its own, where a second failure would show a port left open.
 			opts := alone(dir, peerlock.WithPeers("a=a:1,b=b:1"), peerlock.WithListen(":1"), peerlock.WithTransport(transport.NewNetwork().Host("a")), k.option)
 			for range 2 {
-				says(t, refuse(t, dir, opts...), k.cause, k.fix)
+				Says(t, refuse(t, dir, opts...), k.cause, k.fix)
 			}
 		})
 	}
@@ -189,8 +190,8 @@ func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
 func TestNewRefusesAFileAsItsDirectory(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "file")
-	must(t, os.WriteFile(file, []byte("precious"), 0o600))
-	says(t, refuse(t, dir, alone(file)...), "must be a writable directory")
+	Must(t, os.WriteFile(file, []byte("precious"), 0o600))
+	Says(t, refuse(t, dir, alone(file)...), "must be a writable directory")
 }
 
 func TestPeersAsPeopleTypeThem(t *testing.T) {
@@ -200,21 +201,21 @@ func TestPeersAsPeopleTypeThem(t *testing.T) {
 		{"a = a:7400\r\nb = b:7400\r\nc = c:7400\r\n"},
 		{"a=A:7400 b=B:07400", "", "c=c:7400,,"},
 	} {
-		simulate(t, lin, func(c *cluster) {
-			n := c.plan("a", "b", "c")
-			n[0].with(peerlock.WithPeers(typed...), peerlock.WithID(" a\n"))
-			c.hasMembers(c.startAll(n)...)
+		Simulate(t, peerlock.Lin, func(c *Cluster) {
+			n := c.Plan("a", "b", "c")
+			n[0].With(peerlock.WithPeers(typed...), peerlock.WithID(" a\n"))
+			c.HasMembers(c.StartAll(n)...)
 		})
 	}
 }
 
 func TestDefaults(t *testing.T) {
 	host, err := os.Hostname()
-	must(t, err)
+	Must(t, err)
 	network := transport.NewNetwork()
 	common := []peerlock.Option{peerlock.WithPeers(host + "=here:7400"), peerlock.WithTransport(network.Host("here")), peerlock.WithDataDir(t.TempDir())}
 	member := open(t, common...)
-	must(t, member.Ready(t.Context()))
+	Must(t, member.Ready(t.Context()))
 	if s := member.Status(); s.ID != host || s.TTL != 5*time.Second || s.Algorithm != peerlock.Lin || s.Election != peerlock.Bully || s.Replicas != 3 {
 		t.Errorf("the status is %+v", s)
 	}
@@ -226,5 +227,5 @@ func TestDefaults(t *testing.T) {
 }
 
 func TestAPlainClusterIsNotLedOffLoopback(t *testing.T) {
-	says(t, open(t, alone(t.TempDir())...).AddMember(t.Context(), "b", "b.invalid:7400"), "not on loopback", "WithSecret")
+	Says(t, open(t, alone(t.TempDir())...).AddMember(t.Context(), "b", "b.invalid:7400"), "not on loopback", "WithSecret")
 }

@@ -1,4 +1,4 @@
-package peerlock_test
+package recipes_test
 
 // Each recipe has a file to itself, with no test in it, so that the package's
 // documentation shows the whole file. These are their tests.

@@ -1,4 +1,4 @@
-package peerlock_test
+package recipes_test
 
 import (
 	"context"
@@ -30,7 +30,7 @@ func oncePerTick(ctx context.Context, node *peerlock.Node, name string, tick tim
 }
 
 // A job that runs once per tick, on one of several replicas.
-func ExampleNode_TryLock_oncePerTick() {
+func Example_oncePerTick() {
 	var node *peerlock.Node // from peerlock.New
 
 	for {

@@ -1,4 +1,4 @@
-package peerlock_test
+package recipes_test
 
 import (
 	"context"
@@ -29,7 +29,7 @@ func migrateAlone(ctx context.Context, node *peerlock.Node, migrate func(ctx con
 }
 
 // A migration that waits a minute for the lock, and then runs unbounded.
-func ExampleNode_Lock_migration() {
+func Example_migration() {
 	var node *peerlock.Node // from peerlock.New
 
 	err := migrateAlone(context.Background(), node, func(ctx context.Context) error {

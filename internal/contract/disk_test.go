@@ -1,0 +1,122 @@
+package contract
+
+import (
+	"context"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock"
+	. "github.com/peerlock/peerlock/internal/testcluster"
+)
+
+func TestABlankDiskIsSwappedIn(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		held := n[0].Hold(Write, "x")
+		for _, member := range n[1:] {
+			c.Within(2*Lapse, func() { member.Wipe().Start().AwaitReady() })
+			if members := member.Status().Members; slices.ContainsFunc(members, func(m peerlock.Member) bool { return !m.Voting }) {
+				c.Errorf("%s is ready, but the members are %v", member.ID, members)
+			}
+			member.Refused("x")
+		}
+		c.OK(held.Unlock())
+		n[0].Crash() // which leaves only the new disks
+		c.Touch("x", n[1], n[2])
+	})
+}
+
+func TestABlankDiskHasNoSay(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		n[2].Crash()
+		n[0].Hold(Write, "x")
+		n[0].Isolate()
+		n[1].Wipe().Start()
+		w := n[2].Start().Queue(Write, "x")
+		n[1].NotReady("data directory is new")
+		w.StillWaits()
+		c.Net.Heal()
+		w.Get()
+		n[1].AwaitReady()
+	})
+}
+
+func TestAMajorityOfDisksIsLost(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		c.Touch("x", n...)
+		n[0].Stand(nil).Win()
+		n[1].Crash()
+		n[2].Wipe().Start()
+		n[1].Wipe().Start()
+		c.Pass(TTL)
+		for _, member := range n {
+			member.NotReady("too many disks are lost", "empty every data directory")
+			Is(c, ErrOf(member.Take(c.After(TTL/4), Write, "x")), context.DeadlineExceeded, peerlock.ErrNoQuorum)
+		}
+
+		// As the error says. The audit sees to it that tokens and terms still rise.
+		for _, member := range n {
+			c.OK(member.Close())
+			member.Wipe()
+		}
+		c.Touch("x", c.StartAll(n)...)
+		n[0].Stand(nil).Win()
+	})
+}
+
+func TestAFullDiskStopsThatMembersVotesAndNothingElse(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		held, own, term := n[0].Hold(Write, "x"), n[2].Hold(Write, "y"), c.Agree(n[2], n...)
+		n[2].Disk.Full.Store(true)
+		c.Client("client", n[0]) // which every member writes down
+		c.AwaitLog(n[2], "stopped voting")
+		Is(c, n[2].Ready(c.Ctx), syscall.ENOSPC)
+		if s := n[2].Status(); s.Ready || s.Problem == "" {
+			c.Errorf("the status is %+v", s)
+		}
+		c.Within(Lapse, func() {
+			for _, owner := range n {
+				c.Touch(OwnedBy(owner, n), n...)
+			}
+		})
+		c.Pass(2 * TTL)
+		c.OK(own.Unlock())
+		Equal(c, "the term", c.Agree(n[2], n...), term)
+
+		n[2].Disk.Full.Store(false)
+		n[2].Roll()
+		n[2].Refused("x")
+		c.OK(held.Unlock())
+	})
+}
+
+func TestCloseGivesUpOnAStalledDisk(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Found(3)
+		n[0].Disk.Delay.Store(int64(time.Minute))
+		c.Touch("x", n[0])
+		c.Within(2*Lapse, func() { Says(c, n[0].Close(), "hanging") })
+		c.Within(AtOnce, func() { c.Touch("x", n[1]) })
+	})
+}
+
+func TestNoVoteIsSentBeforeItIsStored(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Found(3)
+		held := n[0].Hold(Write, "x")
+		c.Pass(TTL)
+		for _, member := range n[1:] {
+			member.Disk.Delay.Store(int64(3 * TTL))
+		}
+		w := n[0].Queue(Write, "y")
+		c.Pass(2 * TTL)
+		w.StillWaits()
+		w.Get()
+		c.OK(held.Err()) // leases don't wait for disks
+	})
+}

@@ -1,0 +1,125 @@
+// Package testcluster is the harness of peerlock's own API tests. It runs clusters in
+// fake time or over TCP, and audits every lock and term for a second holder or a
+// falling token. Tests import it with a dot.
+package testcluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/testnet"
+)
+
+const (
+	// TTL is every node's, unless a test says otherwise.
+	TTL = 4 * time.Second
+	// steadyTTL outlasts any pause that a loaded machine causes.
+	steadyTTL = time.Minute
+	// Lapse is "a TTL and a little more".
+	Lapse = TTL + TTL/4
+	// AtOnce is well under a heartbeat, so it leaves no room for a timeout.
+	AtOnce = 50 * time.Millisecond
+	// virtualNodes is few, or building rings would take most of the tests' time.
+	virtualNodes = 64
+	// patience bounds a whole test.
+	patience = 5 * time.Minute
+)
+
+// A Cluster is one test's nodes and network. It audits every lock and term taken
+// through it.
+type Cluster struct {
+	*testing.T
+	auditor
+	Ctx       context.Context
+	Algorithm peerlock.Algorithm
+	Opts      []peerlock.Option
+	fakeTime  bool
+	Net       *Network
+	Logs      testnet.Log
+	Tasks     sync.WaitGroup               // waited for when the test ends
+	steady    map[string][]peerlock.Option // by ID
+}
+
+func newCluster(t *testing.T, a peerlock.Algorithm, net *Network, opts []peerlock.Option) *Cluster {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	c := &Cluster{T: t, Ctx: ctx, Algorithm: a, Net: net, steady: map[string][]peerlock.Option{}, fakeTime: net.Memory != nil}
+	c.Opts = append([]peerlock.Option{peerlock.WithTTL(TTL), peerlock.WithVirtualNodes(virtualNodes)}, opts...)
+	t.Cleanup(func() {
+		cancel()
+		c.Tasks.Wait()
+	})
+	return c
+}
+
+// ClientsLock reports whether the algorithm lets clients lock.
+func (c *Cluster) ClientsLock() bool {
+	return c.Algorithm == peerlock.Lin || c.Algorithm == peerlock.Centralized
+}
+
+// Steady names the nodes whose leases the test never waits out. Over TCP, they then
+// start with one that no pause of the machine can end.
+func (c *Cluster) Steady(ids ...string) {
+	if c.fakeTime {
+		return
+	}
+	for _, id := range ids {
+		c.steady[id] = []peerlock.Option{peerlock.WithTTL(steadyTTL)}
+	}
+}
+
+// Found starts a cluster of the members n0, n1 and so on, and waits until they are ready.
+func (c *Cluster) Found(size int) []*Node {
+	c.Helper()
+	var ids []string
+	for i := range size {
+		ids = append(ids, fmt.Sprint("n", i))
+	}
+	return c.StartAll(c.Plan(ids...))
+}
+
+// Plan returns members that list each other, and have not been started.
+func (c *Cluster) Plan(ids ...string) (members []*Node) {
+	for _, id := range ids {
+		members = append(members, c.NewNode(id))
+	}
+	for _, n := range members {
+		n.List(members...)
+	}
+	return members
+}
+
+// StartAll starts the nodes, and waits until they are ready.
+func (c *Cluster) StartAll(nodes []*Node) []*Node {
+	c.Helper()
+	for _, n := range nodes {
+		n.Start()
+	}
+	for _, n := range nodes {
+		n.AwaitReady()
+	}
+	return nodes
+}
+
+// Grow starts a new member, adds it by way of the first, and returns them all.
+func (c *Cluster) Grow(members []*Node, id string) []*Node {
+	c.Helper()
+	n := c.NewNode(id)
+	members = append(slices.Clone(members), n)
+	n.List(members...).Start()
+	c.OK(members[0].AddMember(c.Ctx, n.ID, n.Addr))
+	n.AwaitReady()
+	return members
+}
+
+// Client starts a client that knows only the bare address of one member.
+func (c *Cluster) Client(id string, member *Node) *Node {
+	c.Helper()
+	n := c.NewNode(id)
+	n.Client, n.peers = true, []string{member.Addr}
+	return n.Start().AwaitReady()
+}

@@ -1,0 +1,64 @@
+package testcluster
+
+import (
+	"context"
+	"slices"
+)
+
+// A Term is one run of a Lead function.
+type Term struct {
+	Ctx    context.Context
+	Number int64
+}
+
+// A Campaign is a call of Lead whose function lasts as long as its term.
+type Campaign struct {
+	Future[struct{}]
+	Terms    chan Term
+	Withdraw context.CancelFunc
+}
+
+// Stand stands for election. After each term, the function runs windUp if there is one.
+func (n *Node) Stand(windUp func()) *Campaign {
+	ctx, cancel := context.WithCancel(n.c.Ctx)
+	cp, process := &Campaign{Terms: make(chan Term, 100), Withdraw: cancel}, n.Node
+	cp.Future = Spawn(n.c, func() (struct{}, error) {
+		return struct{}{}, process.Lead(ctx, func(ctx context.Context, number int64) error {
+			n.c.audit(leadership, claim{n.ID, number, false, ctx.Err})
+			cp.Terms <- Term{ctx, number}
+			if <-ctx.Done(); windUp != nil {
+				windUp()
+			}
+			return nil
+		})
+	})
+	return cp
+}
+
+// Win waits for a term that is live.
+func (cp *Campaign) Win() Term {
+	cp.c.Helper()
+	for {
+		select {
+		case t := <-cp.Terms:
+			if t.Ctx.Err() == nil {
+				return t
+			}
+		case <-cp.done:
+			cp.c.Fatalf("Lead returned: %v", cp.err)
+		}
+	}
+}
+
+// Agree waits until all the nodes name leader, and returns the term.
+func (c *Cluster) Agree(leader *Node, nodes ...*Node) (term int64) {
+	c.Helper()
+	c.Eventually(leader.ID+" leads", func() bool {
+		term = leader.Status().Term
+		return !slices.ContainsFunc(nodes, func(n *Node) bool {
+			s := n.Status()
+			return s.Leader != leader.ID || s.Term != term
+		})
+	})
+	return term
+}

@@ -1,0 +1,87 @@
+package testcluster
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"go.uber.org/goleak"
+
+	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/transport"
+)
+
+// Main is the TestMain of a package that uses clusters. It checks for leaked
+// goroutines, and lets [Node.Exec] run the test binary as a member.
+func Main(m *testing.M) {
+	if job := os.Getenv(voterEnv); job != "" {
+		if err := runVoter(job); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
+
+// Algorithms and Elections are all that the library has.
+var (
+	Algorithms = every[peerlock.Algorithm]()
+	Elections  = every[peerlock.Election]()
+)
+
+func every[T interface {
+	~int
+	MarshalText() ([]byte, error)
+}]() (all []T) {
+	for next := T(0); ErrOf(next.MarshalText()) == nil; next++ {
+		all = append(all, next)
+	}
+	return all
+}
+
+// Simulate runs test in fake time, with the network and the stores in memory.
+func Simulate(t *testing.T, a peerlock.Algorithm, test func(*Cluster), opts ...peerlock.Option) {
+	synctest.Test(t, func(t *testing.T) { test(newCluster(t, a, newNetwork(transport.NewNetwork()), opts)) })
+}
+
+// OverTCP runs test in real time, on loopback and bbolt.
+func OverTCP(t *testing.T, a peerlock.Algorithm, test func(*Cluster), opts ...peerlock.Option) {
+	test(newCluster(t, a, newNetwork(nil), opts))
+}
+
+// EachBackend simulates test under every algorithm.
+func EachBackend(t *testing.T, test func(*Cluster), opts ...peerlock.Option) {
+	for _, a := range Algorithms {
+		t.Run(a.String(), func(t *testing.T) {
+			t.Parallel()
+			Simulate(t, a, test, opts...)
+		})
+	}
+}
+
+// EachElection simulates test under every election.
+func EachElection(t *testing.T, test func(*Cluster)) {
+	for _, e := range Elections {
+		t.Run(e.String(), func(t *testing.T) {
+			t.Parallel()
+			Simulate(t, peerlock.Lin, test, peerlock.WithElection(e))
+		})
+	}
+}
+
+// EachBackendOverTCP runs test under every algorithm at once, each with another
+// election; turn shifts the pairing. It mostly waits for leases, so the limit of
+// t.Parallel would only waste time.
+func EachBackendOverTCP(t *testing.T, turn int, test func(*Cluster)) {
+	var all sync.WaitGroup
+	for i, a := range Algorithms {
+		e := Elections[(i+turn)%len(Elections)]
+		all.Go(func() {
+			t.Run(a.String()+"/"+e.String(), func(t *testing.T) { OverTCP(t, a, test, peerlock.WithElection(e)) })
+		})
+	}
+	all.Wait()
+}
