@@ -54,8 +54,11 @@ func TestEveryPart(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			t.Parallel()
 			system := "lin"
-			if p.name == "clients" {
+			switch p.name {
+			case "clients":
 				system = "lin/client"
+			case "overload":
+				system = "lin,lin/client"
 			}
 			report(t, testConfig(t, "-ttl 3s -systems "+system+" -parts "+p.name), "### "+p.title)
 		})

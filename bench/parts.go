@@ -82,7 +82,7 @@ var parts = []*part{
 		method: "One caller locks new names. A client shows the whole count: a member sends no message to itself, which hides a share that shrinks as the cluster grows.",
 	},
 	{
-		name: "overload", group: "growth", title: "Overload", run: overload, can: isPeerlock, usual: "lin centralized",
+		name: "overload", group: "growth", title: "Overload", run: overload, can: isPeerlock, usual: "lin centralized lin/client",
 		unit: "goroutines", sizes: []int{30_000}, least: 3,
 		method: "The goroutines lock new names for 1.5 TTL, while each of their three processes holds one lock throughout.",
 	},

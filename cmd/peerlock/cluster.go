@@ -2,23 +2,12 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
-	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/peerlock/peerlock"
-)
-
-const (
-	secretVariable       = "PEERLOCK_SECRET"
-	acceptSecretVariable = "PEERLOCK_ACCEPT_SECRET"
-
-	maxSecret = 64 << 10 // so that --secret-file /dev/urandom ends
+	"github.com/peerlock/peerlock/internal/config"
 )
 
 // A cluster is how to reach the members. Its fields are exported because run sends
@@ -33,7 +22,7 @@ type cluster struct {
 
 func (c *cluster) define(f *flags) {
 	f.StringVar(&c.Peers, f.setting("peers"), "", "the members, as a `list` of id=host:port with commas; only serve needs the IDs")
-	f.durationVar(&c.TTL, f.setting("ttl"), 5*time.Second, "this node's lease: the `time` for which its locks outlive it")
+	f.durationVar(&c.TTL, f.setting("ttl"), config.DefaultTTL, "this node's lease: the `time` for which its locks outlive it")
 	f.StringVar(&c.SecretFile, f.setting("secret-file"), "", "a `file` with the cluster's secret; or put the secret itself in "+secretVariable)
 	f.StringVar(&c.AcceptSecretFile, f.setting("accept-secret-file"), "", "a `file` with a second secret to accept during a change; or put it in "+acceptSecretVariable)
 	f.StringVar(&c.TLSCert, f.setting("tls-cert"), "", "a PEM `file` with this node's certificate, in place of a secret")
@@ -91,68 +80,4 @@ func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
 		err = failf(exitUnreachable, "%s", strings.TrimSuffix(err.Error(), ": "+ctx.Err().Error()))
 	}
 	return node, err
-}
-
-func (c *cluster) security() (opts []peerlock.Option, err error) {
-	secret, err := readSecret(c.SecretFile, secretVariable)
-	if err != nil {
-		return nil, err
-	}
-	switch accepted, err := readSecret(c.AcceptSecretFile, acceptSecretVariable); {
-	case err != nil:
-		return nil, err
-	case accepted != "" && secret == "":
-		return nil, fmt.Errorf("a second secret needs a first; set --secret-file or %s", secretVariable)
-	case accepted != "":
-		opts = append(opts, peerlock.WithSecret(secret, accepted))
-	case secret != "":
-		opts = append(opts, peerlock.WithSecret(secret))
-	}
-	if c.TLSCert+c.TLSKey+c.TLSCA != "" {
-		config, err := c.loadTLS()
-		if err != nil {
-			return nil, fmt.Errorf("--tls-cert, --tls-key and --tls-ca must each name a PEM file: %w", err)
-		}
-		opts = append(opts, peerlock.WithTLS(config))
-	}
-	if c.Insecure {
-		opts = append(opts, peerlock.WithInsecure())
-	}
-	return opts, nil
-}
-
-// readSecret returns what is in the file, or in the variable if no file is named.
-func readSecret(path, variable string) (string, error) {
-	if path == "" {
-		return os.Getenv(variable), nil
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", fmt.Errorf("can't read the secret: %w", err)
-	}
-	defer file.Close()
-	secret, err := io.ReadAll(io.LimitReader(file, maxSecret))
-	if err != nil {
-		return "", fmt.Errorf("can't read the secret: %w", err)
-	}
-	if len(secret) == 0 || len(secret) == maxSecret {
-		return "", fmt.Errorf("the secret file %q is empty or huge; fill it with `openssl rand -base64 32`", path)
-	}
-	return string(secret), nil
-}
-
-func (c *cluster) loadTLS() (*tls.Config, error) {
-	cert, err := tls.LoadX509KeyPair(c.TLSCert, c.TLSKey)
-	if err != nil {
-		return nil, err
-	}
-	pem, err := os.ReadFile(c.TLSCA)
-	if err != nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("%q holds no certificate", c.TLSCA)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{cert}, RootCAs: pool}, nil
 }

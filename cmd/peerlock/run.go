@@ -55,7 +55,7 @@ func defineRun(f *flags) func() error {
 	f.StringVar(&c.Cluster.ID, "id", "", "the `ID` under which others see this holder, which must be unique (default HOST-PID-RANDOM)")
 	f.BoolVar(&c.Shared, "shared", false, "share the lock with other --shared holders")
 	f.BoolVar(&c.Nonblock, "nonblock", false, "exit with 75 if the lock is held; with --shared, if it is not granted in a second")
-	f.durationVar(&c.Timeout, "timeout", 0, "exit with 75 if the lock is not granted in this `time`; 0 means --nonblock")
+	f.durationVar(&c.Timeout, "timeout", 0, "give up after this `time`, with 75 if the lock is busy or 69 without a majority; 0 means --nonblock")
 	return func() error {
 		names, argv := f.operands, f.afterDash
 		if len(names) == 0 && len(argv) > 1 && argv[1] == "--" { // a name that looks like a flag
