@@ -42,6 +42,6 @@
 // cluster. [Node.AddMember], [Node.RemoveMember] and [Node.Evict] change it while
 // it runs. A process that needs locks but shouldn't vote uses [AsClient].
 //
-// The examples are recipes for common jobs, which docs/recipes.md explains.
-// Package peerlocktest runs a cluster inside a test.
+// The package examples/recipes has recipes for common jobs, which docs/recipes.md
+// explains. Package peerlocktest runs a cluster inside a test.
 package peerlock

@@ -23,6 +23,8 @@ type checker struct {
 
 	// Grants counts the locks granted.
 	Grants int
+	// Excused is set if a run lost a majority of disks, so that only its safety counts.
+	Excused bool
 	// Reached counts the rare paths taken.
 	Reached Paths
 

@@ -52,7 +52,7 @@ func Explore(seed uint64, log io.Writer) *World {
 	x.recover()
 	x.finish()
 	if x.err != nil && x.lostMajority() && x.stalled {
-		x.err = nil // outside the assumptions: nothing is granted, and rightly
+		x.err, x.Excused = nil, true // outside the assumptions: nothing is granted, and rightly
 	}
 	return x.World
 }
@@ -120,15 +120,20 @@ func (x *exploration) running() []*Node {
 }
 
 // lostMajority reports whether half of the voters' disks are gone. Wipes are kept
-// to a minority, but one can race a member change.
+// to a minority, but one can race a member change, which needs the old members too
+// until a further view has confirmed it.
 func (x *exploration) lostMajority() bool {
-	margin := 0
-	for _, m := range x.view.Members {
-		if slices.ContainsFunc(x.Nodes, func(n *Node) bool { return n.disk.identity == m.Disk && !n.Client }) {
-			margin++
-		} else if m.Disk != 0 {
-			margin--
+	lost := func(v *group.View) bool {
+		margin := 0
+		for _, m := range v.Members {
+			if slices.ContainsFunc(x.Nodes, func(n *Node) bool { return n.disk.identity == m.Disk && !n.Client }) {
+				margin++
+			} else if m.Disk != 0 {
+				margin--
+			}
 		}
+		return margin <= 0
 	}
-	return margin <= 0 && x.view.Number > 0
+	v := x.view
+	return v.Number > 0 && lost(v) || v.Number > 1 && v.Roll == v.Number && lost(x.views[v.Number-1])
 }

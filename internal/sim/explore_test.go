@@ -20,14 +20,14 @@ var (
 
 // onceFailed lists every seed that has ever found a fault. A seed means another run
 // once the generator changes, so each of those faults has a scripted test too.
-var onceFailed = []uint64{247, 424, 917, 1188, 3376, 3939, 5712}
+var onceFailed = []uint64{247, 424, 917, 1188, 3376, 3939, 5712, 58472, 66778}
 
 func TestSeeds(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(1600))
 	var (
-		next, failures, grants atomic.Uint64
-		reached                [paths]atomic.Uint64
-		workers                sync.WaitGroup
+		next, failures, grants, excused atomic.Uint64
+		reached                         [paths]atomic.Uint64
+		workers                         sync.WaitGroup
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -36,6 +36,9 @@ func TestSeeds(t *testing.T) {
 				if w.Err() != nil {
 					failures.Add(1)
 					t.Error(report(*first + i))
+				}
+				if w.Excused {
+					excused.Add(1)
 				}
 				grants.Add(uint64(w.Grants))
 				for p, taken := range w.Reached {
@@ -50,7 +53,7 @@ func TestSeeds(t *testing.T) {
 	if t.Failed() {
 		return
 	}
-	t.Logf("%d seeds from %d, %d grants checked", *seeds, *first, grants.Load())
+	t.Logf("%d seeds from %d, %d grants checked, %d runs lost a majority of disks", *seeds, *first, grants.Load(), excused.Load())
 	for p := range paths {
 		if t.Logf("%9d runs: %v", reached[p].Load(), p); reached[p].Load() == 0 {
 			t.Errorf("never reached: %v", p)
