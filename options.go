@@ -40,7 +40,7 @@ func WithID(id string) Option { return func(o *options) { o.ID = id } }
 // WithPeers lists the members as id=host:port, one to a string or several with
 // commas. A client may leave out the IDs, and needs only one member that answers.
 //
-// All members must have the same list when the cluster first starts. After that it
+// All members must list the same IDs when the cluster first starts. After that it
 // only says where to look first, and [Node.AddMember] and [Node.RemoveMember] change
 // the members. A member with an empty data directory must list the current ones.
 func WithPeers(peers ...string) Option { return func(o *options) { o.PeerLists = peers } }

@@ -18,6 +18,9 @@
 //	}
 //
 // Outside a bubble they run out in real time, which [peerlock.WithTTL] shortens.
+//
+// Tokens start from the date, which in a bubble is the year 2000. So they are small
+// there, and would survive a float64 that real ones don't.
 package peerlocktest
 
 import (

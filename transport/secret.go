@@ -18,7 +18,8 @@ const minSecret = 16
 
 // SecureWithSecret returns t under mutual TLS 1.3, with no certificates to
 // manage. A node proves that it knows current, and accepts peers that know
-// current or one of alsoAccept. Space around a secret is ignored.
+// current or one of alsoAccept. Space around a secret is ignored, and so is an
+// empty one among alsoAccept.
 //
 // To change the secret one node at a time, take every node through each of
 // these steps before the next: (old, new), then (new, old), then (new).
@@ -29,6 +30,9 @@ func SecureWithSecret(t Transport, current string, alsoAccept ...string) (Transp
 	}
 	accepted := []ed25519.PrivateKey{own}
 	for i, secret := range alsoAccept {
+		if strings.TrimSpace(secret) == "" {
+			continue // as from a variable that is set only during a change
+		}
 		key, err := deriveKey(secret)
 		if err != nil {
 			return nil, fmt.Errorf("additional secret %d %w", i+1, err)

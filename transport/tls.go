@@ -123,7 +123,7 @@ func explain(err error) error {
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case errors.As(err, new(tls.RecordHeaderError)):
-		return fmt.Errorf("%w: this node uses TLS and the peer does not; give every node the same secret or TLS settings (%w)", ErrAuth, err)
+		return fmt.Errorf("%w: this node uses TLS and the peer does not; check its port, and give every node the same secret or TLS settings (%w)", ErrAuth, err)
 	case broken && !isAlert(err):
 		return err
 	}

@@ -102,7 +102,7 @@ func TestKeyFromSecretIsPinned(t *testing.T) {
 }
 
 func TestWeakSecretsAreRefused(t *testing.T) {
-	for _, secrets := range [][]string{{""}, {" \n"}, {"hunter2"}, {"hunter2hunter2!\n"}, {oldSecret, "hunter2"}, {oldSecret, ""}} {
+	for _, secrets := range [][]string{{""}, {" \n"}, {"hunter2"}, {"hunter2hunter2!\n"}, {oldSecret, "hunter2"}, {"", oldSecret}} {
 		_, err := transport.SecureWithSecret(memory(), secrets[0], secrets[1:]...)
 		if err == nil || !strings.Contains(err.Error(), "openssl rand") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want the fix without the secret", secrets, err)

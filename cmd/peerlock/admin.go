@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"slices"
@@ -59,12 +60,16 @@ type admin struct {
 	cluster
 	json    bool
 	timeout time.Duration
+	caveat  string // what to know when there is no answer
 	// partial, if set, reports what is known when the cluster can't be joined.
 	partial func(*peerlock.Node) report
 }
 
-func newAdmin(f *flags) *admin {
-	a := new(admin)
+// changeCaveat is that of the commands that change the cluster.
+const changeCaveat = "; the change may still take effect"
+
+func newAdmin(f *flags, caveat string) *admin {
+	a := &admin{caveat: caveat}
 	a.defineClient(f)
 	f.BoolVar(&a.json, "json", false, "print JSON")
 	f.durationVar(&a.timeout, "timeout", time.Minute, "the `time` after which to give up altogether")
@@ -72,6 +77,9 @@ func newAdmin(f *flags) *admin {
 }
 
 func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, error)) error {
+	if a.timeout == 0 {
+		return usagef("--timeout is 0; give a duration such as 30s")
+	}
 	// A client that died without leaving would hold up others' questions for a TTL.
 	// So it leaves on a signal, and prints, which may block or kill it, afterwards.
 	interrupted, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -88,9 +96,9 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 		node.Close()
 	}
 	if err != nil && interrupted.Err() != nil {
-		r, err = nil, errors.New("interrupted; a change that was asked for may still take effect")
+		r, err = nil, errors.New("interrupted"+a.caveat)
 	} else if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, peerlock.ErrNoQuorum) {
-		err = failf(exitFailed, "no answer within the --timeout of %v; a change that was asked for may still take effect", a.timeout)
+		err = failf(exitFailed, "no answer within the --timeout of %v%s", a.timeout, a.caveat)
 	}
 	stop()
 	switch {
@@ -103,7 +111,7 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 }
 
 func defineStatus(f *flags) func() error {
-	a := newAdmin(f)
+	a := newAdmin(f, "")
 	a.partial = func(node *peerlock.Node) report { return newStatusReport(node.Status()) }
 	return func() error {
 		if _, err := f.want(0, 0); err != nil {
@@ -125,7 +133,7 @@ func settledStatus(_ context.Context, node *peerlock.Node) (report, error) {
 }
 
 func defineLocks(f *flags) func() error {
-	a := newAdmin(f)
+	a := newAdmin(f, "; a silent node delays this until its lease ends")
 	return func() error {
 		name, err := f.want(0, 1)
 		if err != nil {
@@ -142,7 +150,7 @@ func defineLocks(f *flags) func() error {
 }
 
 func defineLeader(f *flags) func() error {
-	a := newAdmin(f)
+	a := newAdmin(f, "")
 	return func() error {
 		if _, err := f.want(0, 0); err != nil {
 			return err
@@ -158,7 +166,7 @@ func defineLeader(f *flags) func() error {
 }
 
 func defineMembers(f *flags) func() error {
-	a := newAdmin(f)
+	a := newAdmin(f, changeCaveat)
 	return func() error {
 		words, err := f.want(0, 3)
 		if err != nil {
@@ -166,6 +174,9 @@ func defineMembers(f *flags) func() error {
 		}
 		if len(words) == 2 { // ID=ADDR is the same as ID ADDR
 			words = append(words[:1], strings.SplitN(words[1], "=", 2)...)
+		}
+		for i, word := range words {
+			words[i] = strings.Trim(word, listSpace) // as when it is copied from a peer list
 		}
 		add := len(words) == 3 && strings.EqualFold(words[0], "add")
 		remove := len(words) == 2 && strings.EqualFold(words[0], "remove")
@@ -176,7 +187,10 @@ func defineMembers(f *flags) func() error {
 			if add {
 				err = node.AddMember(ctx, words[1], words[2])
 			} else {
-				err = node.RemoveMember(ctx, words[1])
+				was := slices.ContainsFunc(node.Status().Members, func(m peerlock.Member) bool { return m.ID == words[1] })
+				if err = node.RemoveMember(ctx, words[1]); err == nil && !was {
+					fmt.Fprintf(os.Stderr, "peerlock: %q is not a member, so nothing has changed\n", words[1])
+				}
 			}
 			if err != nil {
 				return nil, reworded{err}
@@ -187,7 +201,7 @@ func defineMembers(f *flags) func() error {
 }
 
 func defineEvict(f *flags) func() error {
-	a := newAdmin(f)
+	a := newAdmin(f, changeCaveat)
 	return func() error {
 		id, err := f.want(1, 1)
 		if err != nil {

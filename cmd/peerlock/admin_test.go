@@ -24,24 +24,29 @@ func TestMistakesGetOneLineWithTheFix(t *testing.T) {
 	addr := freeAddrs(t, 1)[0]
 	u := newUser(t)
 	for line, fix := range map[string]string{
-		"statu":                               "begin with one of serve, run",
-		"--json status":                       "put flags after it",
-		"status":                              "set --peers or PEERLOCK_PEERS",
-		"status --pers x":                     "not defined: --pers",
-		"status --\x1b[2J":                    `--\x1b[2J`,
-		"status extra":                        `unexpected argument "extra"`,
-		"status --secret=hunter2":             "--secret-file or PEERLOCK_SECRET",
-		"status --ttl soon":                   "such as 500ms",
-		"status --peers @ --ttl 1ms":          "give --ttl at least",
-		"status --peers @ --tls-ca x":         "must each name a PEM file",
-		"status --peers @ --secret-file nope": "can't read the secret",
-		"run job true":                        "then --, then the command",
-		"run job --":                          "then --, then the command",
-		"members add d":                       "add ID=HOST:PORT",
-		"evict":                               "an argument is missing",
-		"serve --algorithm paxos":             "choose from lin",
-		"serve --peers a=@ --id a":            "set one with --data-dir",
-		"serve --peers a=@ --id b":            "choose one with --id",
+		"statu":                                  "begin with one of serve, run",
+		"--json status":                          "put flags after it",
+		"status":                                 "set --peers or PEERLOCK_PEERS",
+		"status --pers x":                        "not defined: --pers",
+		"status --\x1b[2J":                       `--\x1b[2J`,
+		"status extra":                           `unexpected argument "extra"`,
+		"status --secret=hunter2":                "--secret-file or PEERLOCK_SECRET",
+		"status --ttl soon":                      "such as 500ms",
+		"status --peers @ --ttl 1ms":             "give --ttl at least",
+		"status --peers @ --tls-ca x":            "must each name a PEM file",
+		"status --peers @ --secret-file hunter2": "give a file's name",
+		"status --ttl 5000":                      "5000ms or 5000s",
+		"leader --timeout 0":                     "--timeout is 0",
+		"leader --connect-timeout 0":             "--connect-timeout is 0",
+		"run job ls -l":                          "then --, then the command",
+		"serve --peers a=@ --id a --data-dir x --replicas -1": "-1 is out of range for --replicas",
+		"run job true":             "then --, then the command",
+		"run job --":               "then --, then the command",
+		"members add d":            "add ID=HOST:PORT",
+		"evict":                    "an argument is missing",
+		"serve --algorithm paxos":  "choose from lin",
+		"serve --peers a=@ --id a": "set one with --data-dir",
+		"serve --peers a=@ --id b": "choose one with --id",
 	} {
 		p := u.start(strings.Fields(strings.ReplaceAll(line, "@", addr))...)
 		p.expect(exitUsage, fix)
@@ -50,6 +55,7 @@ func TestMistakesGetOneLineWithTheFix(t *testing.T) {
 		}
 	}
 	u.with("PEERLOCK_TTL=soon").start("status").expect(exitUsage, "in PEERLOCK_TTL")
+	u.with("PEERLOCK_INSECURE=yes").start("status").expect(exitUsage, "true or false")
 	for _, c := range commands {
 		if help := u.ok(c.name, "--help"); !strings.Contains(help, "Example") || !strings.Contains(help, "PEERLOCK_PEERS") {
 			t.Errorf("the help of %s is %s", c.name, help)
@@ -116,7 +122,7 @@ func TestAMemberJoinsLeadsAndIsRemoved(t *testing.T) {
 		t.Errorf("before it is added: %q, %q", ready, live)
 	}
 
-	u.ok("members", "add", "d="+addrs[0])
+	u.ok("members", "add", "d="+addrs[0]+",")
 	u.ok("members", "add", "d", addrs[0])
 	eventually(t, "d to be ready", func() bool { return get(addrs[1], "/readyz") == "200 ok\n" })
 	eventually(t, "d to lead", func() bool { return ask[leaderReport](u, "leader").ID == "d" })
@@ -131,6 +137,7 @@ func TestAMemberJoinsLeadsAndIsRemoved(t *testing.T) {
 		t.Errorf("got %+v", left)
 	}
 	d.expect(exitFailed, "removed")
+	u.start("members", "remove", "A").expect(0, `"A" is not a member`)
 }
 
 func TestServeLeavesOnSIGTERM(t *testing.T) {

@@ -10,6 +10,9 @@ import (
 	"github.com/peerlock/peerlock/internal/config"
 )
 
+// listSpace is what may surround the entries of a peer list.
+const listSpace = ", \t\r\n"
+
 // A cluster is how to reach the members. Its fields are exported because run sends
 // it to another process.
 type cluster struct {
@@ -22,7 +25,8 @@ type cluster struct {
 
 func (c *cluster) define(f *flags) {
 	f.StringVar(&c.Peers, f.setting("peers"), "", "the members, as a `list` of id=host:port with commas; only serve needs the IDs")
-	f.durationVar(&c.TTL, f.setting("ttl"), config.DefaultTTL, "this node's lease: the `time` for which its locks outlive it")
+	c.TTL = config.DefaultTTL
+	f.Var((*lease)(&c.TTL), f.setting("ttl"), "this node's lease: the `time` for which its locks outlive it")
 	f.StringVar(&c.SecretFile, f.setting("secret-file"), "", "a `file` with the cluster's secret; or put the secret itself in "+secretVariable)
 	f.StringVar(&c.AcceptSecretFile, f.setting("accept-secret-file"), "", "a `file` with a second secret to accept during a change; or put it in "+acceptSecretVariable)
 	f.StringVar(&c.TLSCert, f.setting("tls-cert"), "", "a PEM `file` with this node's certificate, in place of a secret")
@@ -52,7 +56,7 @@ func (e reworded) Error() string { return inFlagTerms.Replace(e.error.Error()) }
 func (e reworded) Unwrap() error { return e.error }
 
 func (c *cluster) start(opts ...peerlock.Option) (*peerlock.Node, error) {
-	if strings.Trim(c.Peers, ", \t\r\n") == "" {
+	if strings.Trim(c.Peers, listSpace) == "" {
 		return nil, usagef("no peers; set --peers or PEERLOCK_PEERS, such as a=host-a:7400,b=host-b:7400,c=host-c:7400")
 	}
 	security, err := c.security()
@@ -70,6 +74,9 @@ func (c *cluster) start(opts ...peerlock.Option) (*peerlock.Node, error) {
 // join starts a client and waits until it is ready. If there is a node, the caller
 // must close it, even with an error.
 func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
+	if c.ConnectTimeout == 0 {
+		return nil, usagef("--connect-timeout is 0; give a duration such as 5s")
+	}
 	node, err := c.start(peerlock.AsClient(), peerlock.WithLogger(slog.New(slog.DiscardHandler)))
 	if err != nil {
 		return nil, err
@@ -77,7 +84,7 @@ func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.ConnectTimeout)
 	defer cancel()
 	if err = node.Ready(ctx); err != nil && ctx.Err() != nil {
-		err = failf(exitUnreachable, "%s", strings.TrimSuffix(err.Error(), ": "+ctx.Err().Error()))
+		err = failf(exitUnreachable, "%s", strings.TrimSuffix(reworded{err}.Error(), ": "+ctx.Err().Error()))
 	}
 	return node, err
 }

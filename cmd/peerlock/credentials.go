@@ -3,8 +3,10 @@ package main
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/peerlock/peerlock"
@@ -52,7 +54,9 @@ func readSecret(path, variable string) (string, error) {
 		return os.Getenv(variable), nil
 	}
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // not shown, as it may be the secret itself
+		return "", fmt.Errorf("can't read the secret: no such file; give a file's name, or put the secret in %s", variable)
+	} else if err != nil {
 		return "", fmt.Errorf("can't read the secret: %w", err)
 	}
 	defer file.Close()

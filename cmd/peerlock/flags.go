@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -51,6 +52,8 @@ func (f *flags) parse(args []string) error {
 			return err
 		case err != nil && strings.HasSuffix(err.Error(), "-secret"):
 			return usagef("other users can read a command line; give the secret with --secret-file or PEERLOCK_SECRET")
+		case err != nil && f.command.name == "run" && f.afterDash == nil:
+			return f.misuse(runOrder) // the flag is likely the command's
 		case err != nil:
 			return f.misuse(oneDash.ReplaceAllString(err.Error(), "$1 --"))
 		}
@@ -61,6 +64,9 @@ func (f *flags) parse(args []string) error {
 	for _, name := range f.settings {
 		if value := strings.TrimSpace(os.Getenv(variable(name))); value != "" && !f.given(name) {
 			if err := f.Set(name, value); err != nil {
+				if _, isSwitch := f.Lookup(name).Value.(interface{ IsBoolFlag() bool }); isSwitch {
+					err = errors.New("give true or false")
+				}
 				return f.misuse(fmt.Sprintf("invalid value %q in %s: %v", value, variable(name), err))
 			}
 		}
@@ -129,4 +135,17 @@ func (d *duration) Set(text string) error {
 	}
 	*d = duration(value)
 	return nil
+}
+
+// A lease is a duration for which a large bare number is refused. It is likely
+// meant as milliseconds, and a dead node with a long lease can hold up all others.
+type lease duration
+
+func (l *lease) String() string { return (*duration)(l).String() }
+
+func (l *lease) Set(text string) error {
+	if seconds, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && seconds >= 100 {
+		return fmt.Errorf("give a unit, as in %vms or %[1]vs", seconds)
+	}
+	return (*duration)(l).Set(text)
 }

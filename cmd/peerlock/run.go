@@ -31,6 +31,7 @@ Examples:
 
 const (
 	tokenVariable = "PEERLOCK_TOKEN"
+	runOrder      = "give one name, then --, then the command"
 
 	// sharedPatience stands in for a TryRLock, which the library does not have.
 	sharedPatience = time.Second
@@ -55,14 +56,14 @@ func defineRun(f *flags) func() error {
 	f.StringVar(&c.Cluster.ID, "id", "", "the `ID` under which others see this holder, which must be unique (default HOST-PID-RANDOM)")
 	f.BoolVar(&c.Shared, "shared", false, "share the lock with other --shared holders")
 	f.BoolVar(&c.Nonblock, "nonblock", false, "exit with 75 if the lock is held; with --shared, if it is not granted in a second")
-	f.durationVar(&c.Timeout, "timeout", 0, "give up after this `time`, with 75 if the lock is busy or 69 without a majority; 0 means --nonblock")
+	f.durationVar(&c.Timeout, "timeout", 0, "give up after this `time`, with 75, or 69 without a majority; 0 means --nonblock")
 	return func() error {
 		names, argv := f.operands, f.afterDash
 		if len(names) == 0 && len(argv) > 1 && argv[1] == "--" { // a name that looks like a flag
 			names, argv = argv[:1], argv[2:]
 		}
 		if len(names) != 1 || len(argv) == 0 {
-			return f.misuse("give one name, then --, then the command")
+			return f.misuse(runOrder)
 		}
 		c.Name, c.Nonblock = names[0], c.Nonblock || f.given("timeout") && c.Timeout == 0
 		if c.Cluster.ID == "" {
@@ -112,9 +113,12 @@ func (c claim) hold(ctx context.Context, work func(*peerlock.Lock) error) error 
 		return err
 	}
 	lock, err := c.acquire(ctx, node)
-	if errors.Is(err, peerlock.ErrLocked) || errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, peerlock.ErrNoQuorum) {
+	switch {
+	case errors.Is(err, peerlock.ErrLocked):
 		return failf(exitBusy, "%q is busy", c.Name)
-	} else if err != nil {
+	case errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, peerlock.ErrNoQuorum):
+		return failf(exitBusy, "%q was not granted in time: it is held, or a failover is waiting for a dead node's lease to end", c.Name)
+	case err != nil:
 		return err
 	}
 	err = work(lock)

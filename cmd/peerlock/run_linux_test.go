@@ -104,15 +104,19 @@ const (
 )
 
 func TestCtrlCEndsAWaitAndItsRequest(t *testing.T) {
-	u, _ := newCluster(t, 1)
-	holder := u.hold(untilInputEnds, "job", "--id", "alice")
-	c := u.console()
-	// With this TTL, a request left behind would block the name for an hour.
-	c.send(`"$SELF" run --ttl 1h job -- true`+"\n", `waiting for "job", held by alice`)
-	c.send(ctrlZ, "can't be suspended")
-	c.send(ctrlC, "[130]")
-	holder.in.Close()
-	u.ok("run", "job", "--", "true")
+	for _, algorithm := range []string{"lin", "centralized"} {
+		t.Run(algorithm, func(t *testing.T) {
+			u, _ := newCluster(t, 1, "--algorithm", algorithm)
+			holder := u.hold(untilInputEnds, "job", "--id", "alice")
+			c := u.console()
+			// With this TTL, a request left behind would block the name for an hour.
+			c.send(`"$SELF" run --ttl 1h job -- true`+"\n", `waiting for "job", held by alice`)
+			c.send(ctrlZ, "can't be suspended")
+			c.send(ctrlC, "[130]")
+			holder.in.Close()
+			u.ok("run", "job", "--", "true")
+		})
+	}
 }
 
 func TestAnInteractiveCommandHasTheTerminal(t *testing.T) {

@@ -51,9 +51,11 @@ func TestRunPassesOnDescriptorsAndIgnoredSignals(t *testing.T) {
 func TestBusyAndShared(t *testing.T) {
 	u, _ := newCluster(t, 1)
 	writer := u.hold(untilInputEnds, "job")
-	for _, flags := range []string{"--nonblock", "--timeout=0", "--timeout=2", "--shared --nonblock"} {
+	for flags, why := range map[string]string{
+		"--nonblock": "is busy", "--timeout=0": "is busy", "--timeout=2": "was not granted", "--shared --nonblock": "was not granted",
+	} {
 		args := strings.Fields("run job " + flags + " -- echo ran")
-		if out := u.start(args...).expect(exitBusy, `"job" is busy`); out != "" {
+		if out := u.start(args...).expect(exitBusy, `"job" `+why); out != "" {
 			t.Errorf("%s: the command ran", flags)
 		}
 	}

@@ -97,7 +97,7 @@ func (c *Config) checkMember() error {
 		for _, m := range c.Peers {
 			ids = append(ids, m.ID)
 		}
-		return fmt.Errorf("this node's ID, %q, is not among the peers %q; choose one with WithID, list it in WithPeers, or use AsClient", c.ID, ids)
+		return fmt.Errorf("this node's ID, %q, is not among the peers %q; choose one with WithID or list it in WithPeers, or use AsClient", c.ID, ids)
 	}
 	if c.DataDir = strings.TrimSpace(c.DataDir); c.DataDir == "" && c.Store == nil {
 		return errors.New("a member needs a data directory; set one with WithDataDir, or use AsClient")
@@ -131,7 +131,7 @@ func (c *Config) checkSettings() error {
 			return 0
 		}
 		if *given < 1 || *given > most {
-			errs = append(errs, fmt.Errorf("%s(%d) is out of range; give 1 to %d, or leave it out", option, *given, most))
+			errs = append(errs, fmt.Errorf("%d is out of range for %s; give 1 to %d, or leave it out", *given, option, most))
 		}
 		return *given
 	}

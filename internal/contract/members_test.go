@@ -72,7 +72,7 @@ func TestMemberChangesThatAreRefused(t *testing.T) {
 		} {
 			Says(c, n[0].AddMember(c.Ctx, k.id, k.addr), k.why)
 		}
-		Says(c, stranger.RemoveMember(c.Ctx, stranger.ID), "no live majority")
+		Says(c, stranger.RemoveMember(c.Ctx, stranger.ID), "the last member")
 		c.HasMembers(n...)
 
 		n[2].Crash()

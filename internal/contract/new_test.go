@@ -108,8 +108,8 @@ func TestNewRefusesBadOptions(t *testing.T) {
 		"a TTL with no unit":    {peerlock.WithTTL(5), "5ns is too small to renew", "5*time.Second"},
 		"a negative TTL":        {peerlock.WithTTL(-time.Second), "too small", "at least 100ms"},
 		"too long a TTL":        {peerlock.WithTTL(25 * time.Hour), "over the limit", "WithTTL"},
-		"no replicas":           {peerlock.WithReplicas(0), "WithReplicas(0)", "give 1 to"},
-		"no virtual nodes":      {peerlock.WithVirtualNodes(-1), "WithVirtualNodes(-1)", "give 1 to"},
+		"no replicas":           {peerlock.WithReplicas(0), "0 is out of range for WithReplicas", "give 1 to"},
+		"no virtual nodes":      {peerlock.WithVirtualNodes(-1), "-1 is out of range for WithVirtualNodes", "give 1 to"},
 		"an unknown algorithm":  {peerlock.WithAlgorithm(99), "unknown algorithm", "choose from lin"},
 		"an unknown election":   {peerlock.WithElection(-1), "unknown election", "choose from bully"},
 	} {
@@ -163,7 +163,7 @@ func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
 		damage     func([]byte) []byte
 		cause, fix string
 	}{
-		"another member's":  {peerlock.WithID("b"), slices.Clip[[]byte], `belongs to the member "a", not "b"`, `WithID("a")`},
+		"another member's":  {peerlock.WithID("b"), slices.Clip[[]byte], `belongs to the member "a", not "b"`, "WithID"},
 		"another algorithm": {peerlock.WithAlgorithm(peerlock.TokenRing), slices.Clip[[]byte], "don't match the stored cluster", "WithAlgorithm"},
 		"emptied":           {nil, func([]byte) []byte { return nil }, "damaged", "move it away"},
 		"truncated":         {nil, func(data []byte) []byte { return data[:3*4096] }, "damaged", "move it away"},

@@ -64,7 +64,7 @@ func TestAWrongSecretIsNamed(t *testing.T) {
 		held := n[0].Hold(Write, "x")
 		n[2].With(peerlock.WithSecret(newSecret)).Start().NotReady("the same secret")
 		c.AwaitLog(n[2], "secret")
-		n[2].With(peerlock.WithSecret(oldSecret + "\n")).Start().AwaitReady() // as read from a file
+		n[2].With(peerlock.WithSecret(oldSecret+"\n", "")).Start().AwaitReady() // as from a file and an unset variable
 		c.OK(held.Unlock())
 	}, peerlock.WithSecret(oldSecret))
 }

@@ -60,7 +60,7 @@ func identify(s store.Store, records []store.Record, c *config.Config) (disk uin
 	case id.Format > recordFormat:
 		return 0, fmt.Errorf("%w: %s has records of format %d, and this release reads up to %d; upgrade it", store.ErrNewerVersion, c.StoreName(), id.Format, recordFormat)
 	case id.ID != c.ID:
-		return 0, fmt.Errorf("%s belongs to the member %q, not %q; use WithID(%[2]q), or give each member its own", c.StoreName(), id.ID, c.ID)
+		return 0, fmt.Errorf("%s belongs to the member %q, not %q; give that ID to WithID, or give each member its own", c.StoreName(), id.ID, c.ID)
 	}
 	return id.Disk, nil
 }

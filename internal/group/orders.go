@@ -119,6 +119,9 @@ func (g *Group) review(e *Errand) (done bool, obstacle error) {
 			return false, err
 		}
 	}
+	if e.Kind == Remove && len(g.view.Members) == 1 {
+		return false, errors.New("it is the last member; to end the cluster, stop it")
+	}
 	if members := g.view.apply(e.Order); members != nil && !g.viable(members) {
 		return false, errors.New("that would leave no live majority; first bring back or remove the members that are down")
 	}
@@ -190,6 +193,6 @@ func (g *Group) onOutcome(e *Envelope) {
 	case errand.found || g.view.Member(errand.ID) != nil:
 		g.finish(errand, nil)
 	default:
-		g.finish(errand, errors.New("no node has that ID"))
+		g.finish(errand, errors.New("no node has that ID; give a member's, or that of a lock's holder"))
 	}
 }
