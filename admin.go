@@ -1,8 +1,10 @@
 package peerlock
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,12 +34,12 @@ func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 	}
 	var (
 		survey  *core.Survey
-		holders []Holder
+		holders []core.Holder
 		done    bool
 	)
 	n.driver.Step(func() {
 		survey = n.driver.Machine.Survey(name, func(found []core.Holder) {
-			holders, done = n.describe(found), true
+			holders, done = found, true
 			n.driver.Notify()
 		})
 	})
@@ -46,21 +48,27 @@ func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return holders, nil
+	return n.describe(holders), nil
 }
 
+// describe sorts, which is too slow for a step.
 func (n *Node) describe(found []core.Holder) []Holder {
 	started := time.Now().Add(-n.driver.Clock.Now()).Round(0)
 	holders := make([]Holder, len(found))
 	for i, h := range found {
 		holders[i] = Holder{h.Name, h.ID, h.Token, started.Add(h.Since), h.Shared}
 	}
+	slices.SortFunc(holders, func(a, b Holder) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Token, b.Token), cmp.Compare(a.ID, b.ID))
+	})
 	return holders
 }
 
 // Evict ends the lease of the member or client with that ID, and returns once its
 // locks are free. That takes a tenth of its TTL if it is running, in which case it
 // rejoins, and all of it if not.
+//
+// If ctx ends first, the eviction may still take effect.
 func (n *Node) Evict(ctx context.Context, id string) error {
 	return n.order(ctx, "evict", group.Evict, id, "")
 }
@@ -91,6 +99,9 @@ func (n *Node) order(ctx context.Context, verb string, kind group.OrderKind, id,
 	id = strings.TrimSpace(id)
 	if err := config.CheckID(id); err != nil {
 		return fmt.Errorf("peerlock: can't %s a node: %w", verb, err)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	var (
 		errand  *group.Errand

@@ -91,6 +91,8 @@ type candidacy struct {
 // serve runs fn for one term, and reports whether to stand for another.
 func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Context, int64) error) (again bool, err error) {
 	n, work := c.node, c.work
+	ctx, cancel := context.WithCancel(ctx) // keeps the caller's methods out of steps
+	defer cancel()
 	workCtx := work.Context(ctx)
 	stop := context.AfterFunc(ctx, func() {
 		n.driver.Step(func() {

@@ -54,6 +54,8 @@ func (n *Node) Do(ctx context.Context, name string, fn func(ctx context.Context,
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx) // keeps the caller's methods out of steps
+	defer cancel()
 	defer func() {
 		if ended := l.Unlock(); ended != nil {
 			err = errors.Join(err, ended)

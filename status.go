@@ -1,6 +1,10 @@
 package peerlock
 
-import "time"
+import (
+	"time"
+
+	"github.com/peerlock/peerlock/internal/core"
+)
 
 // maxListed bounds [Status.Locks], so that Status stays cheap.
 const maxListed = 1000
@@ -83,6 +87,7 @@ func (h *Histogram) add(d time.Duration) {
 // Status returns a snapshot of this node, without using the network.
 func (n *Node) Status() Status {
 	s := Status{ID: n.driver.Config.ID, Client: n.driver.Config.Client, TTL: n.driver.Config.TTL}
+	var locks []core.Holder
 	n.driver.Step(func() {
 		n.driver.Settle()
 		m, v := n.driver.Machine, n.driver.Machine.Group.View()
@@ -107,9 +112,10 @@ func (n *Node) Status() Status {
 		}
 		s.Leader, s.Term = n.leader.ID, n.leader.Term
 		s.Held, s.Waiting = m.Counts()
-		s.Locks, s.Votes, s.Stats = n.describe(m.Holdings("", maxListed)), m.Votes(), n.stats
+		locks, s.Votes, s.Stats = m.Holdings(maxListed), m.Votes(), n.stats
 		s.Messages, s.BadFrames = m.Group.Posted(), n.driver.BadFrames
 	})
+	s.Locks = n.describe(locks)
 	s.FramesSent, s.BytesSent = n.driver.Traffic()
 	return s
 }

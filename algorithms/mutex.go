@@ -24,6 +24,11 @@ type Env interface {
 	// of its callers holds that name.
 	Probe(holder Session, try Request)
 
+	// Gradually is for work that grows with the number of names, and so must not
+	// hold up a heartbeat. It calls chore again and again, between other events,
+	// until it reports that there is no more. Chores run in the order given.
+	Gradually(chore func() (more bool))
+
 	// Ledger is this member's durable record of votes.
 	Ledger() Ledger
 }
@@ -72,9 +77,9 @@ type Ledger interface {
 	// Uncover undoes one Cover. The record is erased some time after the last.
 	Uncover(name string, s Session)
 
-	// Inherited lists, by session, the names for which an earlier run of this
-	// coordinator may have voted in this epoch.
-	Inherited() map[Session][]string
+	// Inherited returns a chore that visits each vote which an earlier run of this
+	// coordinator may have given in this epoch.
+	Inherited(visit func(name string, s Session)) func() (more bool)
 }
 
 // A Backend describes a lock algorithm.

@@ -19,6 +19,8 @@ type Queue struct {
 	Holders []Claim // have been granted
 	Waiters []Claim // in the order in which they will be
 	tries   int     // how many Waiters are TryLocks
+
+	holder, waiter [1]Claim // so that a name which only one session wants is one allocation
 }
 
 // Next returns the first waiter, if no holder conflicts with it. Nobody
@@ -65,7 +67,7 @@ func (q *Queue) dropWaiter(i int) {
 // Queues is a coordinator's state for all names. A name that nobody holds or
 // wants takes no room. The zero value is empty.
 type Queues struct {
-	byName compact.Map[string, *Queue]
+	byName compact.Table[string, Queue]
 	claims compact.Map[Session, int]
 }
 
@@ -103,13 +105,8 @@ func (qs *Queues) open(r Request) *Queue {
 	qs.claims.Set(r.Stamp.Session, qs.claims.Get(r.Stamp.Session)+1)
 	q := qs.byName.Get(r.Name)
 	if q == nil {
-		room := new(struct { // one allocation, for a name that only one session wants
-			Queue
-			holder, waiter [1]Claim
-		})
-		q = &room.Queue
-		q.Holders, q.Waiters = room.holder[:0], room.waiter[:0]
-		qs.byName.Set(r.Name, q)
+		q = qs.byName.Add(r.Name)
+		q.Holders, q.Waiters = q.holder[:0], q.waiter[:0]
 	}
 	return q
 }
@@ -142,25 +139,28 @@ func (qs *Queues) Remove(r Request) bool {
 	return true
 }
 
-// Orphans returns the requests of dead sessions, oldest first.
-func (qs *Queues) Orphans(live func(Session) bool) []Request {
-	found := false
-	for s := range qs.claims.All() {
-		found = found || !live(s)
-	}
-	if !found {
-		return nil // the usual case, which must not cost a look at every name
-	}
-	var orphans []Request
-	for _, q := range qs.byName.All() {
-		for _, claims := range [][]Claim{q.Holders, q.Waiters} {
-			for _, c := range claims {
-				if !live(c.Stamp.Session) {
-					orphans = append(orphans, c.Request)
-				}
-			}
+// Orphans returns a chore that hands release each request of the sessions that have
+// died since the last call.
+func (qs *Queues) Orphans(live func(Session) bool, release func(Request)) func() (more bool) {
+	dead, left := make(map[Session]bool), 0
+	for s, claims := range qs.claims.All() {
+		if !live(s) {
+			dead[s], left = true, left+claims
 		}
 	}
-	slices.SortFunc(orphans, func(a, b Request) int { return a.Stamp.Compare(b.Stamp) })
-	return orphans
+	if left == 0 { // the usual case, which must not cost a look at every name
+		return func() bool { return false }
+	}
+	for s := range dead {
+		qs.claims.Delete(s)
+	}
+	next := qs.byName.Walk(func(q *Queue) {
+		for _, c := range slices.Concat(q.Waiters, q.Holders) {
+			if dead[c.Stamp.Session] {
+				left--
+				release(c.Request)
+			}
+		}
+	})
+	return func() bool { return next() && left > 0 }
 }

@@ -81,7 +81,7 @@ func TestRemoveForgetsARequestOnceAndThenItsName(t *testing.T) {
 	}
 }
 
-func TestOrphansAreTheDeadSessionsRequestsOldestFirst(t *testing.T) {
+func TestOrphansAreTheDeadSessionsRequests(t *testing.T) {
 	var qs alg.Queues
 	elsewhere := writer(2, 1)
 	elsewhere.Name = "other"
@@ -89,8 +89,17 @@ func TestOrphansAreTheDeadSessionsRequestsOldestFirst(t *testing.T) {
 	qs.Append(writer(3, 2))
 	qs.Append(writer(1, 3))
 	qs.Append(elsewhere)
-	expect(t, "all alive", qs.Orphans(func(alg.Session) bool { return true }))
-	expect(t, "only 2 alive", qs.Orphans(func(s alg.Session) bool { return s == 2 }), writer(1, 3), elsewhere, writer(5, 1))
+	var freed []alg.Request
+	free := func(r alg.Request) {
+		freed = append(freed, r)
+		qs.Remove(r)
+	}
+	only2 := func(s alg.Session) bool { return s == 2 }
+	expect(t, "with all alive", []bool{qs.Orphans(func(alg.Session) bool { return true }, free)()}, false)
+	chore := qs.Orphans(only2, free)
+	qs.Append(writer(7, 4)) // of a session that has joined since
+	expect(t, "chores that go on", []bool{chore(), chore()}, true, false)
+	expect(t, "freed, waiters first", freed, elsewhere, writer(1, 3), writer(5, 1))
 }
 
 // A prober records whom it is told to probe.

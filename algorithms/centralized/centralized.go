@@ -41,17 +41,18 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 			m.serve(r.Name)
 		}
 	case alg.Release:
-		m.queues.Remove(r)
-		m.serve(r.Name)
+		m.free(r)
 	}
 }
 
 func (m *mutex) Update(next *alg.Roster) {
 	m.roster = next
-	for _, r := range m.queues.Orphans(next.Live) {
-		m.queues.Remove(r)
-		m.serve(r.Name)
-	}
+	m.env.Gradually(m.queues.Orphans(next.Live, m.free))
+}
+
+func (m *mutex) free(r alg.Request) {
+	m.queues.Remove(r)
+	m.serve(r.Name)
 }
 
 // serve grants name to the head of its queue, while nothing stands in the way.

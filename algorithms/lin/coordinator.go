@@ -1,9 +1,6 @@
 package lin
 
 import (
-	"maps"
-	"slices"
-
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/compact"
 )
@@ -15,25 +12,9 @@ type coordinator struct {
 	ledger alg.Ledger
 	queues alg.Queues
 
-	// Votes from before a restart stand until their session has declared what
-	// it holds, or has died.
-	inherited map[alg.Session][]string
-	standing  compact.Map[string, int] // how many of those each name has
+	inheritance
 
 	unstored compact.Map[string, struct{}] // names whose next vote waits for the disk
-}
-
-func newCoordinator(env alg.Env, roster *alg.Roster) coordinator {
-	c := coordinator{host: env, ledger: env.Ledger()}
-	c.inherited = c.ledger.Inherited()
-	maps.DeleteFunc(c.inherited, func(s alg.Session, _ []string) bool { return !roster.Live(s) })
-	for s, names := range c.inherited {
-		for _, name := range names {
-			c.ledger.Cover(name, s)
-			c.standing.Set(name, c.standing.Get(name)+1)
-		}
-	}
-	return c
 }
 
 // onRequest covers a request as it arrives, not when its turn comes, so that
@@ -68,31 +49,6 @@ func (c *coordinator) onRelease(r alg.Request) {
 	}
 }
 
-func (c *coordinator) onDeclared(s alg.Session) {
-	names := c.inherited[s]
-	delete(c.inherited, s)
-	for _, name := range names {
-		c.ledger.Uncover(name, s)
-		if n := c.standing.Get(name); n > 1 {
-			c.standing.Set(name, n-1)
-		} else {
-			c.standing.Delete(name)
-			c.serve(name)
-		}
-	}
-}
-
-func (c *coordinator) freeVotesOfDead(next *alg.Roster) {
-	for _, r := range c.queues.Orphans(next.Live) {
-		c.onRelease(r)
-	}
-	for _, s := range slices.Sorted(maps.Keys(c.inherited)) {
-		if !next.Live(s) {
-			c.onDeclared(s)
-		}
-	}
-}
-
 // Stored sends the votes that were waiting for the disk.
 func (c *coordinator) Stored() {
 	for _, name := range compact.Keys(&c.unstored) {
@@ -109,7 +65,7 @@ func (c *coordinator) serve(name string) {
 		return
 	}
 	for r, ok := q.Next(); ok && c.standing.Get(name) == 0; r, ok = q.Next() {
-		if !c.ledger.Covered(name, r.Stamp.Session) {
+		if c.loading || !c.ledger.Covered(name, r.Stamp.Session) {
 			c.unstored.Set(name, struct{}{})
 			break
 		}

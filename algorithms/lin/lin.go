@@ -33,7 +33,9 @@ type mutex struct {
 
 // New starts an epoch, or rejoins one after a restart.
 func New(env alg.Env, roster *alg.Roster) alg.Mutex {
-	return &mutex{requester{env: env, roster: roster}, newCoordinator(env, roster)}
+	m := &mutex{requester{env: env, roster: roster}, coordinator{host: env, ledger: env.Ledger()}}
+	m.inherit(roster)
+	return m
 }
 
 func (m *mutex) Receive(from alg.Session, msg alg.Message) {
@@ -51,7 +53,7 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	case alg.Held:
 		m.onHeld(r)
 	case alg.Declared:
-		m.onDeclared(from)
+		m.disinherit(from)
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 type requester struct {
 	env      alg.Env
 	roster   *alg.Roster
-	attempts compact.Map[int64, *attempt] // by stamp time
-	owners   []int                        // scratch
+	attempts compact.Table[int64, attempt] // by stamp time
+	owners   []int                         // scratch
 }
 
 // A seatSet has one bit for each seat of the roster.
@@ -28,15 +28,16 @@ type attempt struct {
 	won   bool
 }
 
-func (q *requester) Acquire(r alg.Request) { q.start(&attempt{Request: r}) }
-func (q *requester) Resume(r alg.Request)  { q.start(&attempt{Request: r, won: true}) }
+func (q *requester) Acquire(r alg.Request) { q.start(r, false) }
+func (q *requester) Resume(r alg.Request)  { q.start(r, true) }
 
-func (q *requester) start(a *attempt) {
+func (q *requester) start(r alg.Request, won bool) {
+	a := q.attempts.Add(r.Stamp.Time)
+	a.Request, a.won = r, won
 	q.owners = q.roster.Ring.AppendOwners(q.owners[:0], a.Name, q.roster.Replicas)
 	for _, seat := range q.owners {
 		a.asked |= 1 << seat
 	}
-	q.attempts.Set(a.Stamp.Time, a)
 	q.declare(a, a.asked)
 }
 
@@ -67,21 +68,27 @@ func (q *requester) onInquire(from alg.Session, r alg.Request) {
 // redeclare tells restarted coordinators what they have forgotten. They will
 // take a request that has not won to have no vote, so it gives theirs up.
 func (q *requester) redeclare(next *alg.Roster) {
-	var restarted seatSet
-	for i, seat := range next.Seats {
-		if seat.Session != q.roster.Seats[i].Session {
-			restarted |= 1 << i
-		}
-	}
-	q.roster = next
-	if restarted == 0 {
+	restarted := changed(q.roster, next)
+	if q.roster = next; restarted == 0 {
 		return
 	}
-	for _, time := range compact.Keys(&q.attempts) {
-		a := q.attempts.Get(time)
+	for a := range q.attempts.All() {
 		a.votes &^= restarted
-		q.declare(a, a.asked&restarted)
 	}
+	q.env.Gradually(q.attempts.Walk(func(a *attempt) {
+		// One that has restarted once more is told by a later walk, and only by that.
+		q.declare(a, a.asked&restarted&^changed(next, q.roster))
+	}))
+}
+
+// changed returns the seats whose sessions differ.
+func changed(was, is *alg.Roster) (seats seatSet) {
+	for i, seat := range is.Seats {
+		if seat.Session != was.Seats[i].Session {
+			seats |= 1 << i
+		}
+	}
+	return seats
 }
 
 func (q *requester) declare(a *attempt, to seatSet) {

@@ -19,7 +19,7 @@ var Backend = alg.Backend{Name: "ricart-agrawala", Seats: func(alg.Cluster) []al
 type mutex struct {
 	env    alg.Env
 	roster *alg.Roster
-	names  compact.Map[string, *state]
+	names  compact.Table[string, state]
 }
 
 // A state exists while this session holds or wants a name.
@@ -51,8 +51,7 @@ func (m *mutex) Resume(r alg.Request) { m.add(r) }
 func (m *mutex) add(r alg.Request) *attempt {
 	s := m.names.Get(r.Name)
 	if s == nil {
-		s = &state{}
-		m.names.Set(r.Name, s)
+		s = m.names.Add(r.Name)
 	}
 	a := &attempt{Request: r}
 	s.own = append(s.own, a)
@@ -94,19 +93,22 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 }
 
 func (m *mutex) Update(next *alg.Roster) {
-	dead := func(p alg.Session) bool { return !next.Live(p) }
-	anyDied := slices.ContainsFunc(m.roster.Peers, func(p alg.Peer) bool { return dead(p.Session) })
-	m.roster = next
-	if !anyDied {
+	var died []alg.Session
+	for _, p := range m.roster.Peers {
+		if !next.Live(p.Session) {
+			died = append(died, p.Session)
+		}
+	}
+	if m.roster = next; died == nil {
 		return
 	}
-	for _, name := range compact.Keys(&m.names) {
-		s := m.names.Get(name)
+	dead := func(p alg.Session) bool { return slices.Contains(died, p) }
+	m.env.Gradually(m.names.Walk(func(s *state) {
 		s.deferred = slices.DeleteFunc(s.deferred, func(d alg.Request) bool { return dead(d.Stamp.Session) })
 		for _, a := range s.own {
 			m.excuse(a, dead)
 		}
-	}
+	}))
 }
 
 // answer says OK to r, unless one of this session's requests goes first.

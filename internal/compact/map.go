@@ -1,4 +1,4 @@
-// Package compact provides a map that gives memory back.
+// Package compact provides maps that give memory back.
 package compact
 
 import (

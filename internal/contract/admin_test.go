@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -60,6 +61,8 @@ func TestEvict(t *testing.T) {
 			Is(c, held.Err(), peerlock.ErrLost)
 			c.Within(AtOnce, func() { c.Touch("x", n[2]) })
 		}
+		Is(c, n[1].Evict(c.After(0), n[1].ID), context.DeadlineExceeded)
+		c.Pass(TTL)
 		c.OK(bystander.Err())
 		Says(c, operator.Evict(c.Ctx, "nobody"), `"nobody"`, "no node has that ID")
 		Says(c, operator.Evict(c.Ctx, ""), "the ID")

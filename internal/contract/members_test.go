@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -108,12 +109,28 @@ func TestAMembersAddressChanges(t *testing.T) {
 		n := c.Found(3)
 		held := n[0].Hold(Write, "x")
 		n[2].Move("elsewhere").List(n...).Start()
+		c.AwaitLog(n[2], "known=n2:7400 listed=elsewhere:7400")
 		c.OK(n[1].AddMember(c.Ctx, n[2].ID, " Elsewhere:7400\n"))
 		c.HasMembers(n...)
 		n[1].Crash()
 		n[2].Refused("x")
 		c.Pass(2 * TTL)
 		c.OK(held.Unlock())
+	})
+}
+
+func TestAHandoverSaysWhomItAwaits(t *testing.T) {
+	Simulate(t, peerlock.Centralized, func(c *Cluster) {
+		n := c.Found(3)
+		slow := c.Client("slow", n[0])
+		slow.With(peerlock.WithTTL(10 * TTL)).Roll()
+		slow.Crash()
+		n[2].Stop()
+		err := ErrOf(n[0].Lock(c.After(3*TTL), "free"))
+		Says(c, err, `waits for "slow"`, "lease of 40s")
+		Is(c, err, context.DeadlineExceeded)
+		c.AwaitLog(n[0], "lease of 40s")
+		c.Touch("free", n[0])
 	})
 }
 

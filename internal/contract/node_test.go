@@ -3,6 +3,7 @@ package contract
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 
 	"github.com/peerlock/peerlock"
@@ -230,5 +231,39 @@ func TestAGrantThatAPauseHasOutlivedIsNotReturned(t *testing.T) {
 		Equal(c, "the token is above the successor's", l.Token() > successor.Token(), true)
 		c.OK(l.Unlock())
 		c.Within(AtOnce, n[0].Stop) // which the lost grant does not hold up
+	})
+}
+
+// A guardedContext has a mutex of its own, as some web frameworks' do.
+type guardedContext struct {
+	context.Context
+	mu *sync.Mutex
+}
+
+func (g guardedContext) Value(key any) any {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.Context.Value(key)
+}
+
+// The work holds its context's mutex while the node ends that context.
+func TestACallersContextCannotStallTheNode(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n, mu := c.Found(1)[0], new(sync.Mutex)
+		errDone := errors.New("done")
+		work := func(ctx context.Context, _ int64) error {
+			done := ctx.Done()
+			mu.Lock()
+			defer mu.Unlock()
+			c.OK(n.Evict(c.Ctx, n.ID))
+			<-done
+			return errDone
+		}
+		Is(c, n.Do(guardedContext{c.Ctx, mu}, "x", work), errDone, peerlock.ErrLost)
+		ctx, cancel := context.WithCancel(c.Ctx)
+		Is(c, n.Lead(guardedContext{ctx, mu}, func(ctx context.Context, term int64) error {
+			defer cancel()
+			return work(ctx, term)
+		}), errDone)
 	})
 }

@@ -16,8 +16,8 @@ func (m *Machine) Close(reason error) {
 // protocol, so the others wait for its lease to run out.
 func (m *Machine) Abort(reason error) {
 	m.mutex, m.stopped, m.finished = nil, nil, true
+	defer m.host.LeaderChanged(Leader{})
 	m.Close(reason)
-	m.host.LeaderChanged(Leader{})
 }
 
 // Stopped returns why the node is closing, or nil.

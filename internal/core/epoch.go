@@ -1,8 +1,10 @@
 package core
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/group"
@@ -22,8 +24,12 @@ type epoch struct {
 
 	clients bool // take part
 
+	epochChores chores
+	sweeping    bool
+
 	undeclared map[alg.Session]bool // non-nil while the barrier stands
 	heldBack   []letter
+	begunAt    group.Time
 }
 
 type letter struct {
@@ -43,7 +49,7 @@ func (m *Machine) followView(backend *alg.Backend) {
 	}
 	for _, seat := range next.Seats {
 		if !prev.Seated(seat.Session) {
-			m.send(seat.Session, alg.Message{Kind: alg.Declared})
+			m.epochChores.then(func() { m.send(seat.Session, alg.Message{Kind: alg.Declared}) })
 		}
 	}
 	maps.DeleteFunc(m.undeclared, func(s alg.Session, _ bool) bool { return !v.Has(s) })
@@ -65,9 +71,9 @@ func (m *Machine) newRoster(backend *alg.Backend, v *group.View) *alg.Roster {
 }
 
 func (m *Machine) beginEpoch(backend *alg.Backend, v *group.View, roster *alg.Roster) {
-	m.epoch = epoch{number: v.Epoch, roster: roster, ring: m.ring, clients: backend.Clients}
+	m.epoch = epoch{number: v.Epoch, roster: roster, ring: m.ring, clients: backend.Clients, begunAt: m.Group.Now()}
 	// A session that joins later holds nothing from before, so it is not awaited.
-	if settled := m.ledger.Begin(v.Epoch, m.Group.Now()); !settled && roster.Seated(m.Group.Session()) {
+	if settled := m.ledger.Begin(v.Epoch); !settled && roster.Seated(m.Group.Session()) {
 		m.undeclared = make(map[alg.Session]bool)
 		for _, s := range v.Sessions {
 			if s.Disk != 0 || backend.Clients {
@@ -119,12 +125,28 @@ func (m *Machine) liftBarrier() {
 	}
 }
 
+// Holdup names the node with the longest TTL of those that this coordinator's barrier
+// awaits, and tells for how long it has stood. It returns "" if there is none.
+func (m *Machine) Holdup() (why string, age time.Duration) {
+	if m.undeclared == nil {
+		return "", 0
+	}
+	var slowest group.Session
+	for _, s := range m.Group.View().Sessions {
+		if m.undeclared[s.ID] && s.TTL > slowest.TTL {
+			slowest = s
+		}
+	}
+	return fmt.Sprintf("a handover waits for %q to say what it holds, or for its lease of %v to end", slowest.Node, slowest.TTL), m.Group.Now() - m.begunAt
+}
+
 // env is a Machine as a lock algorithm sees it.
 type env Machine
 
 func (e *env) Self() alg.Session                    { return e.Group.Session() }
 func (e *env) Send(to alg.Session, msg alg.Message) { (*Machine)(e).send(to, msg) }
 func (e *env) Enter(r alg.Request)                  { (*Machine)(e).enter(r) }
+func (e *env) Gradually(chore func() bool)          { e.epochChores.add(chore) }
 func (e *env) Ledger() alg.Ledger                   { return e.ledger }
 
 func (e *env) Probe(holder alg.Session, try alg.Request) {

@@ -51,7 +51,7 @@ func (l *loner) run(run uint64, backend int) (*core.Machine, error) {
 	}
 	for now := group.Time(0); now < 3*time.Second && !m.Closed(); now += 50 * time.Millisecond {
 		m.Advance(now)
-		for m.Flush(); m.CommitReady(); m.Flush() {
+		for m.Settle(); m.CommitReady(); m.Settle() {
 			for _, r := range m.TakeCommit() {
 				if r.Key <= journal.IdentityKey {
 					l.t.Fatalf("the record %d was overwritten", r.Key)

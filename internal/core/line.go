@@ -22,7 +22,8 @@ type claim struct {
 // sees at most three requests: for those that hold, for those next in line here, and
 // for the TryLocks. Each new one queues behind those of other nodes.
 type line struct {
-	name string
+	name  string
+	mutex uint64 // the last Mutex that it was declared to
 
 	holders list
 	held    claim
@@ -66,7 +67,7 @@ func (m *Machine) review(l *line) {
 }
 
 func (m *Machine) release(l *line, c *claim) {
-	if c.state >= asked && m.mutex != nil {
+	if c.state >= asked && m.declared(l) {
 		m.mutex.Release(l.request(c))
 	}
 	*c = claim{}
@@ -95,7 +96,7 @@ func (m *Machine) serve(l *line) bool {
 
 func (m *Machine) enter(r alg.Request) {
 	l := m.lines.Get(r.Name)
-	if l == nil {
+	if l == nil || !m.declared(l) {
 		return
 	}
 	for _, c := range [...]*claim{&l.next, &l.try} {

@@ -2,12 +2,13 @@
 // algorithm and an election, and what all of them share. The library drives it
 // with real sockets, disks and clocks, and the simulator with false ones.
 //
-// One step is Advance, any number of events, and Flush.
+// One step is Advance, any number of events, Settle and Group.Transmit.
 package core
 
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/group"
@@ -43,10 +44,14 @@ type Machine struct {
 	// Trace, if set, sees every message that an algorithm or election sends.
 	Trace func(to alg.Session, m alg.Message)
 
+	// Stride is the most pieces of long work that one Settle does.
+	Stride int
+
 	cfg     group.Config
 	host    Host
 	journal journal.Journal
 	ledger  *ledger.Ledger
+	chores  chores // until the session ends
 
 	table
 	epoch
@@ -64,7 +69,7 @@ type Machine struct {
 func New(cfg group.Config, host Host, stored []journal.Record) (*Machine, error) {
 	cfg.Seats = seats
 	cfg.Defaults = group.Settings{Replicas: defaultReplicas, VirtualNodes: ring.DefaultVirtualNodes}
-	m := &Machine{cfg: cfg, host: host}
+	m := &Machine{Stride: defaultStride, cfg: cfg, host: host}
 	var err error
 	if m.ledger, err = ledger.Load(&m.journal, stored); err != nil {
 		return nil, err
@@ -77,21 +82,18 @@ func New(cfg group.Config, host Host, stored []journal.Record) (*Machine, error)
 
 // Advance begins a step. The time must have been read after the step's events
 // happened.
-func (m *Machine) Advance(now group.Time) { m.Group.Advance(now) }
-
-// Flush ends a step, after which another is due at Group.Wake.
-func (m *Machine) Flush() {
-	m.Settle()
-	m.Group.Transmit()
+func (m *Machine) Advance(now group.Time) {
+	m.Group.Advance(now)
+	m.ledger.Advance(m.Group.Now())
 }
 
-// Settle is Flush, except that messages to other nodes wait to share packets with
-// those of a later step. A Flush must follow soon if Group.Untransmitted.
+// Settle does what is due. Another step is due at Group.Wake, or at once if the
+// machine is Behind. Group.Transmit may be left to one that follows soon, so that
+// their messages share packets.
 func (m *Machine) Settle() {
-	if m.mutex != nil {
-		m.ledger.Sweep(m.Group.Now())
-	}
+	limit := m.Stride
 	for {
+		limit = m.chores.do(m.epochChores.do(limit))
 		m.serveCalls()
 		m.reviewLeader()
 		m.reviewClose()
@@ -100,6 +102,7 @@ func (m *Machine) Settle() {
 		}
 		m.Group.Work()
 	}
+	m.sweep(limit)
 }
 
 // CommitReady reports whether TakeCommit would return anything.
@@ -159,9 +162,13 @@ func (t *tenant) Installed() {
 
 func (t *tenant) Ended() {
 	m := (*Machine)(t)
-	m.epoch, m.election, m.gathering = epoch{ring: m.ring}, election{}, nil
+	m.epoch, m.election, m.gathering, m.chores = epoch{ring: m.ring}, election{}, nil, nil
+	m.reviewLeader() // its work must not hear only after a million holders
 	m.loseLocks()
 }
+
+// Notice allows twice what it was measured to take with a million locks.
+func (t *tenant) Notice() time.Duration { return time.Duration(t.calls) * time.Microsecond }
 
 func (t *tenant) Deliver(from alg.Session, view uint64, msg alg.Message) {
 	m := (*Machine)(t)

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -39,8 +38,8 @@ type surveys struct {
 	gathering []gathering
 }
 
-// Survey lists the holders of a name, or of all if it is empty. It waits for a
-// silent session until its lease has ended.
+// Survey lists the holders of a name, or of all if it is empty, in no order. It waits
+// for a silent session until its lease has ended.
 func (m *Machine) Survey(name string, done func([]Holder)) *Survey {
 	s := &Survey{name: name, done: done}
 	m.surveying = append(m.surveying, s)
@@ -53,32 +52,17 @@ func (m *Machine) CancelSurvey(s *Survey) {
 	m.surveying = slices.DeleteFunc(m.surveying, func(other *Survey) bool { return other == s })
 }
 
-// Holdings lists up to limit of this node's locks of a name, or of any name.
-func (m *Machine) Holdings(name string, limit int) []Holder {
-	var holders []Holder
-	add := func(l *line) {
-		for c := l.holders.head; c != nil && len(holders) < limit; c = c.next {
+// Holdings lists up to limit of this node's locks.
+func (m *Machine) Holdings(limit int) (holders []Holder) {
+	for l := range m.lines.All() {
+		for c := l.holders.head; c != nil; c = c.next {
+			if len(holders) == limit {
+				return holders
+			}
 			holders = append(holders, Holder{c.Name, m.cfg.ID, c.clock, c.at, c.Shared})
 		}
 	}
-	if name == "" {
-		for _, l := range m.lines.All() {
-			if add(l); len(holders) == limit {
-				break
-			}
-		}
-	} else if l := m.lines.Get(name); l != nil {
-		add(l)
-	}
-	sortHolders(holders)
 	return holders
-}
-
-// sortHolders sorts by name, then token, then ID.
-func sortHolders(holders []Holder) {
-	slices.SortFunc(holders, func(a, b Holder) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Token, b.Token), cmp.Compare(a.ID, b.ID))
-	})
 }
 
 // reviewSurveys starts again those that have lost their hub or their session, and
@@ -117,13 +101,7 @@ func (m *Machine) deliverToSurvey(from alg.Session, msg alg.Message) {
 	case msg.Kind == alg.Survey && msg.Stamp.Session == from && gathered < 0:
 		m.gather(msg.Request)
 	case msg.Kind == alg.List:
-		for _, h := range m.Holdings(msg.Name, alg.MaxRequests) {
-			m.send(from, alg.Message{
-				Kind: alg.Listing, Request: alg.Request{Name: h.Name, Stamp: msg.Stamp, Shared: h.Shared},
-				Holding: &alg.Holding{ID: h.ID, Token: h.Token, Age: m.Group.Now() - h.Since},
-			})
-		}
-		m.send(from, alg.Message{Kind: alg.Listed, Request: msg.Request})
+		m.list(from, msg.Request)
 	case msg.Kind == alg.Listing && mine >= 0 && msg.Holding != nil:
 		s, h := m.surveying[mine], msg.Holding
 		s.holders = append(s.holders, Holder{msg.Name, h.ID, h.Token, m.Group.Now() - h.Age, msg.Shared})
@@ -135,9 +113,26 @@ func (m *Machine) deliverToSurvey(from alg.Session, msg alg.Message) {
 	case msg.Kind == alg.Surveyed && mine >= 0 && from == m.surveying[mine].hub:
 		s := m.surveying[mine]
 		m.CancelSurvey(s)
-		sortHolders(s.holders)
 		s.done(s.holders)
 	}
+}
+
+// list answers a hub.
+func (m *Machine) list(hub alg.Session, r alg.Request) {
+	tell := func(l *line) {
+		for c := l.holders.head; c != nil; c = c.next {
+			m.send(hub, alg.Message{
+				Kind: alg.Listing, Request: alg.Request{Name: c.Name, Stamp: r.Stamp, Shared: c.Shared},
+				Holding: &alg.Holding{ID: m.cfg.ID, Token: c.clock, Age: m.Group.Now() - c.at},
+			})
+		}
+	}
+	if r.Name == "" {
+		m.chores.add(m.lines.Walk(tell))
+	} else if l := m.lines.Get(r.Name); l != nil {
+		tell(l)
+	}
+	m.chores.then(func() { m.send(hub, alg.Message{Kind: alg.Listed, Request: r}) })
 }
 
 func (m *Machine) gather(r alg.Request) {

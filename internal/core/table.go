@@ -15,9 +15,11 @@ var errTooMany = fmt.Errorf("peerlock: this node already holds or waits for its 
 
 // A table is all of this node's calls.
 type table struct {
-	lines  compact.Map[string, *line]
+	lines  compact.Table[string, line]
 	ready  []*line // may be in need of a clock tick
 	barred error   // why no call can succeed
+
+	mutexes uint64 // how many there have been
 
 	calls, held, tries int
 	nextTrySweep       group.Time
@@ -37,8 +39,8 @@ func (m *Machine) Lock(c *Call) {
 		c.Caller.Failed(errTooMany)
 		return
 	case l == nil:
-		l = &line{name: c.Name}
-		m.lines.Set(c.Name, l)
+		l = m.lines.Add(c.Name)
+		l.name, l.mutex = c.Name, m.mutexes
 	case c.Try && l.holders.head != nil:
 		c.Caller.Failed(ErrLocked)
 		return
@@ -57,10 +59,14 @@ func (m *Machine) Lock(c *Call) {
 // Unlock ends a call, whether it holds the lock or waits. It does nothing to one
 // that has ended.
 func (m *Machine) Unlock(c *Call) {
-	l := c.line
+	if l := c.line; l != nil {
+		m.forget(c)
+		m.review(l)
+	}
+}
+
+func (m *Machine) forget(c *Call) {
 	switch {
-	case l == nil:
-		return
 	case c.held():
 		m.held--
 	case c.Try:
@@ -69,7 +75,6 @@ func (m *Machine) Unlock(c *Call) {
 	m.calls--
 	c.unlist()
 	c.line = nil
-	m.review(l)
 }
 
 func (m *Machine) fail(c *Call, err error) {
@@ -79,7 +84,7 @@ func (m *Machine) fail(c *Call, err error) {
 
 // enqueue leaves the rest to serveCalls, so that an algorithm is never re-entered.
 func (m *Machine) enqueue(l *line) {
-	if m.mutex != nil {
+	if m.declared(l) {
 		m.ready = append(m.ready, l)
 	}
 }
@@ -98,11 +103,16 @@ func (m *Machine) serveCalls() {
 	m.ready = m.ready[:0]
 }
 
+// declared reports whether there is a Mutex, and it knows of l's claims. Until then
+// the line waits, and a claim that ends is simply never declared.
+func (m *Machine) declared(l *line) bool { return m.mutex != nil && l.mutex == m.mutexes }
+
 // declareCalls tells a new Mutex what this session holds and wants.
 func (m *Machine) declareCalls() {
 	m.ready = nil
-	for _, name := range compact.Keys(&m.lines) {
-		l := m.lines.Get(name)
+	m.mutexes++
+	m.epochChores.add(m.lines.Walk(func(l *line) {
+		l.mutex = m.mutexes
 		for _, c := range [...]*claim{&l.held, &l.next, &l.try} {
 			switch c.state {
 			case asked:
@@ -112,19 +122,22 @@ func (m *Machine) declareCalls() {
 			}
 		}
 		m.enqueue(l)
-	}
+	}))
 }
 
-// loseLocks follows the end of a session. Waiters ask again under the next.
+// loseLocks follows the end of a session. Waiters ask again under the next. Every
+// holder must hear before the others can be granted, so tidying up waits.
 func (m *Machine) loseLocks() {
 	m.ready = nil
-	m.eachCall(func(c *Call) {
-		l := c.line
-		l.next.state, l.try.state = min(l.next.state, wanted), min(l.try.state, wanted)
-		if c.held() {
-			m.fail(c, ErrLost)
+	for l := range m.lines.All() {
+		for l.holders.head != nil {
+			c := l.holders.head
+			m.forget(c)
+			c.Caller.Failed(ErrLost)
 		}
-	})
+		l.held, l.next.state, l.try.state = claim{}, min(l.next.state, wanted), min(l.try.state, wanted)
+	}
+	m.chores.add(m.lines.Walk(m.review))
 }
 
 // bar fails every call that waits, now or later.
@@ -140,8 +153,7 @@ func (m *Machine) bar(reason error) {
 // eachCall visits the calls in a fixed order. The visitor may end the one it has.
 func (m *Machine) eachCall(visit func(*Call)) {
 	var calls []*Call
-	for _, name := range compact.Keys(&m.lines) {
-		l := m.lines.Get(name)
+	for l := range m.lines.All() {
 		calls = calls[:0]
 		for _, list := range [...]list{l.holders, l.batch, l.waiting, l.tries} {
 			for c := list.head; c != nil; c = c.next {

@@ -47,7 +47,7 @@ type Driver struct {
 	store    store.Store  // nil on a client
 	deadline atomic.Int64 // of the lease, for reading without the mutex
 
-	sends    chan struct{} // asks for a step that transmits
+	leftOver chan struct{} // asks for a step to do what another has left
 	commits  chan struct{} // wakes the goroutine that writes the store
 	finished chan struct{} // closed when the machine has closed
 	done     chan struct{} // closed when all is released
@@ -67,7 +67,7 @@ type Driver struct {
 func New(c *config.Config, hooks Hooks) (d *Driver, err error) {
 	d = &Driver{
 		Config: c, hooks: hooks, monitor: newMonitor(c.Logger.With("peerlock", c.ID)),
-		sends: make(chan struct{}, 1), commits: make(chan struct{}, 1), finished: make(chan struct{}), done: make(chan struct{}),
+		leftOver: make(chan struct{}, 1), commits: make(chan struct{}, 1), finished: make(chan struct{}), done: make(chan struct{}),
 	}
 	cfg := group.Config{ID: c.ID, Run: newIdentity(), TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings, Range: group.DefaultRange}
 
@@ -115,6 +115,7 @@ func (d *Driver) run() {
 		helpers.Go(func() { storeErr = d.writeStore() })
 	}
 	helpers.Go(d.writeLog)
+	helpers.Go(d.catchUp)
 	for running := true; running; {
 		select {
 		case <-d.timer.C:
@@ -122,9 +123,6 @@ func (d *Driver) run() {
 				d.wakeAt = 1<<63 - 1
 				d.watch()
 			})
-		case <-d.sends:
-			runtime.Gosched() // to the callers that are ready to run
-			d.Step(func() {})
 		case <-d.finished:
 			running = false
 		}
@@ -134,6 +132,20 @@ func (d *Driver) run() {
 	helpers.Wait()
 	d.closeErr = errors.Join(meshErr, storeErr)
 	close(d.done)
+}
+
+// catchUp takes the steps that others ask for. It may wait long for its turn on a
+// busy processor, so it can't be the goroutine that notices the end of the lease.
+func (d *Driver) catchUp() {
+	for {
+		select {
+		case <-d.leftOver:
+			runtime.Gosched() // to the callers that are ready to run
+			d.Step(func() {})
+		case <-d.finished:
+			return
+		}
+	}
 }
 
 // Close closes the machine, and waits until all is released.

@@ -24,6 +24,8 @@ type monitor struct {
 	readyAt   group.Time // when it was last ready
 	warnedAt  group.Time // about not being ready; 0 if it has not
 	refusedAt group.Time
+	heldUpAt  group.Time
+	knownAt   string // the last address at which the cluster had this member
 }
 
 type logLine struct {
@@ -33,7 +35,7 @@ type logLine struct {
 }
 
 func newMonitor(log *slog.Logger) monitor {
-	return monitor{log: log, lines: make(chan logLine, 16), refusedAt: -reminder}
+	return monitor{log: log, lines: make(chan logLine, 16), refusedAt: -reminder, heldUpAt: -reminder}
 }
 
 // report queues a line, or drops it if the log is far behind.
@@ -75,6 +77,8 @@ func (d *Driver) watch() {
 		}
 		d.session = s
 	}
+	d.watchHandover()
+	d.watchAddress()
 	switch now := g.Now(); {
 	case g.Ready():
 		if d.warnedAt != 0 {
@@ -84,6 +88,32 @@ func (d *Driver) watch() {
 	case now-d.readyAt > d.Config.TTL && (d.warnedAt == 0 || now-d.warnedAt > reminder):
 		d.warnedAt = now
 		d.report(slog.LevelWarn, "not ready", slog.String("reason", g.Problem()))
+	}
+}
+
+// watchHandover tells of one that outlasts a dead node like this one. The node is
+// ready meanwhile, so nothing else would say why no lock is granted.
+func (d *Driver) watchHandover() {
+	now := d.Machine.Group.Now()
+	if why, age := d.Machine.Holdup(); age > 2*d.Config.TTL && now-d.heldUpAt >= reminder {
+		d.heldUpAt = now
+		d.report(slog.LevelWarn, "this member grants no locks", slog.String("reason", why))
+	}
+}
+
+// watchAddress tells of a move that the cluster has not been told of. The member
+// works, as it dials the others, but clients can't reach it.
+func (d *Driver) watchAddress() {
+	m := d.Machine.Group.View().Member(d.Config.ID)
+	if !d.Machine.Group.Votes() || m.Addr == d.knownAt {
+		return
+	}
+	d.knownAt = m.Addr
+	for _, listed := range d.Config.Peers {
+		if listed.ID == m.ID && listed.Addr != m.Addr {
+			d.report(slog.LevelWarn, "the cluster knows this member by another address than its peer list does; if it has moved, add it again with the new one",
+				slog.String("known", m.Addr), slog.String("listed", listed.Addr))
+		}
 	}
 }
 

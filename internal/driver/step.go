@@ -32,18 +32,24 @@ func (d *Driver) CallStep(unlocking bool, event func()) {
 // share a packet.
 func (d *Driver) stepLocked(moreComing bool, event func()) {
 	d.mu.Lock()
-	defer d.finishStep()
+	defer d.mu.Unlock()
+	defer d.stopOnPanic()
 	g := d.Machine.Group
-	if !d.halted {
-		d.Machine.Advance(d.Clock.Now())
-	}
+	d.advance()
 	event()
 	switch d.Settle(); {
 	case d.halted || !g.Untransmitted():
 	case moreComing:
-		signal(d.sends)
+		signal(d.leftOver)
 	default:
 		g.Transmit()
+	}
+}
+
+func (d *Driver) advance() {
+	defer d.stopOnPanic() // so that the event still runs, and finds the node stopped
+	if !d.halted {
+		d.Machine.Advance(d.Clock.Now())
 	}
 }
 
@@ -54,14 +60,14 @@ func signal(c chan<- struct{}) {
 	}
 }
 
-// finishStep turns a broken invariant into a stopped node, not a crashed host.
-func (d *Driver) finishStep() {
+// stopOnPanic turns a broken invariant into a stopped node, not a crashed host.
+func (d *Driver) stopOnPanic() {
 	if r := recover(); r != nil && !d.halted {
 		d.report(slog.LevelError, "stopping on an internal error; please report it", slog.String("panic", fmt.Sprint(r)), slog.String("stack", string(debug.Stack())))
-		d.Machine.Abort(fmt.Errorf("%w: internal error, please report it: %v", core.ErrClosed, r))
 		d.halt()
+		defer d.stopOnPanic() // Abort may trip over the same fault
+		d.Machine.Abort(fmt.Errorf("%w: internal error, please report it: %v", core.ErrClosed, r))
 	}
-	d.mu.Unlock()
 }
 
 // Settle lets the machine do what is due, and acts on the result.
@@ -78,6 +84,9 @@ func (d *Driver) Settle() {
 	}
 	if m.CommitReady() {
 		signal(d.commits)
+	}
+	if m.Behind() {
+		signal(d.leftOver)
 	}
 	if wake := m.Group.Wake(); wake < d.wakeAt {
 		d.wakeAt = wake
@@ -98,8 +107,8 @@ func (d *Driver) halt() {
 // Await waits until cond, which runs within a step, reports true.
 func (d *Driver) Await(ctx context.Context, cond func() bool) (err error) {
 	for {
-		var changed chan struct{}
-		ended := ctx.Err() // not within the step: a lock's context may take one
+		changed, over := d.finished, false // as they stay if the step panics
+		ended := ctx.Err()                 // not within the step: a lock's context may take one
 		d.Step(func() {
 			d.Settle() // so that cond sees what the time alone has changed
 			switch err = d.Machine.Stopped(); {
@@ -111,9 +120,11 @@ func (d *Driver) Await(ctx context.Context, cond func() bool) (err error) {
 					d.changed = make(chan struct{})
 				}
 				changed = d.changed
+				return
 			}
+			over = true
 		})
-		if changed == nil {
+		if over {
 			return err
 		}
 		select {
@@ -135,6 +146,9 @@ func (d *Driver) Notify() {
 func (d *Driver) WhyWaiting(ended error) error {
 	if problem := d.Machine.Group.Problem(); problem != "" {
 		return fmt.Errorf("%w: %s: %w", core.ErrNoQuorum, problem, ended)
+	}
+	if holdup, _ := d.Machine.Holdup(); holdup != "" {
+		return fmt.Errorf("peerlock: %s: %w", holdup, ended)
 	}
 	return ended
 }

@@ -39,6 +39,9 @@ func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 	for name, provoke := range map[string]func(d *driver.Driver, armHook func()){
 		"Step":     func(d *driver.Driver, _ func()) { d.Step(func() { panic("oops") }) },
 		"CallStep": func(d *driver.Driver, _ func()) { d.CallStep(true, func() { panic("oops") }) },
+		"Await": func(d *driver.Driver, _ func()) {
+			Is(t, d.Await(context.Background(), func() bool { panic("oops") }), core.ErrClosed)
+		},
 		"a hook, on the store's goroutine": func(d *driver.Driver, armHook func()) {
 			d.Step(armHook)
 			lock(d, "a vote to commit")

@@ -47,7 +47,8 @@ func (t *Tenure) End(err error) bool {
 	return true
 }
 
-// Context returns the tenure's context, deriving it from parent the first time.
+// Context returns the tenure's context, deriving it from parent the first time. A
+// step that ends it calls parent's methods, so parent must not be a user's own.
 func (t *Tenure) Context(parent context.Context) context.Context {
 	// The parent may be another tenure's, whose Err takes the mutex.
 	ctx, cancel := context.WithCancelCause(parent)

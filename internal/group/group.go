@@ -59,6 +59,9 @@ type Tenant interface {
 	// Ended reports that the session has ended.
 	Ended()
 
+	// Notice returns how long Ended may take to tell every holder.
+	Notice() time.Duration
+
 	// Deliver hands over a message that was sent in the given view.
 	Deliver(from alg.Session, view uint64, m alg.Message)
 

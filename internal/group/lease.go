@@ -149,7 +149,8 @@ func (g *Group) onPong(e *Envelope) {
 	// A promise counts from when the ping was sent, which is before the member
 	// started counting, and only towards a member list as new as the member's.
 	if p.Promised && g.view.Votes(e.Disk) && p.Session == g.session && p.SentAt <= g.now && p.Roll <= g.view.Number {
-		g.promises[e.Disk] = max(g.promises[e.Disk], p.SentAt+hold(g.cfg.TTL))
+		notice := min(g.tenant.Notice(), g.cfg.TTL/2) // or the lease would be too short to renew
+		g.promises[e.Disk] = max(g.promises[e.Disk], p.SentAt+hold(g.cfg.TTL)-notice)
 		g.extend()
 	}
 }

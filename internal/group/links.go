@@ -20,13 +20,13 @@ const (
 type link struct {
 	peer Session
 
-	queue    []Entry // not yet acknowledged
+	queue    []Entry // not yet acknowledged; at most a window
 	acked    uint64  // how many came before those
 	sent     int     // how many of queue are in flight
 	doubtful bool    // after a timeout, one packet at a time
 	movedAt  Time    // when the oldest entry became so
 	resendAt Time
-	thinned  int // the length of queue after the last thinning
+	backlog  backlog
 
 	received uint64
 	owed     int // received and not yet acknowledged
@@ -56,7 +56,11 @@ func (g *Group) Post(to alg.Session, m alg.Message) {
 		if len(l.queue) == 0 {
 			l.movedAt = g.now
 		}
-		l.queue = append(l.queue, Entry{g.view.Number, m})
+		if e := (Entry{g.view.Number, m}); len(l.queue) < window {
+			l.queue = append(l.queue, e)
+		} else {
+			l.backlog.push(e)
+		}
 		g.posted++
 		g.list(l)
 	}
@@ -116,7 +120,7 @@ func (g *Group) Untransmitted() bool { return len(g.busy) > 0 }
 func (g *Group) Transmit() {
 	for _, l := range g.busy {
 		l.listed = false
-		limit := min(len(l.queue), window)
+		limit := len(l.queue)
 		if l.doubtful {
 			limit = min(limit, packetSize)
 		}
@@ -189,30 +193,11 @@ func (g *Group) retryLinks() {
 		}
 		g.nextRelay(l)
 		g.rewind(l)
-		l.thin()
+		l.backlog.thin()
 		if g.Votes() && g.now-l.movedAt > patience*max(g.cfg.TTL, l.peer.TTL) {
 			g.take(Order{Kind: Evict, ID: l.peer.Node, Basis: l.peer.Joined}) // or the queue grows for ever
 		}
 	}
-}
-
-// thin drops each request that was released before it could be sent. Lin goes on
-// without a dead coordinator, and would otherwise queue every lock for it.
-func (l *link) thin() {
-	if l.thinned = min(l.thinned, len(l.queue)); len(l.queue) < 2*max(l.thinned, window) {
-		return
-	}
-	unsent, asked := l.queue[window:], make(map[alg.Stamp]int)
-	for i, e := range unsent {
-		if at, ok := asked[e.Stamp]; ok && e.Kind == alg.Release {
-			unsent[at], unsent[i] = Entry{}, Entry{}
-		}
-		if delete(asked, e.Stamp); e.Kind == alg.Ask {
-			asked[e.Stamp] = i
-		}
-	}
-	l.queue = slices.Concat(l.queue[:window], slices.DeleteFunc(unsent, func(e Entry) bool { return e.Kind == 0 }))
-	l.thinned = len(l.queue)
 }
 
 func (g *Group) rewind(l *link) {
@@ -287,15 +272,16 @@ func (g *Group) onAck(l *link, ack uint64) {
 	n := int(ack - l.acked)
 	l.acked, l.sent, l.doubtful, l.movedAt = ack, max(l.sent-n, 0), false, g.now
 	g.expectAck(l)
-	if n == len(l.queue) {
+	switch {
+	case n == len(l.queue):
 		l.queue = emptied(l.queue)
-		return
-	}
-	if len(l.queue) <= packetSize {
+	case len(l.queue) <= packetSize:
 		l.queue = slices.Delete(l.queue, 0, n)
-	} else {
+	default:
 		clear(l.queue[:n])
 		l.queue = l.queue[n:]
 	}
-	g.list(l)
+	if l.queue = l.backlog.refill(l.queue); len(l.queue) > 0 {
+		g.list(l)
+	}
 }

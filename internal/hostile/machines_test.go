@@ -75,9 +75,12 @@ func (m *machine) Send(to group.Address, e *group.Envelope) {
 func (m *machine) step(event func()) {
 	m.Advance(m.cluster.now)
 	event()
-	for m.Flush(); m.TakeCommit() != nil; m.Flush() {
-		m.Committed()
+	for m.Settle(); m.Behind() || m.CommitReady(); m.Settle() {
+		if m.TakeCommit() != nil {
+			m.Committed()
+		}
 	}
+	m.Group.Transmit()
 	if err := m.Stopped(); err != nil {
 		m.cluster.t.Fatalf("%s stopped: %v", m.ID, err)
 	}

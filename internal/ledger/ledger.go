@@ -7,11 +7,9 @@
 package ledger
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
@@ -34,6 +32,7 @@ type record struct {
 	subject
 	key     uint64
 	written journal.Ticket
+	mutex   uint32 // which one the rest is about
 	uses    int32
 	queued  bool          // it is in Ledger.idle
 	reused  bool          // since it was queued
@@ -43,12 +42,14 @@ type record struct {
 // A Ledger implements algorithms.Ledger on a journal.
 type Ledger struct {
 	journal *journal.Journal
-	records compact.Map[subject, *record]
+	records compact.Table[subject, record]
 	idle    []*record // by due time
 	nextKey uint64
 	now     time.Duration
 
 	epoch, settled uint64
+	mutex          uint32      // counts those that it has been handed to
+	unclaimed      func() bool // a walk that retires the records of earlier ones
 }
 
 // Load returns the ledger that the stored records describe.
@@ -60,7 +61,10 @@ func Load(j *journal.Journal, stored []journal.Record) (*Ledger, error) {
 			l.settled = binary.BigEndian.Uint64(r.Value)
 		case r.Key >= journal.FirstVoteKey && r.Key <= math.MaxInt64 && len(r.Value) > 8: // keys must not wrap
 			s := subject{string(r.Value[8:]), alg.Session(binary.BigEndian.Uint64(r.Value))}
-			l.records.Set(s, &record{subject: s, key: r.Key})
+			if l.records.Get(s) != nil {
+				return nil, errors.New("a vote is recorded twice")
+			}
+			*l.records.Add(s) = record{subject: s, key: r.Key}
 			l.nextKey = max(l.nextKey, r.Key+1)
 		case r.Key == journal.SettledKey || r.Key >= journal.FirstVoteKey:
 			return nil, errors.New("a vote's record is malformed")
@@ -72,14 +76,28 @@ func Load(j *journal.Journal, stored []journal.Record) (*Ledger, error) {
 // Begin hands the ledger to a new Mutex, which has covered nothing yet. It
 // reports whether this epoch's handover has already completed here, in which
 // case the records are all that the coordinator needs to know.
-func (l *Ledger) Begin(epoch uint64, now time.Duration) (settled bool) {
-	l.epoch, l.now, l.idle = epoch, now, nil
-	for _, r := range l.sorted() {
-		r.uses, r.queued = 0, false
-		l.retire(r)
-	}
+func (l *Ledger) Begin(epoch uint64) (settled bool) {
+	l.epoch, l.idle = epoch, nil
+	l.mutex++
+	l.unclaimed = l.records.Walk(func(r *record) {
+		if l.claim(r) {
+			l.retire(r)
+		}
+	})
 	return l.settled == epoch
 }
+
+// claim forgets an earlier Mutex's use of r, and reports whether there was one.
+func (l *Ledger) claim(r *record) bool {
+	stale := r.mutex != l.mutex
+	if stale {
+		r.mutex, r.uses, r.queued = l.mutex, 0, false
+	}
+	return stale
+}
+
+// Advance tells the time.
+func (l *Ledger) Advance(now time.Duration) { l.now = now }
 
 // Settle records that the handover is complete. It reaches the disk no earlier
 // than the declared votes; a restart before then repeats the handover.
@@ -89,24 +107,11 @@ func (l *Ledger) Settle() {
 }
 
 // Inherited implements algorithms.Ledger.
-func (l *Ledger) Inherited() map[alg.Session][]string {
+func (l *Ledger) Inherited(visit func(name string, s alg.Session)) func() (more bool) {
 	if l.settled != l.epoch {
-		return nil // a handover will bring the truth
+		return func() bool { return false } // a handover will bring the truth
 	}
-	names := make(map[alg.Session][]string)
-	for _, r := range l.sorted() {
-		names[r.session] = append(names[r.session], r.name)
-	}
-	return names
-}
-
-func (l *Ledger) sorted() []*record {
-	records := make([]*record, 0, l.records.Len())
-	for _, r := range l.records.All() {
-		records = append(records, r)
-	}
-	slices.SortFunc(records, func(a, b *record) int { return cmp.Compare(a.key, b.key) })
-	return records
+	return l.records.Walk(func(r *record) { visit(r.name, r.session) })
 }
 
 // Cover implements algorithms.Ledger.
@@ -114,11 +119,12 @@ func (l *Ledger) Cover(name string, s alg.Session) {
 	r := l.records.Get(subject{name, s})
 	if r == nil {
 		value := binary.BigEndian.AppendUint64(make([]byte, 0, 8+len(name)), uint64(s))
-		r = &record{subject: subject{name, s}, key: l.nextKey}
+		r = l.records.Add(subject{name, s})
+		r.subject, r.key = subject{name, s}, l.nextKey
 		r.written = l.journal.Put(r.key, append(value, name...))
-		l.records.Set(r.subject, r)
 		l.nextKey++
 	}
+	l.claim(r)
 	r.uses++
 }
 
@@ -144,10 +150,18 @@ func (l *Ledger) retire(r *record) {
 }
 
 // Sweep erases records that have been unused for about Linger, or at most twice that.
-// It must be called only while a Mutex accounts for the records in use.
-func (l *Ledger) Sweep(now time.Duration) {
-	l.now = now
-	for len(l.idle) > 0 && l.idle[0].due <= now {
+// It looks at up to limit, and reports whether more are due. It must be called only
+// while a Mutex accounts for the records in use.
+func (l *Ledger) Sweep(limit int) (more bool) {
+	for ; l.unclaimed != nil && limit > 0; limit-- {
+		if !l.unclaimed() {
+			l.unclaimed = nil
+		}
+	}
+	for ; len(l.idle) > 0 && l.idle[0].due <= l.now; limit-- {
+		if limit == 0 {
+			return true
+		}
 		r := l.idle[0]
 		l.idle[0], l.idle, r.queued = nil, l.idle[1:], false
 		switch {
@@ -162,6 +176,7 @@ func (l *Ledger) Sweep(now time.Duration) {
 			l.idle = nil
 		}
 	}
+	return l.unclaimed != nil
 }
 
 // Len returns the number of records.

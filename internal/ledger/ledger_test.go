@@ -3,7 +3,9 @@ package ledger
 import (
 	"maps"
 	"reflect"
+	"slices"
 	"testing"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/journal"
@@ -24,7 +26,7 @@ func start(t *testing.T, stored map[uint64][]byte) disk {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l.Begin(1, 0)
+	l.Begin(1)
 	return disk{l, maps.Clone(stored)}
 }
 
@@ -35,6 +37,25 @@ func (d disk) commit() {
 		}
 	}
 	d.journal.Done()
+}
+
+func (d disk) sweep(now time.Duration) {
+	d.Advance(now)
+	for more := true; more; {
+		more = d.Sweep(1)
+	}
+}
+
+func (d disk) inherited() map[alg.Session][]string {
+	names := map[alg.Session][]string{}
+	next := d.Inherited(func(name string, s alg.Session) {
+		names[s] = append(names[s], name)
+		slices.Sort(names[s])
+	})
+	for more := true; more; {
+		more = next()
+	}
+	return names
 }
 
 func TestAVoteIsCoveredOnceStoredAndThenNeedsNoCommit(t *testing.T) {
@@ -64,7 +85,7 @@ func TestARecordGoesOnlyAfterLingeringUnused(t *testing.T) {
 	for _, name := range []string{"idle", "held", "reused"} {
 		d.Uncover(name, 7)
 	}
-	d.Sweep(Linger - 1)
+	d.sweep(Linger - 1)
 	d.Cover("reused", 7)
 	d.Uncover("reused", 7)
 	now := Linger - 1
@@ -73,7 +94,7 @@ func TestARecordGoesOnlyAfterLingeringUnused(t *testing.T) {
 			t.Fatalf("at %v there are %d records and %d stored, want %d", now, d.Len(), len(d.stored), want)
 		}
 		now += Linger
-		d.Sweep(now)
+		d.sweep(now)
 	}
 	if !d.Covered("held", 7) {
 		t.Error("the record in use is gone")
@@ -86,24 +107,25 @@ func TestVotesAreInheritedOnlyWithinASettledEpoch(t *testing.T) {
 	d.Cover("x", 7)
 	d.Cover("x", 8)
 	d.commit()
-	if early := start(t, d.stored); early.Begin(1, 0) || early.Inherited() != nil {
+	if early := start(t, d.stored); early.Begin(1) || len(early.inherited()) > 0 {
 		t.Error("an unfinished handover counts")
 	}
 	d.Settle()
 	d.commit()
 
 	d = start(t, d.stored)
-	if want := (map[alg.Session][]string{7: {"y", "x"}, 8: {"x"}}); !d.Begin(1, 0) || !reflect.DeepEqual(d.Inherited(), want) {
-		t.Errorf("inherited %v, want %v", d.Inherited(), want)
+	if want := (map[alg.Session][]string{7: {"x", "y"}, 8: {"x"}}); !d.Begin(1) || !reflect.DeepEqual(d.inherited(), want) {
+		t.Errorf("inherited %v, want %v", d.inherited(), want)
 	}
-	if d.Begin(2, 0) || d.Inherited() != nil {
+	if d.Begin(2) || len(d.inherited()) > 0 {
 		t.Error("an earlier epoch's votes count")
 	}
 	d.Cover("z", 9)
 	if d.commit(); len(d.stored) != 5 {
 		t.Error("a new record took an old one's key")
 	}
-	if d.Sweep(Linger); d.Len() != 1 {
+	d.sweep(0)
+	if d.sweep(Linger); d.Len() != 1 {
 		t.Errorf("%d records are left, want the one in use", d.Len())
 	}
 }

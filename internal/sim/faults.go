@@ -14,6 +14,7 @@ func (x *exploration) storm() {
 	w.Jitter = pick(w, 0, 2*time.Millisecond, 50*time.Millisecond, w.TTL/8)
 	w.Loss, w.Repeat = pick(w, 0, 0, 0.02, 0.2), pick(w, 0, 0, 0.03)
 	w.gathering = pick(w, 0, 0.3)
+	w.dawdling = pick(w, 0, 0, time.Millisecond, w.TTL/32)
 	w.DiskDelay = pick(w, time.Millisecond, 20*time.Millisecond, w.TTL/10)
 	if w.chance(0.3) {
 		w.Intercept = func(*Node, *Node, *group.Envelope) time.Duration {

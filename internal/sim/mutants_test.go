@@ -74,7 +74,13 @@ var mutants = map[string][]edit{
 	"a minority of votes wins": {
 		{"algorithms/lin/requester.go", "a.votes.size() > a.asked.size()/2", "a.votes.size() >= a.asked.size()/2"}},
 	"a vote is sent before its commit": {
-		{"algorithms/lin/coordinator.go", "if !c.ledger.Covered(name, r.Stamp.Session) {", "if false {"}},
+		{"algorithms/lin/coordinator.go", " || !c.ledger.Covered(name, r.Stamp.Session)", ""}},
+	"a vote is given before the stored ones are loaded": {
+		{"algorithms/lin/coordinator.go", "c.loading || ", ""}},
+	"a twice restarted coordinator is told twice": {
+		{"algorithms/lin/requester.go", "&^changed(next, q.roster)", ""}},
+	"a session says it has declared before it has": {
+		{"internal/core/epoch.go", "m.epochChores.then(func() { m.send(seat.Session, alg.Message{Kind: alg.Declared}) })", "m.send(seat.Session, alg.Message{Kind: alg.Declared})"}},
 	"a vote is inquired about before it is sent": {
 		{"algorithms/lin/coordinator.go", "			c.unstored.Set(name, struct{}{})\n", "c.unstored.Set(name, struct{}{})\nq.Waiters[0].Inquired = true\nc.host.Send(r.Stamp.Session, alg.Message{Kind: alg.Inquire, Request: r})\n"},
 		{"algorithms/queue.go", "Claim{Request: q.Waiters[0].Request}", "q.Waiters[0]"}},

@@ -32,6 +32,7 @@ const (
 	Evicted
 	FailedCommit
 	CrashAtCommit
+	WorkLeftOver
 	paths
 )
 
@@ -41,7 +42,7 @@ var pathNames = [paths]string{
 	"readers share", "a lock is lost", "a paused holder is succeeded", "a packet is relayed",
 	"a ballot is rejected", "another's value is adopted", "a clock range runs out",
 	"a member is added", "a member is removed", "a blank disk is swapped in", "an operator evicts",
-	"a commit fails", "a crash at a write boundary",
+	"a commit fails", "a crash at a write boundary", "work is left to a later step",
 }
 
 func (p Path) String() string { return pathNames[p] }

@@ -80,8 +80,11 @@ func (p *process) step(fn func()) {
 			w.failf("%s panics: %v\n%s", p.node.ID, r, debug.Stack())
 		}
 	}()
+	w.steps++
 	p.Advance(p.clock())
-	fn()
+	if fn(); w.dawdling != 0 {
+		p.Stride = pick(w, 0, 0, 1)
+	}
 	if p.Settle(); p.Group.Untransmitted() && w.chance(w.gathering) {
 		p.later(w.upTo(w.Delay), func() {})
 	} else {
@@ -104,6 +107,10 @@ func (p *process) step(fn func()) {
 		return
 	}
 	wake := p.started + time.Duration(float64(p.Group.Wake()-p.jumped)/p.rate) + 2 // past rounding
+	if p.Behind() {
+		w.reach(WorkLeftOver, true)
+		wake = min(wake, w.now+w.upTo(w.dawdling))
+	}
 	if wake < p.wakeAt {
 		p.wakeAt = max(wake, w.now)
 		w.events.push(event{at: p.wakeAt, to: p})

@@ -46,12 +46,16 @@ type World struct {
 
 	rand   *rand.Rand
 	now    time.Duration
+	steps  uint64 // taken by all processes
 	events events
 	byRun  map[uint64]*process
 	checker
 
 	// gathering is the chance that a step leaves its messages to a later one.
 	gathering float64
+	// dawdling is the longest time between two steps of long work. If it is set, a
+	// step does one piece or none, so that a few names behave like millions.
+	dawdling time.Duration
 	// commitFate may crash a node at the boundaries of a write.
 	commitFate func(*Node)
 }

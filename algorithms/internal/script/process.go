@@ -24,6 +24,13 @@ type process struct {
 func (p *process) Self() alg.Session  { return p.session }
 func (p *process) Ledger() alg.Ledger { return p.ledger }
 
+// Gradually takes no time here. The simulator spreads chores out.
+func (p *process) Gradually(chore func() bool) {
+	for more := true; more; {
+		more = chore()
+	}
+}
+
 func (p *process) Send(to alg.Session, m alg.Message) {
 	c, from := p.cluster, p.session
 	if peer := c.find(to); peer != nil {
@@ -62,7 +69,7 @@ func (p *process) load() {
 
 func (p *process) begin() {
 	c := p.cluster
-	p.ledger.Begin(c.epoch, 0)
+	p.ledger.Begin(c.epoch)
 	p.mutex = c.backend.New(p, c.roster)
 }
 
