@@ -23,6 +23,14 @@ func heldNames(c *cluster, names int) row {
 	return append(c.measure(Job{Callers: 64, Duration: 2 * c.duration}).row(), cell{colPerName, grown / float64(names)})
 }
 
+func upheaval(c *cluster, names int) row {
+	c.start(3)
+	c.drive(Job{Callers: bulkCallers(names), Count: names, Keep: true})
+	c.victim.kill()
+	l := c.drive(Job{Callers: 1, Duration: 2 * c.ttl, MayLose: true})
+	return slices.Concat(row{{colLost, sum(c.usage(c.callers[:2], false), losses)}}, l.waits())
+}
+
 func waiters(c *cluster, goroutines int) row {
 	c.start(3)
 	return c.measure(Job{Callers: goroutines, Name: c.remoteName()}).row()

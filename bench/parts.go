@@ -63,6 +63,11 @@ var parts = []*part{
 		method: "Three processes hold the names between them while 64 callers lock new ones. Memory is live heap, in the node that grew most.",
 	},
 	{
+		name: "upheaval", group: "growth", title: "A member is killed amid many held names", run: upheaval, can: isPeerlock,
+		usual: "lin centralized ricart-agrawala token-ring", unit: "names", sizes: []int{1_000_000}, least: 3,
+		method: "Three members hold the names between them. One gets SIGKILL, and a caller in another locks new names for two TTLs. Locks lost are the survivors'.",
+	},
+	{
 		name: "waiters", group: "growth", title: "Many waiting goroutines", run: waiters, can: isPeerlock, usual: "lin centralized",
 		unit: "goroutines", sizes: []int{100, 1000, 10_000}, least: 3,
 		method: "The goroutines, in three processes, all want one name. Holds are checked as for the hot name.",

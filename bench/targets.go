@@ -109,6 +109,7 @@ func growthTargets(rs results) (s scorecard) {
 		name := sys.name
 		s.atMost(name, "Held names: growth of CPU per pair", rs.growth("held", name, colCPU), flat)
 		s.atMost(name, "Held names: bytes each", rs.value("held", name, colPerName), 1000)
+		s.atMost(name, "Held names: others' lost when a member dies", rs.value("upheaval", name, colLost), 0)
 		s.atMost(name, "Waiting goroutines: growth of CPU per pair", rs.growth("waiters", name, colCPU), flat)
 		s.atMost(name, "Names used once: KB of heap gained", rs.value("once", name, colHeapAfter)-rs.value("once", name, colHeapBefore), slackKB)
 		s.atMost(name, "Names used once: KB of file gained", rs.value("once", name, colFileAfter)-rs.value("once", name, colFileBefore), slackKB)
