@@ -12,6 +12,7 @@ type Claim struct {
 	// Inquired is set once the request has been asked to yield.
 	Inquired bool
 	probed   Session // for a TryLock, the last blocker asked about
+	filing   *filing
 }
 
 // A Queue is a coordinator's state for one name.
@@ -35,7 +36,7 @@ func (q *Queue) Next() (Request, bool) {
 
 // Admit makes the first waiter a holder.
 func (q *Queue) Admit() {
-	q.Holders = append(q.Holders, Claim{Request: q.Waiters[0].Request})
+	q.Holders = append(q.Holders, Claim{Request: q.Waiters[0].Request, filing: q.Waiters[0].filing})
 	q.dropWaiter(0)
 }
 
@@ -67,8 +68,8 @@ func (q *Queue) dropWaiter(i int) {
 // Queues is a coordinator's state for all names. A name that nobody holds or
 // wants takes no room. The zero value is empty.
 type Queues struct {
-	byName compact.Table[string, Queue]
-	claims compact.Map[Session, int]
+	byName  compact.Map[string, *Queue]
+	dockets compact.Map[Session, docket]
 }
 
 // Get returns name's queue, or nil if it is empty.
@@ -77,7 +78,7 @@ func (qs *Queues) Get(name string) *Queue { return qs.byName.Get(name) }
 // Hold records r as a holder.
 func (qs *Queues) Hold(r Request) {
 	q := qs.open(r)
-	q.Holders = append(q.Holders, Claim{Request: r})
+	q.Holders = append(q.Holders, qs.file(r))
 }
 
 // Append queues r behind all waiters.
@@ -95,24 +96,21 @@ func (qs *Queues) Insert(r Request) {
 
 func (qs *Queues) wait(r Request, place func(*Queue) int) {
 	q := qs.open(r)
-	q.Waiters = slices.Insert(q.Waiters, place(q), Claim{Request: r})
+	q.Waiters = slices.Insert(q.Waiters, place(q), qs.file(r))
 	if r.Try {
 		q.tries++
 	}
 }
 
 func (qs *Queues) open(r Request) *Queue {
-	qs.claims.Set(r.Stamp.Session, qs.claims.Get(r.Stamp.Session)+1)
 	q := qs.byName.Get(r.Name)
 	if q == nil {
-		q = qs.byName.Add(r.Name)
+		q = new(Queue)
 		q.Holders, q.Waiters = q.holder[:0], q.waiter[:0]
+		qs.byName.Set(r.Name, q)
 	}
 	return q
 }
-
-// Full reports whether s has as many requests here as a node can make.
-func (qs *Queues) Full(s Session) bool { return qs.claims.Get(s) >= MaxRequests }
 
 // Remove forgets r, and reports whether it was there.
 func (qs *Queues) Remove(r Request) bool {
@@ -122,8 +120,10 @@ func (qs *Queues) Remove(r Request) bool {
 	}
 	same := func(c Claim) bool { return c.Same(r) }
 	if i := slices.IndexFunc(q.Holders, same); i >= 0 {
+		qs.unfile(q.Holders[i])
 		q.Holders = slices.Delete(q.Holders, i, i+1)
 	} else if i := slices.IndexFunc(q.Waiters, same); i >= 0 {
+		qs.unfile(q.Waiters[i])
 		q.dropWaiter(i)
 	} else {
 		return false
@@ -131,36 +131,5 @@ func (qs *Queues) Remove(r Request) bool {
 	if len(q.Holders)+len(q.Waiters) == 0 {
 		qs.byName.Delete(r.Name)
 	}
-	if n := qs.claims.Get(r.Stamp.Session); n > 1 {
-		qs.claims.Set(r.Stamp.Session, n-1)
-	} else {
-		qs.claims.Delete(r.Stamp.Session)
-	}
 	return true
-}
-
-// Orphans returns a chore that hands release each request of the sessions that have
-// died since the last call.
-func (qs *Queues) Orphans(live func(Session) bool, release func(Request)) func() (more bool) {
-	dead, left := make(map[Session]bool), 0
-	for s, claims := range qs.claims.All() {
-		if !live(s) {
-			dead[s], left = true, left+claims
-		}
-	}
-	if left == 0 { // the usual case, which must not cost a look at every name
-		return func() bool { return false }
-	}
-	for s := range dead {
-		qs.claims.Delete(s)
-	}
-	next := qs.byName.Walk(func(q *Queue) {
-		for _, c := range slices.Concat(q.Waiters, q.Holders) {
-			if dead[c.Stamp.Session] {
-				left--
-				release(c.Request)
-			}
-		}
-	})
-	return func() bool { return next() && left > 0 }
 }

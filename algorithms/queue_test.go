@@ -98,8 +98,8 @@ func TestOrphansAreTheDeadSessionsRequests(t *testing.T) {
 	expect(t, "with all alive", []bool{qs.Orphans(func(alg.Session) bool { return true }, free)()}, false)
 	chore := qs.Orphans(only2, free)
 	qs.Append(writer(7, 4)) // of a session that has joined since
-	expect(t, "chores that go on", []bool{chore(), chore()}, true, false)
-	expect(t, "freed, waiters first", freed, elsewhere, writer(1, 3), writer(5, 1))
+	expect(t, "one at a time", []bool{chore(), chore(), chore(), chore()}, true, true, true, false)
+	expect(t, "freed", freed, elsewhere, writer(5, 1), writer(1, 3))
 }
 
 // A prober records whom it is told to probe.

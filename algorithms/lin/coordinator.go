@@ -51,6 +51,9 @@ func (c *coordinator) onRelease(r alg.Request) {
 
 // Stored sends the votes that were waiting for the disk.
 func (c *coordinator) Stored() {
+	if c.loading {
+		return
+	}
 	for _, name := range compact.Keys(&c.unstored) {
 		c.serve(name)
 	}

@@ -8,8 +8,12 @@ func (m *Machine) Close(reason error) {
 		return
 	}
 	m.stopped, m.closeBy, m.leaderStale = reason, m.Group.WithinTTL(m.Group.Now()), true
+	for l := range m.lines.All() {
+		for c := l.holders.head; c != nil; c = c.next {
+			c.Caller.Failed(reason)
+		}
+	}
 	m.bar(reason)
-	m.eachCall(func(c *Call) { c.Caller.Failed(reason) }) // only holders are left
 }
 
 // Abort is Close for a Machine that can no longer be trusted. It runs no more

@@ -89,7 +89,7 @@ func (m *Machine) deliverToMutex(from alg.Session, view uint64, msg alg.Message)
 	switch {
 	case m.mutex == nil || view < m.number || forged(from, msg):
 	case !m.clients && !slices.ContainsFunc(m.roster.Peers, func(p alg.Peer) bool { return p.Session == from }):
-	case m.undeclared != nil && msg.Kind != alg.Held && msg.Kind != alg.Declared:
+	case (m.undeclared != nil || len(m.heldBack) > 0) && msg.Kind != alg.Held && msg.Kind != alg.Declared:
 		m.heldBack = append(m.heldBack, letter{from, msg})
 	default:
 		m.mutex.Receive(from, msg)
@@ -116,13 +116,28 @@ func (m *Machine) liftBarrier() {
 	if _, ok := m.mutex.(alg.Durable); ok {
 		m.ledger.Settle()
 	}
-	letters := m.heldBack
-	m.undeclared, m.heldBack = nil, nil
-	for _, l := range letters {
-		if m.roster.Live(l.from) {
+	m.undeclared = nil
+	m.replay()
+}
+
+// replay hands over the messages that were held back. Those that arrive meanwhile
+// queue behind them, and behind other chores, which they would otherwise starve.
+func (m *Machine) replay() {
+	left := len(m.heldBack)
+	if left == 0 {
+		m.heldBack = nil
+		return
+	}
+	m.epochChores.add(func() bool {
+		l := m.heldBack[0]
+		if m.heldBack = m.heldBack[1:]; m.roster.Live(l.from) {
 			m.mutex.Receive(l.from, l.Message)
 		}
-	}
+		if left--; left == 0 {
+			m.replay()
+		}
+		return left > 0
+	})
 }
 
 // Holdup names the node with the longest TTL of those that this coordinator's barrier

@@ -68,7 +68,8 @@ func (m *Machine) onBusy(try alg.Request) {
 }
 
 // expireTries fails TryLocks that are about to have waited a TTL, if the node has
-// no majority.
+// no majority. Those that are nearly due go too, so that a stream of them doesn't cost
+// a look at every name for each.
 func (m *Machine) expireTries() {
 	now := m.Group.Now()
 	if m.tries == 0 || now < m.nextTrySweep || m.Group.Ready() {
@@ -76,7 +77,7 @@ func (m *Machine) expireTries() {
 	}
 	m.nextTrySweep = m.Group.WithinTTL(now)
 	m.eachCall(func(c *Call) {
-		if limit := m.Group.WithinTTL(c.at); c.list == &c.line.tries && now >= limit {
+		if limit := m.Group.WithinTTL(c.at); c.list == &c.line.tries && now >= limit-m.cfg.TTL/32 {
 			m.fail(c, fmt.Errorf("%w: %s", ErrNoQuorum, m.Group.Problem()))
 		} else if c.list == &c.line.tries {
 			m.nextTrySweep = min(m.nextTrySweep, limit)

@@ -3,6 +3,7 @@ package driver_test
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -35,6 +36,38 @@ func lock(d *driver.Driver, name string) *call {
 	return c
 }
 
+// start runs a cluster of one, and waits until it is ready.
+func start(t *testing.T, disk store.Store, log io.Writer, committed func(time.Duration)) *driver.Driver {
+	c, err := config.New(config.Options{
+		ID: "a", PeerLists: []string{"a=a:1"}, Algorithm: "lin", Election: "bully", TTL: config.DefaultTTL,
+		Transport: transport.NewNetwork().Host("a"), Store: disk, Logger: slog.New(slog.NewTextHandler(log, nil)),
+	})
+	Must(t, err)
+	d, err := driver.New(c, driver.Hooks{LeaderChanged: func(core.Leader) {}, Committed: committed})
+	Must(t, err)
+	d.Start()
+	Must(t, d.Await(t.Context(), func() bool { return d.Ready }))
+	return d
+}
+
+type faultyCaller struct{}
+
+func (faultyCaller) Granted(int64) {}
+func (faultyCaller) Failed(error)  { panic("oops") }
+
+func TestAPanicWhileStoppingStillEndsEveryLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := start(t, store.NewMemory(), io.Discard, func(time.Duration) {})
+		holder := lock(d, "x")
+		d.Step(func() { d.Machine.Lock(&core.Call{Name: "told first", Caller: faultyCaller{}}) })
+		synctest.Wait()
+		Must(t, holder.Check())
+		d.Step(func() { panic("oops") })
+		Is(t, holder.Check(), core.ErrClosed)
+		Must(t, d.Close())
+	})
+}
+
 func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 	for name, provoke := range map[string]func(d *driver.Driver, armHook func()){
 		"Step":     func(d *driver.Driver, _ func()) { d.Step(func() { panic("oops") }) },
@@ -51,19 +84,11 @@ func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var log testnet.Log
 				disk, armed := store.NewMemory(), false
-				c, err := config.New(config.Options{
-					ID: "a", PeerLists: []string{"a=a:1"}, Algorithm: "lin", Election: "bully", TTL: config.DefaultTTL,
-					Transport: transport.NewNetwork().Host("a"), Store: disk, Logger: slog.New(slog.NewTextHandler(&log, nil)),
-				})
-				Must(t, err)
-				d, err := driver.New(c, driver.Hooks{LeaderChanged: func(core.Leader) {}, Committed: func(time.Duration) {
+				d := start(t, disk, &log, func(time.Duration) {
 					if armed {
 						panic("oops")
 					}
-				}})
-				Must(t, err)
-				d.Start()
-				Must(t, d.Await(t.Context(), func() bool { return d.Ready }))
+				})
 				holder, waiter := lock(d, "x"), lock(d, "x")
 				held, awaited := holder.Context(t.Context()), make(chan error, 1)
 				go func() { awaited <- d.Await(t.Context(), func() bool { return false }) }()

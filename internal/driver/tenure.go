@@ -3,6 +3,8 @@ package driver
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/peerlock/peerlock/internal/core"
 )
 
 // A Tenure is a lock or a term: something that lasts no longer than the node's
@@ -29,7 +31,11 @@ func (t *Tenure) Reason() error {
 func (t *Tenure) Check() error {
 	deadline := t.Driver.deadline.Load()
 	if t.ended.Load() == nil && int64(t.Driver.Clock.Now()) >= deadline {
-		t.Driver.Step(func() {})
+		t.Driver.Step(func() {
+			if t.Driver.halted { // in case a fault has kept the machine from telling it
+				t.End(core.ErrClosed)
+			}
+		})
 	}
 	return t.Reason()
 }

@@ -23,7 +23,7 @@ func (b *backlog) push(e Entry) {
 }
 
 // refill moves messages to queue until that is a whole window.
-func (b *backlog) refill(queue []Entry) []Entry {
+func (b *backlog) refill(queue []Entry, window int) []Entry {
 	for b.size > 0 && len(queue) < window {
 		first := b.blocks[0]
 		n := min(len(first), window-len(queue))
@@ -37,7 +37,7 @@ func (b *backlog) refill(queue []Entry) []Entry {
 
 // thin drops each request that was released before it could be sent. Lin goes on
 // without a dead coordinator, and would otherwise queue every lock for it.
-func (b *backlog) thin() {
+func (b *backlog) thin(window int) {
 	if b.thinned = min(b.thinned, b.size); b.size < max(2*b.thinned, window) {
 		return
 	}

@@ -9,6 +9,7 @@ import (
 )
 
 func TestABacklogKeepsItsOrderAndThinsOnlyWhatCancelsOut(t *testing.T) {
+	const window = 8 * packetSize
 	var b backlog
 	var got, want []Entry
 	r, time := rand.New(rand.NewPCG(5, 6)), int64(0)
@@ -23,12 +24,12 @@ func TestABacklogKeepsItsOrderAndThinsOnlyWhatCancelsOut(t *testing.T) {
 				want = append(want, e)
 			}
 		}
-		b.thin()
-		queue := b.refill(make([]Entry, window-100))
+		b.thin(window)
+		queue := b.refill(make([]Entry, window-100), window)
 		got = append(got, queue[window-100:]...)
 	}
 	for b.size > 0 {
-		got = append(got, b.refill(nil)...)
+		got = append(got, b.refill(nil, window)...)
 	}
 	if !slices.EqualFunc(got, want, func(a, b Entry) bool { return a.Kind == b.Kind && a.Stamp == b.Stamp }) {
 		t.Errorf("got %d messages, want %d in order", len(got), len(want))

@@ -11,6 +11,7 @@
 package group
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -36,6 +37,9 @@ type Config struct {
 	Defaults Settings
 	Unix     time.Duration // the wall clock at Time 0
 	Range    int64
+
+	// Packet is the most messages in a packet, or 0 for the usual number.
+	Packet int
 
 	// Seats picks the coordinators of a view.
 	Seats func(*View) []alg.Seat
@@ -113,6 +117,7 @@ const (
 
 // New returns a node that starts at Time 0 with what it had stored.
 func New(cfg Config, net Network, tenant Tenant, j *journal.Journal, stored []journal.Record) (*Group, error) {
+	cfg.Packet = cmp.Or(cfg.Packet, packetSize)
 	g := &Group{cfg: cfg, net: net, tenant: tenant, journal: j, view: &View{}, pace: cfg.TTL}
 	g.contacts = newContacts(cfg)
 	g.guests = make(map[alg.Session]*guest)
@@ -137,7 +142,7 @@ func (g *Group) Votes() bool { return g.view.Votes(g.cfg.Disk) }
 // happened. The lease is checked before all else, so that nothing revives it.
 func (g *Group) Advance(now Time) {
 	g.now = max(g.now, now)
-	if g.deadline != 0 && g.now >= g.deadline {
+	if g.deadline != 0 && g.now >= g.Deadline() {
 		g.endSession()
 	}
 }
@@ -145,7 +150,7 @@ func (g *Group) Advance(now Time) {
 // Wake returns when the next step is due, if no event comes first.
 func (g *Group) Wake() Time {
 	wake := min(g.nextTick, g.nextBeat)
-	for _, t := range []Time{g.deadline, g.proposeAt} {
+	for _, t := range []Time{g.Deadline(), g.proposeAt} {
 		if t > g.now {
 			wake = min(wake, t)
 		}

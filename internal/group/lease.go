@@ -33,8 +33,17 @@ func (g *Group) Session() alg.Session {
 	return g.session
 }
 
-// Deadline returns when the session ends unless it is renewed.
-func (g *Group) Deadline() Time { return g.deadline }
+// Deadline returns when the session ends unless it is renewed, or 0. That is early
+// enough for the last holder to hear within the lease.
+func (g *Group) Deadline() Time {
+	if g.deadline == 0 {
+		return 0
+	}
+	return g.deadline - g.notice()
+}
+
+// notice is bounded, or the lease would be too short to renew.
+func (g *Group) notice() Time { return min(g.tenant.Notice(), g.cfg.TTL/2) }
 
 // Stand tells the cluster whether this member wants to lead.
 func (g *Group) Stand(standing bool) {
@@ -92,7 +101,7 @@ func (g *Group) newSession() {
 // members, as a lapse that they noticed by themselves would.
 func (g *Group) endSession() {
 	if g.view.Has(g.session) {
-		g.left, g.leftAt = g.session, g.now+g.cfg.TTL-hold(g.cfg.TTL)
+		g.left, g.leftAt = g.session, g.now+g.notice()+g.cfg.TTL-hold(g.cfg.TTL)
 	}
 	g.dropSession()
 	g.newSession()
@@ -123,7 +132,7 @@ func (g *Group) ping(to Address) {
 		Addr: to.Addr, Hears: g.isNear(g.byRun[to.Run]),
 		// Without a lease, a session could be proved lapsed before it had begun.
 		Join: g.deadline != 0 && !g.joined, Joined: g.joined,
-		Spent: g.spent(), Curious: len(g.errands) > 0, Stance: g.stance, Won: g.won, Resigned: g.resigned,
+		Spent: g.spent(), Curious: len(g.errands)+len(g.early) > 0, Stance: g.stance, Won: g.won, Resigned: g.resigned,
 	}})
 }
 
@@ -149,8 +158,7 @@ func (g *Group) onPong(e *Envelope) {
 	// A promise counts from when the ping was sent, which is before the member
 	// started counting, and only towards a member list as new as the member's.
 	if p.Promised && g.view.Votes(e.Disk) && p.Session == g.session && p.SentAt <= g.now && p.Roll <= g.view.Number {
-		notice := min(g.tenant.Notice(), g.cfg.TTL/2) // or the lease would be too short to renew
-		g.promises[e.Disk] = max(g.promises[e.Disk], p.SentAt+hold(g.cfg.TTL)-notice)
+		g.promises[e.Disk] = max(g.promises[e.Disk], p.SentAt+hold(g.cfg.TTL))
 		g.extend()
 	}
 }

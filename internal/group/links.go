@@ -7,10 +7,7 @@ import (
 )
 
 const (
-	// window bounds the messages in flight on a link, and so how much lock traffic
-	// a heartbeat can ever queue behind.
-	window = 2048
-	// packetSize bounds the messages in a packet.
+	// packetSize is the default of Config.Packet.
 	packetSize = 256
 	// patience is how many TTLs a live session may leave its link undrained.
 	patience = 8
@@ -45,6 +42,10 @@ type links struct {
 	packet Packet // scratch
 }
 
+// window bounds the messages in flight on a link, and so how much lock traffic a
+// heartbeat can ever queue behind.
+func (g *Group) window() int { return 8 * g.cfg.Packet }
+
 // Post queues a message to a session. It is dropped if either end is dead.
 func (g *Group) Post(to alg.Session, m alg.Message) {
 	if !g.joined {
@@ -56,7 +57,7 @@ func (g *Group) Post(to alg.Session, m alg.Message) {
 		if len(l.queue) == 0 {
 			l.movedAt = g.now
 		}
-		if e := (Entry{g.view.Number, m}); len(l.queue) < window {
+		if e := (Entry{g.view.Number, m}); len(l.queue) < g.window() {
 			l.queue = append(l.queue, e)
 		} else {
 			l.backlog.push(e)
@@ -122,10 +123,10 @@ func (g *Group) Transmit() {
 		l.listed = false
 		limit := len(l.queue)
 		if l.doubtful {
-			limit = min(limit, packetSize)
+			limit = min(limit, g.cfg.Packet)
 		}
 		for l.sent < limit || l.ackNow {
-			g.transmit(l, min(limit, l.sent+packetSize))
+			g.transmit(l, min(limit, l.sent+g.cfg.Packet))
 		}
 	}
 	g.busy = g.busy[:0]
@@ -193,7 +194,7 @@ func (g *Group) retryLinks() {
 		}
 		g.nextRelay(l)
 		g.rewind(l)
-		l.backlog.thin()
+		l.backlog.thin(g.window())
 		if g.Votes() && g.now-l.movedAt > patience*max(g.cfg.TTL, l.peer.TTL) {
 			g.take(Order{Kind: Evict, ID: l.peer.Node, Basis: l.peer.Joined}) // or the queue grows for ever
 		}
@@ -247,7 +248,7 @@ func (g *Group) onPacket(e *Envelope) {
 		}
 	}
 	// Otherwise the acknowledgement rides on the next message, or the next tick.
-	if l.owed += len(p.Entries); l.owed >= packetSize {
+	if l.owed += len(p.Entries); l.owed >= g.cfg.Packet {
 		l.ackNow = true
 		g.list(l)
 	}
@@ -281,7 +282,7 @@ func (g *Group) onAck(l *link, ack uint64) {
 		clear(l.queue[:n])
 		l.queue = l.queue[n:]
 	}
-	if l.queue = l.backlog.refill(l.queue); len(l.queue) > 0 {
+	if l.queue = l.backlog.refill(l.queue, g.window()); len(l.queue) > 0 {
 		g.list(l)
 	}
 }

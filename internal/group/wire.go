@@ -49,7 +49,7 @@ type Ping struct {
 	Join    bool // it has a lease but is not in the view
 	Joined  bool
 	Spent   bool // its clock is past the middle of the view's range
-	Curious bool // it is giving an order, and so wants every view
+	Curious bool // it wants every view, to give an order or to read a message
 	Stance  Stance
 	// Won is the Electorate whose election it has won.
 	Won uint64

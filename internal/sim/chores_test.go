@@ -51,9 +51,7 @@ func TestNoStepGrowsWithTheNames(t *testing.T) {
 			s.Settle()
 			s.Run(s.TTL)
 			s.expectHeld(held, true)
-			if m[0].Crash(); backend.Name == "centralized" {
-				s.OnMessage = nil // a barrier releases its waiters together
-			}
+			m[0].Crash()
 			s.Run(2 * s.TTL)
 			s.expectHeld(rivals, true)
 		})
@@ -111,14 +109,21 @@ func TestACoordinatorHearsOfARequestOnce(t *testing.T) {
 
 func TestManyLocksBringTheEndOfALeaseForward(t *testing.T) {
 	const names = 1000
-	s, m := newScript(t, "centralized", 1)
-	p, period := m[0].proc, group.Heartbeat(s.TTL)
-	renewed := func() time.Duration {
-		before := p.Group.Deadline()
-		s.expect("a renewal", s.Until(2*period, func() bool { return p.Group.Deadline() != before }))
-		return p.Group.Deadline() - p.Group.Now()
-	}
-	idle := renewed()
+	s, m := newScript(t, "centralized", 3)
+	s.Partition(m[0])
+	s.Run(s.TTL / 16)
+	idle := m[0].proc.Group.Deadline()
 	s.lockAll(m[0], names)
-	s.expect("a microsecond for each", idle-renewed() == names*time.Microsecond)
+	s.expect("a microsecond for each", idle-m[0].proc.Group.Deadline() == names*time.Microsecond)
+}
+
+func TestFreeingTheDeadDoesNotLookAtOthersNames(t *testing.T) {
+	s, m := newScript(t, "lin", 1)
+	x := s.client()
+	s.hold(x, "oldest")
+	s.lockAll(m[0], 400)
+	rival := m[0].Lock("oldest")
+	s.dawdling = s.TTL / 32 // so that 400 pieces would take many TTLs
+	x.Crash()
+	s.await("the rival follows", rival.Held)
 }

@@ -41,6 +41,7 @@ func Explore(seed uint64, log io.Writer) *World {
 		Members:  []int{1, 2, 3, 3, 3, 3, 3, 3, 4, 4, 5, 5}[r.IntN(12)],
 		Settings: group.Settings{Algorithm: backend.Name, Election: method.Name, Replicas: []int{1, 2, 3, 3, 3, 3, 5}[r.IntN(7)]},
 		Range:    cmp.Or([8]int64{6, 32}[r.IntN(8)], group.DefaultRange),
+		Packet:   [4]int{1, 2}[r.IntN(4)],
 	})}
 	x.logf("seed %d: %d members, %+v", seed, x.Members, x.Settings)
 	x.startWorkload()
@@ -58,7 +59,7 @@ func Explore(seed uint64, log io.Writer) *World {
 }
 
 func (x *exploration) startWorkload() {
-	for i := range pick(x.World, 1, 1, 2, 3) {
+	for i := range pick(x.World, 1, 1, 1, 2, 2, 3, 3, 8) {
 		x.names = append(x.names, fmt.Sprint("name", i+x.rand.IntN(8)*3))
 	}
 	x.shared, x.try, x.impatient = pick(x.World, 0, 0, 0.3, 0.8), pick(x.World, 0, 0.1, 0.4), pick(x.World, 0, 0.1, 0.5)
@@ -75,7 +76,7 @@ func (x *exploration) startWorkload() {
 // employ gives a node callers, for all its processes.
 func (x *exploration) employ(n *Node) {
 	if !n.Client || x.clients {
-		for range pick(x.World, 1, 1, 2) {
+		for range pick(x.World, 1, 1, 2) + len(x.names)/4 {
 			x.work(n)
 		}
 	}

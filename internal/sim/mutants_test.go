@@ -27,8 +27,8 @@ var mutants = map[string][]edit{
 	"a promise counts without the member's view": {
 		{"internal/group/lease.go", " && p.Roll <= g.view.Number", ""}},
 	"a late answer revives a lease": {
-		{"internal/group/group.go", "g.now >= g.deadline {", "false {"},
-		{"internal/group/group.go", "func (g *Group) Work() {", "func (g *Group) Work() {\nif g.deadline != 0 && g.now >= g.deadline { g.endSession() }"}},
+		{"internal/group/group.go", "g.now >= g.Deadline() {", "false {"},
+		{"internal/group/group.go", "func (g *Group) Work() {", "func (g *Group) Work() {\nif g.deadline != 0 && g.now >= g.Deadline() { g.endSession() }"}},
 	"a restarted member forgets its promises": {
 		{"internal/group/grantor.go", "g.amnesia+s.TTL", "g.amnesia+s.TTL*Time(min(g.amnesia, 1))"}},
 	"new members assume no promises": {
@@ -66,7 +66,11 @@ var mutants = map[string][]edit{
 	"a leader is named before the last has resigned": {
 		{"internal/group/plan.go", " && g.guest(next.Leader).resigned < next.Term", " && g.guest(next.Leader).resigned < next.Term && g.guest(next.Leader).won == next.Electorate"}},
 	"a handover has no barrier": {
-		{"internal/core/epoch.go", "case m.undeclared != nil && ", "case false && "}},
+		{"internal/core/epoch.go", "case (m.undeclared != nil || ", "case (false || "}},
+	"a message overtakes those held back": {
+		{"internal/core/epoch.go", " || len(m.heldBack) > 0", ""}},
+	"a client that is behind does not ask for the view": {
+		{"internal/group/lease.go", "len(g.errands)+len(g.early) > 0", "len(g.errands) > 0"}},
 	"a message of an old epoch is handled": {
 		{"internal/core/epoch.go", " || view < m.number", ""}},
 	"a handover is stored as complete before it is": {
@@ -83,7 +87,7 @@ var mutants = map[string][]edit{
 		{"internal/core/epoch.go", "m.epochChores.then(func() { m.send(seat.Session, alg.Message{Kind: alg.Declared}) })", "m.send(seat.Session, alg.Message{Kind: alg.Declared})"}},
 	"a vote is inquired about before it is sent": {
 		{"algorithms/lin/coordinator.go", "			c.unstored.Set(name, struct{}{})\n", "c.unstored.Set(name, struct{}{})\nq.Waiters[0].Inquired = true\nc.host.Send(r.Stamp.Session, alg.Message{Kind: alg.Inquire, Request: r})\n"},
-		{"algorithms/queue.go", "Claim{Request: q.Waiters[0].Request}", "q.Waiters[0]"}},
+		{"algorithms/queue.go", "Claim{Request: q.Waiters[0].Request, filing: q.Waiters[0].filing}", "q.Waiters[0]"}},
 	"a winner yields": {
 		{"algorithms/lin/requester.go", "a != nil && !a.won {\n		seat :=", "a != nil {\nseat :="}},
 	"stored votes are not honoured": {

@@ -91,7 +91,7 @@ func (n *Node) Start() {
 		stored = append(stored, journal.Record{Key: key, Value: n.disk.records[key]})
 	}
 	cfg := group.Config{
-		ID: n.ID, Run: p.run, Disk: n.disk.identity, TTL: n.TTL, Seeds: n.seeds(), Range: w.Range,
+		ID: n.ID, Run: p.run, Disk: n.disk.identity, TTL: n.TTL, Seeds: n.seeds(), Range: w.Range, Packet: w.Packet,
 		Unix: time.Duration(w.rand.Int64N(1 << 62)), // no clock tells the right time of day
 	}
 	if !n.Client {

@@ -210,3 +210,26 @@ func TestADiskThatStaysSlowCausesOneHandover(t *testing.T) {
 	s.Run(2 * s.TTL)
 	s.await("it coordinates again", func() bool { return s.View().Epoch > epoch })
 }
+
+// x has more than a packet to declare. It misses a view that only adds a client, and
+// the one acknowledgement that carries it.
+func TestAClientAsksForTheViewOfAMessageThatItPostponed(t *testing.T) {
+	s, m := newScriptFor(t, Config{Members: 1, Packet: 4})
+	a, x := m[0], s.client()
+	held := s.lockMany(x)
+	s.drop(func(_, _ *Node, e *group.Envelope) bool { return between(e, x, a) })
+	a.Kill()
+	a.Start()
+	s.Settle()
+	y := s.client()
+	s.Run(s.TTL / 4)
+	lost := false
+	s.drop(func(_, _ *Node, e *group.Envelope) bool {
+		lost = lost || between(e, a, x)
+		return between(e, a, x)
+	})
+	s.await("an acknowledgement is lost", func() bool { return lost })
+	s.Intercept = nil
+	held[0].Unlock()
+	s.hold(y, held[0].request.Name)
+}

@@ -23,6 +23,7 @@ type Config struct {
 	Settings group.Settings // default Lin and Bully, on a small hash ring
 	TTL      time.Duration  // default 3.2 s
 	Range    int64          // clock ticks in a view; default as shipped
+	Packet   int            // messages in a packet; default as shipped
 	Drift    bool           // clocks run at rates up to 4.9% apart
 	Wire     bool           // envelopes go through the codec, and their bytes are counted
 	Log      io.Writer      // gets a trace
