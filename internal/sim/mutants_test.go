@@ -93,7 +93,7 @@ var mutants = map[string][]edit{
 	"stored votes are not honoured": {
 		{"algorithms/lin/coordinator.go", "ok && c.standing.Get(name) == 0;", "ok;"}},
 	"a restarted coordinator's vote is still counted": {
-		{"algorithms/lin/requester.go", "a.votes &^= restarted", ""}},
+		{"algorithms/lin/requester.go", "a.votes &^= restarted", "_ = a"}},
 	"a member that wants a name says OK to a younger stamp": {
 		{"algorithms/ricartagrawala/ricartagrawala.go", "(len(a.awaited) == 0 || a.Stamp.Before(r.Stamp))", "len(a.awaited) == 0"}},
 	"a new token forgets who holds": {
