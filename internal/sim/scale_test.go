@@ -23,6 +23,7 @@ func TestManyClients(t *testing.T) {
 		members, sizes = 15, []int{250, 500, 1000, 2000}
 	}
 	t.Log("| Algorithm | Clients | Lock p50 | p99 | Longest | Idle bytes/s per client | The same under churn | Sent per member under churn | Heap per client |")
+	t.Log("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
 	for _, algorithm := range []string{"lin", "centralized"} {
 		for _, clients := range sizes {
 			measureClients(t, algorithm, members, clients)
