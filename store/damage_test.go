@@ -193,6 +193,7 @@ func FuzzFile(f *testing.F) {
 	for at := 0; at < len(data); at += pageSize {
 		f.Add(uint(at+10), []byte{0xff, 0xff})
 	}
+	f.Add(uint(53318), []byte{9}) // makes the low bucket's first record the version
 	f.Fuzz(func(t *testing.T, at uint, patch []byte) {
 		bad := bytes.Clone(data)
 		copy(bad[at%uint(len(bad)):], patch)

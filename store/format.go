@@ -10,6 +10,9 @@ import (
 // The package comment describes the format.
 const (
 	formatVersion = 1
+	// lastVersion keeps damage that puts another record in the version's place from
+	// passing for a newer release.
+	lastVersion = 1000
 
 	versionKey = 1
 	digestKey  = 2
@@ -95,7 +98,7 @@ func decodeFile(data []byte) ([]Record, error) {
 	switch version, err := headerNumber(versionKey, header...); {
 	case err != nil:
 		return nil, err
-	case version > formatVersion:
+	case version > formatVersion && version <= lastVersion:
 		return nil, fmt.Errorf("%w (format version %d; this release reads version %d)", ErrNewerVersion, version, formatVersion)
 	case version != formatVersion || len(header) != 2 || len(file.buckets) != 3:
 		return nil, damaged("its layout is not that of version %d", formatVersion)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -60,9 +61,13 @@ func dial(t *testing.T, tr transport.Transport, addr string) wire {
 	return wire{Conn: conn, t: t}
 }
 
+// handshakes numbers the hellos. Of two connections to a run, a node answers on the
+// one with the higher number.
+var handshakes atomic.Uint64
+
 func hello(run uint64) []byte {
 	b := []byte("peerlock\x00\x01\x00\x18")
-	for _, field := range []uint64{run, uint64(time.Minute), 1} {
+	for _, field := range []uint64{run, uint64(time.Minute), handshakes.Add(1)} {
 		b = binary.BigEndian.AppendUint64(b, field)
 	}
 	return b
