@@ -13,6 +13,8 @@ type contact struct {
 	node      string
 	cluster   uint64
 	wishes    *Wishes
+	wishedIn  uint64 // the view that it had when it sent those
+	askedAt   Time   // when the ping that they answered was sent
 	diskless  bool
 	ttl       time.Duration
 	heard     Time // until when it counts as heard from

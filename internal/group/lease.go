@@ -146,7 +146,7 @@ func (g *Group) onPong(e *Envelope) {
 	}
 	wasNear := g.isNear(g.byRun[e.Run])
 	c := g.hear(e, p.Node, 0, true)
-	c.wishes, c.diskless = p.Wishes, p.Diskless
+	c.wishes, c.wishedIn, c.askedAt, c.diskless = p.Wishes, e.View, p.SentAt, p.Diskless
 	if slices.Contains(g.kept, p.Addr) {
 		g.byAddr[p.Addr] = c
 		delete(g.notes, p.Addr)

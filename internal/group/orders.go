@@ -100,12 +100,25 @@ func (g *Group) runErrands() {
 			}
 			continue
 		}
-		if e.Basis != basis || g.now >= e.resendAt {
+		if c := g.answerer(e.Addr); e.Kind == Add && !g.view.Votes(c.disk) && !g.stillNew(c) {
+			if g.now >= e.resendAt {
+				e.resendAt = g.now + tick(g.cfg.TTL)
+				g.tellView(c.run, c.disk)
+				g.ping(Address{Addr: e.Addr})
+			}
+		} else if e.Basis != basis || g.now >= e.resendAt {
 			e.Basis, e.resendAt = basis, g.now+tick(g.cfg.TTL)
 			order := e.Order
 			g.broadcast(g.view.Members, Envelope{Order: &order})
 		}
 	}
+}
+
+// stillNew reports whether c has said that it was never a member since the members
+// last changed. Otherwise it may have been added and removed behind this node's back,
+// and would stop just as it was added again.
+func (g *Group) stillNew(c *contact) bool {
+	return c.wishedIn >= g.view.Roll || c.wishedIn == 0 && c.askedAt >= g.amnesia
 }
 
 // review reports whether a member change is done, or what stands in its way.

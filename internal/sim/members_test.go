@@ -129,3 +129,30 @@ func TestAMemberPastTheLimitIsRefused(t *testing.T) {
 	s.await("a refusal", func() bool { return o.Err != nil && strings.Contains(o.Err.Error(), "limit of 64 members") })
 	s.hold(m[len(m)-1], "n")
 }
+
+// x's order is held up while c is added and removed, of which x hears only the end.
+func TestALateOrderDoesNotAddARemovedDisk(t *testing.T) {
+	s, m := newScript(t, "lin", 2)
+	x, c := s.client(), s.spare()
+	s.Run(s.TTL / 4)
+	s.drop(func(from, _ *Node, e *group.Envelope) bool { return from == x && e.Order != nil })
+	late := x.Order(group.Add, c)
+	s.Run(s.TTL / 16)
+	s.drop(func(from, to *Node, e *group.Envelope) bool { return from == x && e.Order != nil || to == x })
+	s.order(m[0], group.Add, c)
+	s.Intercept = func(from, to *Node, _ *group.Envelope) time.Duration {
+		if to == x || to == c && s.view.Member(c.ID) == nil && s.view.Number > s.view.Roll {
+			return Drop // so c lingers, as it would for a moment anyway
+		}
+		return 0
+	}
+	s.order(m[0], group.Remove, c)
+	s.drop(func(from, to *Node, e *group.Envelope) bool {
+		if to == c {
+			e.News = nil
+		}
+		return from == c && to == x
+	})
+	s.await("the order ends", func() bool { return late.Done })
+	s.expect("c is not a member again", late.Err != nil && s.view.Member(c.ID) == nil)
+}

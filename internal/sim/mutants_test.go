@@ -49,6 +49,8 @@ var mutants = map[string][]edit{
 		{"internal/group/plan.go", "members != nil && g.viable(members) {", "members != nil && g.viable(members) {\nfor _, p := range g.received { if more := (&View{Members: members}).apply(p.Order); more != nil && g.viable(more) { members = more } }"}},
 	"one view swaps a blank disk in": {
 		{"internal/group/plan.go", "members[i].Disk = 0", "members[i].Disk = c.disk"}},
+	"an old answer shows that a disk is new": {
+		{"internal/group/orders.go", " && !g.stillNew(c)", " && false"}},
 	"a removed member stops at once": {
 		{"internal/group/view.go", "return v.Number > v.Roll", "return true"}},
 	"a view does not lift the clock": {
