@@ -21,7 +21,7 @@ type Queue struct {
 	Waiters []Claim // in the order in which they will be
 	tries   int     // how many Waiters are TryLocks
 
-	holder, waiter [1]Claim // so that a name which only one session wants is one allocation
+	holder, waiter [1]Claim // room for the slices, while only one session wants the name
 }
 
 // Next returns the first waiter, if no holder conflicts with it. Nobody

@@ -21,12 +21,13 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/testcluster"
 	"github.com/peerlock/peerlock/peerlocktest"
 )
 
 // tryRecipe runs test on three members, in fake time.
 func tryRecipe(t *testing.T, test func(*testing.T, *peerlocktest.Cluster)) {
-	for _, a := range []peerlock.Algorithm{peerlock.Lin, peerlock.Centralized, peerlock.RicartAgrawala, peerlock.TokenRing} {
+	for _, a := range testcluster.Algorithms {
 		t.Run(a.String(), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { test(t, peerlocktest.NewCluster(t, 3, peerlock.WithAlgorithm(a))) })
 		})

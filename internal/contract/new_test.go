@@ -163,7 +163,7 @@ func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
 		damage     func([]byte) []byte
 		cause, fix string
 	}{
-		"another member's":  {peerlock.WithID("b"), slices.Clip[[]byte], `belongs to the member "a", not "b"`, "WithID"},
+		"another member's":  {peerlock.WithID("b"), slices.Clip[[]byte], `belongs to the member "a", not "b"`, "give that ID to WithID"},
 		"another algorithm": {peerlock.WithAlgorithm(peerlock.TokenRing), slices.Clip[[]byte], "don't match the stored cluster", "WithAlgorithm"},
 		"emptied":           {nil, func([]byte) []byte { return nil }, "damaged", "move it away"},
 		"truncated":         {nil, func(data []byte) []byte { return data[:3*4096] }, "damaged", "move it away"},

@@ -1,6 +1,6 @@
 package core
 
-// defaultStride keeps a step to about a millisecond.
+// defaultStride is as much work as one packet brings.
 const defaultStride = 256
 
 // chores is a queue of work that grows with the number of names. Done in one step,

@@ -114,9 +114,9 @@ func (g *Group) runErrands() {
 	}
 }
 
-// stillNew reports whether c has said that it was never a member since the members
-// last changed. Otherwise it may have been added and removed behind this node's back,
-// and would stop just as it was added again.
+// stillNew reports whether c's word that it was never a member is newer than the last
+// change of members. If not, it may have been added and removed behind this node's
+// back, and would stop just as it was added again.
 func (g *Group) stillNew(c *contact) bool {
 	return c.wishedIn >= g.view.Roll || c.wishedIn == 0 && c.askedAt >= g.amnesia
 }

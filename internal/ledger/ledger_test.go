@@ -141,3 +141,11 @@ func TestMalformedRecordsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAVoteThatIsRecordedTwiceIsRefused(t *testing.T) {
+	vote := []byte("12345678name")
+	stored := []journal.Record{{Key: journal.FirstVoteKey, Value: vote}, {Key: journal.FirstVoteKey + 1, Value: vote}}
+	if _, err := Load(new(journal.Journal), stored); err == nil {
+		t.Error("it was accepted")
+	}
+}

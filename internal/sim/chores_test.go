@@ -10,21 +10,13 @@ import (
 	"github.com/peerlock/peerlock/internal/group"
 )
 
-func (s script) lockAll(n *Node, names int) (calls []*Call) {
-	for i := range names {
-		calls = append(calls, n.Lock(fmt.Sprint("name", i)))
-	}
-	s.Run(s.TTL / 4)
-	return calls
-}
-
 // A step takes no time here, so its messages stand for its length.
 func TestNoStepGrowsWithTheNames(t *testing.T) {
 	const names, stride = 400, 8
 	for _, backend := range core.Backends {
 		t.Run(backend.Name, func(t *testing.T) {
 			s, m := newScript(t, backend.Name, 3)
-			held, rivals := s.lockAll(m[0], names), s.lockAll(m[1], names)
+			held, rivals := s.lockNames(m[0], names, s.TTL/4), s.lockNames(m[1], names, s.TTL/4)
 			var step uint64
 			sent := 0
 			s.OnMessage = func(from, _ *Node, msg alg.Message) {
@@ -113,7 +105,7 @@ func TestManyLocksBringTheEndOfALeaseForward(t *testing.T) {
 	s.Partition(m[0])
 	s.Run(s.TTL / 16)
 	idle := m[0].proc.Group.Deadline()
-	s.lockAll(m[0], names)
+	s.lockNames(m[0], names, s.TTL/4)
 	s.expect("a microsecond for each", idle-m[0].proc.Group.Deadline() == names*time.Microsecond)
 }
 
@@ -121,7 +113,7 @@ func TestFreeingTheDeadDoesNotLookAtOthersNames(t *testing.T) {
 	s, m := newScript(t, "lin", 1)
 	x := s.client()
 	s.hold(x, "oldest")
-	s.lockAll(m[0], 400)
+	s.lockNames(m[0], 400, s.TTL/4)
 	rival := m[0].Lock("oldest")
 	s.dawdling = s.TTL / 32 // so that 400 pieces would take many TTLs
 	x.Crash()

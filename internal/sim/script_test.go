@@ -57,11 +57,14 @@ func (s script) hold(n *Node, name string) *Call {
 }
 
 // lockMany locks enough names for every coordinator to own some.
-func (s script) lockMany(n *Node) (calls []*Call) {
-	for i := range 24 {
+func (s script) lockMany(n *Node) []*Call { return s.lockNames(n, 24, s.TTL/16) }
+
+// lockNames asks for that many names, and lets wait pass.
+func (s script) lockNames(n *Node, names int, wait time.Duration) (calls []*Call) {
+	for i := range names {
 		calls = append(calls, n.Lock(fmt.Sprint("name", i)))
 	}
-	s.Run(s.TTL / 16)
+	s.Run(wait)
 	return calls
 }
 
