@@ -115,22 +115,22 @@ func (Histogram) Bound(bucket int) time.Duration { return driver.Bound(bucket) }
 
 // Status returns a snapshot of this node, without using the network.
 func (n *Node) Status() Status {
-	d, usage := n.driver.Status(), n.driver.Usage()
+	d := n.driver.Status()
 	v, clients := d.View, describeClients(d.View.Clients())
 	s := Status{
 		ID: d.Config.ID, Client: d.Config.Client && !d.Config.TakesSlots, TTL: d.Config.TTL, Ready: d.Ready, Problem: d.Problem, Holdup: d.Holdup,
 		View: v.Number, Replicas: v.Settings.Replicas, VirtualNodes: v.Settings.VirtualNodes,
 		Clients: len(clients), ClientList: clients, Leader: d.Leader.ID, Term: d.Leader.Term,
-		Held: d.Held, Waiting: d.Waiting, Locks: n.describe(d.Locks), Votes: d.Votes, OldestHold: usage.OldestHold,
+		Held: d.Held, Waiting: d.Waiting, Locks: n.describe(d.Locks), Votes: d.Votes, OldestHold: d.OldestHold,
 		Stats: Stats{
 			Waits: Histogram(d.Waits), Holds: Histogram(d.Holds), Commits: Histogram(d.Commits),
-			Losses: d.Losses, Timeouts: usage.Timeouts, Deadlocks: usage.Deadlocks, LeaderChanges: d.LeaderChanges, VotesLoaded: d.VotesLoaded,
+			Losses: d.Losses, Timeouts: d.Timeouts, Deadlocks: d.Deadlocks, LeaderChanges: d.LeaderChanges, VotesLoaded: d.VotesLoaded,
 			Messages: d.Posted, FramesSent: d.FramesSent, BytesSent: d.BytesSent, BadFrames: d.BadFrames,
 		},
 	}
 	_ = s.Algorithm.UnmarshalText([]byte(v.Settings.Algorithm)) // empty before founding
 	_ = s.Election.UnmarshalText([]byte(v.Settings.Election))
-	for _, h := range usage.RecentWaits {
+	for _, h := range d.RecentWaits {
 		s.RecentWaits = append(s.RecentWaits, Histogram(h))
 	}
 	for _, seat := range catalog.Seats(v) {

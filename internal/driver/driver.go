@@ -1,5 +1,9 @@
 // Package driver runs a node's state machine on real sockets, disks and clocks. Its
 // exported methods are all that the root package uses, and are safe for concurrent use.
+//
+// A [Driver] takes the machine's steps (step.go) and wires together parts that keep their
+// own state: a disk, the hosting of slots, the leadership, the watches of roles and of
+// calls, and the monitor that writes the log. Its other methods turn a blocking call into steps.
 package driver
 
 import (
@@ -31,48 +35,48 @@ const closeTimeout = 5 * time.Second
 
 // A Driver is one running node.
 type Driver struct {
-	config *config.Config
-	clock  *clock.Clock
-	mesh   *mesh.Mesh
-	store  store.Store // nil on a client
-
+	config  *config.Config
+	clock   *clock.Clock
+	mesh    *mesh.Mesh
+	disk    disk
 	hosting hosting
 
 	deadline atomic.Int64 // of the lease, for reading without the mutex
 	waking   atomic.Int32 // callers that have been granted a lock and have yet to run
 
-	stepDue  chan struct{}       // asks for a step to do what another has left
-	commits  chan []store.Record // to the goroutine that writes the store
-	finished chan struct{}       // closed when the machine has closed
-	left     chan struct{}       // closed when its replica, if any, has given up its slots too
-	closed   chan struct{}       // closed when all is released
+	stepDue  chan struct{} // asks for a step to do what another has left
+	finished chan struct{} // closed when the machine has closed
+	left     chan struct{} // closed when its replica, if any, has given up its slots too
+	closed   chan struct{} // closed when all is released
 	closeErr error
 
-	gate     sync.Mutex
-	mu       sync.Mutex // held for each step, and guards what follows
-	node     *node.Node
-	halted   bool
-	ready    bool
-	storeErr error
-	timer    *time.Timer
-	wakeAt   peer.Time
-	changed  chan struct{} // non-nil while someone awaits a change
+	gate    sync.Mutex // see [Driver.callStep]
+	mu      sync.Mutex // held for each step, and guards what follows
+	node    *node.Node
+	halted  bool // the machine has closed, or has panicked
+	ready   bool // as of the last step
+	timer   *time.Timer
+	wakeAt  peer.Time     // when the timer fires
+	changed chan struct{} // non-nil while someone awaits a change
 
 	leadership leadership
+	roles      roleWatches
 	calls      callWatch
 	stats      Stats
+	recent     recent // waits that have ended
 	monitor    monitor
 }
 
 // Start opens the port and the store, and starts the node.
 func Start(c *config.Config) (*Driver, error) { return launch(c, nil) }
 
-// launch runs a slot's member if slot is set.
+// launch starts a node. With a slot, that node is the slot's member inside a replica.
 func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	d = &Driver{
 		config: c, monitor: newMonitor(c),
-		stepDue: make(chan struct{}, 1), commits: make(chan []store.Record, 1), finished: make(chan struct{}), left: make(chan struct{}), closed: make(chan struct{}),
+		stepDue: make(chan struct{}, 1), finished: make(chan struct{}), left: make(chan struct{}), closed: make(chan struct{}),
 	}
+	d.disk = disk{driver: d, commits: make(chan []store.Record, 1)}
 	cfg := membership.Config{ID: c.ID, TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings, Range: view.DefaultRange, TokenLead: c.TokenLead, FoundingWait: c.FoundingWait}
 	cfg.Incarnation = peer.Incarnation(newIdentity())
 
@@ -91,7 +95,7 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	var records []store.Record
 	if !c.Client {
 		cfg.Store = peer.StoreID(newIdentity())
-		if d.store, records, err = openStore(c); err != nil {
+		if records, err = d.disk.open(c); err != nil {
 			return nil, errors.Join(err, d.mesh.Close())
 		}
 	}
@@ -100,7 +104,7 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	d.clock, cfg.Unix = clock.New(), time.Duration(time.Now().UnixNano())
 	warn := func(fault string) { d.monitor.report(slog.LevelError, fault) }
 	if d.node, err = node.New(node.Config{Config: cfg, Preemption: c.Preemption, Warn: warn, Locator: locator{d}}, &host{driver: d}, records); err != nil {
-		return nil, errors.Join(fmt.Errorf("can't start from %s: %w", c.StoreName(), err), d.mesh.Close(), d.store.Close())
+		return nil, errors.Join(fmt.Errorf("can't start from %s: %w", c.StoreName(), err), d.mesh.Close(), d.disk.store.Close())
 	}
 	if slot != nil {
 		d.node.RunAsSlot(slot.Charter.Lease, slot.Hosted)
@@ -111,7 +115,9 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	if d.node.View().Number == 0 {
 		d.monitor.readyAt = c.FoundingWait // that wait is no news
 	}
-	d.takeRole()
+	if r := d.hosting.replica; r != nil {
+		d.node.Advertise(r.Advertised()) // replicas lead in place of their slots
+	}
 	d.stats.VotesLoaded = d.node.Counts().Votes
 	d.timer = time.NewTimer(0)
 	d.mesh.Start()
@@ -132,8 +138,8 @@ func (d *Driver) run() {
 	g.Go(d.catchUp)
 	g.Go(d.writeLog)
 	g.Go(d.watchCredentials)
-	if d.store != nil {
-		g.Go(d.writeStore)
+	if d.disk.store != nil {
+		g.Go(d.disk.write)
 	}
 	<-d.finished
 	err := d.mesh.Close()
@@ -146,6 +152,7 @@ func (d *Driver) run() {
 	close(d.closed)
 }
 
+// keepTime takes the timed steps.
 func (d *Driver) keepTime() error {
 	defer d.timer.Stop()
 	for {
@@ -155,8 +162,8 @@ func (d *Driver) keepTime() error {
 				d.wakeAt = 1<<63 - 1
 				d.node.SetTimeOfDay(time.Duration(time.Now().UnixNano()))
 				d.monitor.watch(d.node)
-				d.watchWaits()
-				d.watchHolds()
+				d.calls.logLongWaits(d.node, &d.monitor)
+				d.calls.logDroppedHolds(d.node, &d.monitor)
 			})
 		case <-d.finished:
 			return nil
@@ -176,6 +183,15 @@ func (d *Driver) catchUp() error {
 			return nil
 		}
 	}
+}
+
+// watchCredentials takes up renewed secrets and certificates, until the machine has closed.
+func (d *Driver) watchCredentials() error {
+	d.config.Credentials.Watch(d.finished, d.monitor.report, func() {
+		d.mesh.Hurry()
+		d.step(d.notify)
+	})
+	return nil
 }
 
 // Close closes the machine, and waits until all is released.

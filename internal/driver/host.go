@@ -29,11 +29,19 @@ func (h *host) Send(to wire.Address, e *wire.Envelope) {
 	}
 }
 
-func (h *host) Keep(addrs []string)           { h.driver.mesh.Keep(addrs) }
-func (h *host) LeaderChanged(l leader.Leader) { h.driver.leaderChanged(l) }
+func (h *host) Keep(addrs []string) { h.driver.mesh.Keep(addrs) }
+
+func (h *host) LeaderChanged(l leader.Leader) {
+	if d := h.driver; d.leadership.follow(d.node, l) {
+		if l.Term != 0 {
+			d.stats.LeaderChanges++
+		}
+		d.notify()
+	}
+}
 
 // Commit never blocks, because only one commit is in flight.
-func (h *host) Commit(changes []store.Record) { h.driver.commits <- changes }
+func (h *host) Commit(changes []store.Record) { h.driver.disk.commits <- changes }
 
 // A receiver turns the mesh's news into steps.
 type receiver struct{ driver *Driver }

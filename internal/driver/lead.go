@@ -3,17 +3,15 @@ package driver
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
-	"time"
 
-	"github.com/peerlock/peerlock/internal/compact"
 	"github.com/peerlock/peerlock/internal/deadlock"
 	"github.com/peerlock/peerlock/internal/errs"
 	"github.com/peerlock/peerlock/internal/leader"
 	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/node"
 )
 
 // A Leader is a term, with a channel that is closed when this node sees it end.
@@ -29,22 +27,13 @@ func describeLeader(l leader.Leader, done <-chan struct{}) Leader {
 	return Leader{l.ID, l.Addr, l.Term, l.Self, l.Label, done}
 }
 
-// leadership is the node's knowledge of the leader, and its calls of Lead.
+// leadership is the node's knowledge of the leader, and its calls of Lead. Only steps use it.
 type leadership struct {
 	leader     Leader
 	termOver   chan struct{}
 	candidates []*candidacy // calls of Lead, of which only the first can win
 	work       *Tenure      // of the function that one of them is running
 	overdue    bool         // that function has outlived its context by a TTL
-
-	roles compact.Map[string, *roleWatch]
-}
-
-// takeRole comes before the first step. Under a registry, replicas lead in place of their slots.
-func (d *Driver) takeRole() {
-	if r := d.hosting.replica; r != nil {
-		d.node.Advertise(r.Advertised())
-	}
 }
 
 // Leader waits until there is a leader.
@@ -60,7 +49,7 @@ const secondLead = "Lead was called again on a node that is inside Lead, and a c
 
 // Lead stands for election until ctx ends, and runs fn for each term that it wins.
 func (d *Driver) Lead(ctx context.Context, fn func(ctx context.Context, term int64) error) (err error) {
-	label, _ := ctx.Value(labelKey{}).(string)
+	label := labelOf(ctx)
 	if err := checkLabel(label); err != nil {
 		return err
 	}
@@ -107,7 +96,7 @@ type candidacy struct {
 	err       error // a deadlock
 }
 
-// enter runs within a step.
+// enter makes c a candidate, within a step.
 func (c *candidacy) enter() error {
 	d, l := c.driver, &c.driver.leadership
 	if len(c.outer) > 0 {
@@ -119,7 +108,7 @@ func (c *candidacy) enter() error {
 		d.monitor.report(slog.LevelWarn, secondLead)
 	}
 	l.candidates = append(l.candidates, c)
-	d.stand()
+	l.stand(d.node)
 	return nil
 }
 
@@ -160,79 +149,68 @@ func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Conte
 			}
 		})
 	})
-	returned := make(chan struct{})
-	go d.watchWork(workCtx, work, term, returned)
+	returned := afterGrace(workCtx, d.config.TTL, func() { d.step(func() { c.overrun(work, term) }) })
 	defer func() {
 		stop()
-		close(returned)
+		returned()
 		cancelled := ctx.Err()
 		d.step(func() {
 			if again = !work.end(errs.ErrNotHeld) && cancelled == nil; !again {
 				c.withdraw()
 			}
 			d.leadership.work, d.leadership.overdue = nil, false
-			d.stand()
+			d.leadership.stand(d.node)
 			d.node.EndWork()
 			d.notify()
 		})
-		if cancelled != nil && !errors.Is(err, cancelled) {
-			err = errors.Join(err, cancelled)
-		}
+		err = joinOnce(err, cancelled)
 	}()
 	return false, fn(workCtx, term)
+}
+
+// overrun tells of a function that ignores its context, since nothing else would say why the
+// cluster has no leader.
+func (c *candidacy) overrun(work *Tenure, term int64) {
+	if d, l := c.driver, &c.driver.leadership; l.work == work {
+		l.overdue = true
+		l.stand(d.node)
+		d.monitor.report(slog.LevelWarn, "the function given to Lead is still running a TTL after its context ended, and no other leader starts until it returns or this node's lease ends; make it watch its context",
+			slog.Int64("term", term))
+	}
 }
 
 func (c *candidacy) withdraw() {
 	if d := c.driver; !c.withdrawn {
 		c.withdrawn = true
 		d.leadership.candidates = slices.DeleteFunc(d.leadership.candidates, func(other *candidacy) bool { return other == c })
-		d.stand()
+		d.leadership.stand(d.node)
 		d.notify()
 	}
 }
 
-// stand runs within a step. A node whose last function is overdue could not start the next,
-// so it must not keep the lead from those that can.
-func (d *Driver) stand() {
-	l, label := &d.leadership, ""
+// stand tells the machine whether the node is a candidate. One whose last function is overdue
+// could not start the next, so it must not keep the lead from those that can.
+func (l *leadership) stand(n *node.Node) {
+	label := ""
 	if len(l.candidates) > 0 {
 		label = l.candidates[0].label
 	}
-	d.node.SetLabel(label)
-	d.node.Stand(len(l.candidates) > 0 && !l.overdue)
+	n.SetLabel(label)
+	n.Stand(len(l.candidates) > 0 && !l.overdue)
 }
 
-// watchWork tells of a function that ignores its context, since nothing else would say
-// why the cluster has no leader.
-func (d *Driver) watchWork(ctx context.Context, work *Tenure, term int64, returned <-chan struct{}) {
-	<-ctx.Done()
-	select {
-	case <-returned:
-	case <-time.After(d.config.TTL):
-		d.step(func() {
-			if l := &d.leadership; l.work == work {
-				l.overdue = true
-				d.stand()
-				d.monitor.report(slog.LevelWarn, "the function given to Lead is still running a TTL after its context ended, and no other leader starts until it returns or this node's lease ends; make it watch its context",
-					slog.Int64("term", term))
-			}
-		})
-	}
-}
-
-// leaderChanged runs within a step.
-func (d *Driver) leaderChanged(next leader.Leader) {
-	l := &d.leadership
+// follow takes the machine's news of the leader, and reports whether the term has changed.
+func (l *leadership) follow(n *node.Node, next leader.Leader) (changed bool) {
 	if next.Term == l.leader.Term {
 		l.leader.Addr = next.Addr
-		return
+		return false
 	}
 	if l.work != nil {
 		reason := errs.ErrNotHeld
-		if d.node.Session() == 0 {
+		if n.Session() == 0 {
 			reason = errs.ErrLost
 		}
-		l.work.end(cmp.Or(d.node.Stopped(), reason))
+		l.work.end(cmp.Or(n.Stopped(), reason))
 	}
 	if l.termOver != nil {
 		close(l.termOver)
@@ -241,7 +219,6 @@ func (d *Driver) leaderChanged(next leader.Leader) {
 	if next.Term != 0 {
 		l.termOver = make(chan struct{})
 		l.leader = describeLeader(next, l.termOver)
-		d.stats.LeaderChanges++
 	}
-	d.notify()
+	return true
 }

@@ -32,8 +32,21 @@ type Handle struct {
 	Ctx context.Context // the call's, with what a tracer has added; the parent for [Tenure.Context]
 }
 
+// Acquire waits for a lock.
+func (d *Driver) Acquire(ctx context.Context, r Request) (h *Handle, err error) {
+	if d.config.Tracer != nil && r.Kind != Role { // a term is too long for a span
+		h, err = d.acquireTraced(ctx, r)
+	} else {
+		h, err = d.acquire(ctx, r)
+	}
+	if errors.Is(err, errs.ErrDeadlock) {
+		d.callStep(false, func() { d.stats.Deadlocks++ })
+	}
+	return h, err
+}
+
 func (d *Driver) acquire(ctx context.Context, r Request) (*Handle, error) {
-	label, _ := ctx.Value(labelKey{}).(string)
+	label := labelOf(ctx)
 	if err := cmp.Or(r.check(), checkLabel(label)); err != nil {
 		return nil, err
 	}
@@ -89,7 +102,7 @@ func (h *Hold) Granted(token int64) {
 	d := h.driver
 	if h.call.Kind != Role { // whose waits and terms would swamp the figures
 		d.stats.Waits.add(d.node.Now() - h.since)
-		d.calls.recent.add(h.since, d.node.Now())
+		d.recent.add(h.since, d.node.Now())
 	}
 	h.token, h.since = token, d.node.Now()
 	d.calls.holding.Push(&h.place)
@@ -100,7 +113,7 @@ func (h *Hold) Granted(token int64) {
 
 // Failed implements [locks.Caller].
 func (h *Hold) Failed(err error) {
-	if !h.end(h.driver.explainLoss(err)) {
+	if !h.end(h.driver.hosting.explainLoss(err)) {
 		return
 	}
 	if h.place.Remove(); h.token == 0 {

@@ -45,6 +45,7 @@ func (m *monitor) report(level slog.Level, text string, attrs ...slog.Attr) {
 	m.queue.Report(level, text, attrs...)
 }
 
+// writeLog writes the queued lines until the machine has closed, and then says why it has.
 func (d *Driver) writeLog() error {
 	defer d.monitor.queue.Start()()
 	<-d.finished
@@ -55,14 +56,14 @@ func (d *Driver) writeLog() error {
 	return nil
 }
 
-// watchView runs within each step.
+// watchView runs within each step, and tells a member's log of a new view.
 func (m *monitor) watchView(n *node.Node) {
 	if v := n.View(); v != m.changes.view && !m.config.Client {
 		m.changes.follow(n.Now(), v, n.UsesSlots())
 	}
 }
 
-// watch runs within each timed step.
+// watch runs within each timed step, and tells of a lost lease or of trouble that lasts.
 func (m *monitor) watch(n *node.Node) {
 	if n.Stopped() != nil {
 		return

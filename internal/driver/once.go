@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/peerlock/peerlock/internal/errs"
 	"github.com/peerlock/peerlock/internal/once"
@@ -91,28 +90,12 @@ func (r *run) once(seq int64, fn func() error) (ran bool, last int64, err error)
 	if err != nil {
 		return true, 0, err
 	}
-	ctx, cancel := outlast(r.ctx, r.driver.config.TTL)
-	defer cancel()
-	if _, err := r.ask(ctx.Done(), once.Finish, seq); err != nil {
+	giveUp := make(chan struct{})
+	defer afterGrace(r.ctx, r.driver.config.TTL, func() { close(giveUp) })()
+	if _, err := r.ask(giveUp, once.Finish, seq); err != nil {
 		return true, 0, fmt.Errorf("peerlock: %q has run, but that may not be on record, so it may run again: %w", r.name, err)
 	}
 	return true, seq, nil
-}
-
-// outlast returns a context that ends a while after ctx.
-func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	later, cancel := context.WithCancel(context.Background())
-	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(by):
-			cancel()
-		case <-later.Done():
-		}
-	})
-	return later, func() {
-		stop()
-		cancel()
-	}
 }
 
 // Once calls fn under the name's lock, unless seq or a higher number has succeeded.

@@ -6,14 +6,13 @@ import (
 	"strings"
 
 	"github.com/peerlock/peerlock/internal/errs"
+	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/internal/peer"
 	"github.com/peerlock/peerlock/internal/port"
 	"github.com/peerlock/peerlock/internal/replica"
 	"github.com/peerlock/peerlock/internal/slots"
 	"github.com/peerlock/peerlock/transport"
 )
-
-var errSlots = errors.New("the members of a cluster with a registry are its three slots, which the replicas share out by themselves; start or stop a replica instead")
 
 // hosting is a client's part in a cluster of slots. It is zero on a member.
 type hosting struct {
@@ -56,40 +55,41 @@ func (d *Driver) startSlot(s *replica.Slot) (replica.Node, <-chan struct{}, erro
 	return tenant{member}, member.closed, nil
 }
 
-// watchSlots runs within each step.
-func (d *Driver) watchSlots() {
-	if h := &d.hosting; h.replica != nil {
-		if health := d.node.SlotHealth(); health != h.health {
-			h.health = health
-			h.replica.Changed()
-		}
+// watch runs within each step, and tells the replica when the slots' health changes.
+func (h *hosting) watch(n *node.Node) {
+	if h.replica == nil {
+		return
+	}
+	if health := n.SlotHealth(); health != h.health {
+		h.health = health
+		h.replica.Changed()
 	}
 }
 
 // explain adds to a problem what the registry has to do with it.
-func (d *Driver) explain(problem string) string {
-	if r := d.hosting.replica; r != nil && problem != "" {
+func (h *hosting) explain(problem string) string {
+	if r := h.replica; r != nil && problem != "" {
 		return strings.TrimPrefix(r.Problem()+"; "+problem, "; ")
 	}
 	return problem
 }
 
-// explainLoss does that for the end of a lock.
-func (d *Driver) explainLoss(err error) error {
-	if r := d.hosting.replica; r != nil && errors.Is(err, errs.ErrLost) && r.Problem() != "" {
+// explainLoss is explain for the error that ends a lock.
+func (h *hosting) explainLoss(err error) error {
+	if r := h.replica; r != nil && errors.Is(err, errs.ErrLost) && r.Problem() != "" {
 		return fmt.Errorf("%w: %s", err, r.Problem())
 	}
 	return err
 }
 
-// slotHosts returns which replica hosts each member, by its address, if they are slots.
-func (d *Driver) slotHosts() map[string]slots.Host {
-	if d.hosting.dialer == nil {
+// hosts returns which replica hosts each member, by its address, if they are slots.
+func (h *hosting) hosts() map[string]slots.Host {
+	if h.dialer == nil {
 		return nil
 	}
 	hosts := make(map[string]slots.Host)
-	for slot, h := range d.hosting.dialer.Hosts() {
-		hosts[slots.Addr(slot)] = h
+	for slot, host := range h.dialer.Hosts() {
+		hosts[slots.Addr(slot)] = host
 	}
 	return hosts
 }

@@ -11,7 +11,7 @@ import (
 // A Kind is a name space.
 type Kind = locks.Kind
 
-// The kinds.
+// Locks, roles and semaphores each have names of their own.
 const (
 	Plain     = locks.Plain
 	Role      = locks.Role
@@ -68,6 +68,11 @@ type labelKey struct{}
 // WithLabel returns a context whose calls have that label.
 func WithLabel(ctx context.Context, label string) context.Context {
 	return context.WithValue(ctx, labelKey{}, label)
+}
+
+func labelOf(ctx context.Context) string {
+	label, _ := ctx.Value(labelKey{}).(string)
+	return label
 }
 
 func checkLabel(label string) error {

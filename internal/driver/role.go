@@ -2,13 +2,13 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
+	"github.com/peerlock/peerlock/internal/compact"
 	"github.com/peerlock/peerlock/internal/leader"
 	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/node"
 )
 
 // LeadRole runs fn for each time that it gets a role's lock, until ctx ends or fn resigns.
@@ -30,32 +30,24 @@ func (d *Driver) serveRole(h *Handle, fn func(context.Context, int64) error) (ag
 	name, term := h.call.Name, h.token
 	ctx, cancel := context.WithCancel(h.Ctx) // keeps the caller's methods out of steps
 	defer cancel()
-	workCtx, returned := h.Context(ctx), make(chan struct{})
+	workCtx := h.Context(ctx)
 	d.callStep(false, func() {
 		if h.reason() == nil {
 			d.node.AssumeRole(name, term, h.call.Label)
 		}
 	})
 	resign := func() { d.callStep(true, func() { d.node.ResignRole(name, term) }) }
-	stop := context.AfterFunc(workCtx, func() {
-		resign()
-		select {
-		case <-returned:
-		case <-time.After(d.config.TTL):
-			d.step(func() {
-				d.monitor.report(slog.LevelWarn, "the function given to a role's Lead is still running a TTL after its context ended; make it watch its context",
-					slog.String("role", name), slog.Int64("term", term))
-			})
-		}
+	stop := context.AfterFunc(workCtx, resign)
+	returned := afterGrace(workCtx, d.config.TTL, func() {
+		d.monitor.report(slog.LevelWarn, "the function given to a role's Lead is still running a TTL after its context ended; make it watch its context",
+			slog.String("role", name), slog.Int64("term", term))
 	})
 	defer func() {
 		stop()
-		close(returned)
+		returned()
 		resign()
 		cancelled := ctx.Err()
-		if again = h.Unlock() != nil && cancelled == nil; cancelled != nil && !errors.Is(err, cancelled) {
-			err = errors.Join(err, cancelled)
-		}
+		again, err = h.Unlock() != nil && cancelled == nil, joinOnce(err, cancelled)
 	}()
 	return false, fn(workCtx, term)
 }
@@ -77,7 +69,7 @@ func (d *Driver) RoleLeader(ctx context.Context, name string) (l Leader, err err
 		changed, ended := d.finished, ctx.Err() // not within the step: a lock's context may take one
 		d.callStep(false, func() {
 			if err = d.node.Stopped(); err == nil && w == nil {
-				w, err = d.watchRole(name)
+				w, err = d.roles.join(d.node, name)
 			}
 			switch {
 			case err != nil:
@@ -87,7 +79,7 @@ func (d *Driver) RoleLeader(ctx context.Context, name string) (l Leader, err err
 			case ended != nil:
 				err = fmt.Errorf("%w, waiting for a leader of the role %q", d.whyWaiting(locks.Key(Role, name), ended), name)
 				w.calls--
-				d.tidyRole(name, w)
+				d.roles.endIfIdle(d.node, name, w)
 			default:
 				changed = w.changed
 			}
@@ -103,29 +95,33 @@ func (d *Driver) RoleLeader(ctx context.Context, name string) (l Leader, err err
 	}
 }
 
-// watchRole counts a call in, within a step.
-func (d *Driver) watchRole(name string) (*roleWatch, error) {
-	watches := &d.leadership.roles
-	if w := watches.Get(name); w != nil {
+// roleWatches are the node's watches, by the role's name. Only steps use them.
+type roleWatches struct {
+	byName compact.Map[string, *roleWatch]
+}
+
+// join counts a call in to the role's watch, which it starts if need be.
+func (ws *roleWatches) join(n *node.Node, name string) (*roleWatch, error) {
+	if w := ws.byName.Get(name); w != nil {
 		w.calls++
 		return w, nil
 	}
 	w := &roleWatch{calls: 1, changed: make(chan struct{})}
-	err := d.node.WatchRole(name, func(l leader.Leader) {
+	err := n.WatchRole(name, func(l leader.Leader) {
 		close(w.changed)
 		w.changed = make(chan struct{})
 		w.leader = describeLeader(l, w.changed)
-		d.tidyRole(name, w)
+		ws.endIfIdle(n, name, w)
 	})
 	if err == nil {
-		watches.Set(name, w)
+		ws.byName.Set(name, w)
 	}
 	return w, err
 }
 
-func (d *Driver) tidyRole(name string, w *roleWatch) {
+func (ws *roleWatches) endIfIdle(n *node.Node, name string, w *roleWatch) {
 	if w.calls == 0 {
-		d.leadership.roles.Delete(name)
-		d.node.UnwatchRole(name)
+		ws.byName.Delete(name)
+		n.UnwatchRole(name)
 	}
 }

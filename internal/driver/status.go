@@ -29,44 +29,18 @@ type Status struct {
 	Hosts  map[string]slots.Host // by the address of each that is a slot
 	Leader Leader
 	Locks  []Holder
+
+	OldestHold  time.Duration
+	RecentWaits []Histogram
 	node.Counts
 	Stats
-}
-
-// Stats are the node's totals.
-type Stats struct {
-	Waits, Holds, Commits Histogram
-	VotesLoaded           int
-
-	Losses, LeaderChanges, FramesSent, BytesSent, BadFrames uint64
-}
-
-// A Histogram counts durations.
-type Histogram struct {
-	Count   uint64
-	Sum     time.Duration
-	Buckets [12]uint64
-}
-
-// Bound returns the upper limit of a histogram's bucket.
-func Bound(bucket int) time.Duration { return 25 * time.Microsecond << (2 * bucket) }
-
-func (h *Histogram) add(d time.Duration) {
-	h.Count++
-	h.Sum += d
-	for i := range h.Buckets {
-		if d <= Bound(i) {
-			h.Buckets[i]++
-			return
-		}
-	}
 }
 
 // Ready waits until the node can take locks.
 func (d *Driver) Ready(ctx context.Context) (err error) {
 	var unfit string
 	waitErr := d.await(ctx, func() bool {
-		err, unfit = d.storeErr, d.unfit()
+		err, unfit = d.disk.err, d.unfit()
 		return d.node.Ready() && unfit == "" || err != nil
 	})
 	if unfit != "" && errors.Is(waitErr, ctx.Err()) && waitErr != nil {
@@ -84,42 +58,29 @@ func (d *Driver) unfit() string {
 	return problem
 }
 
-// watchCredentials lasts until the machine has closed.
-func (d *Driver) watchCredentials() error {
-	d.config.Credentials.Watch(d.finished, d.monitor.report, func() {
-		d.mesh.Hurry()
-		d.step(d.notify)
-	})
-	return nil
-}
-
-// A Client is a session that is no member's.
-type Client = view.Client
-
-// Clients asks the members for their clients.
-func (d *Driver) Clients(ctx context.Context) ([]Client, error) {
-	return ask(ctx, d, func(done func([]Client)) func() { return d.node.ListClients(done) })
-}
-
 // Status returns a snapshot.
 func (d *Driver) Status() Status {
 	s := Status{Config: d.config, View: new(view.View)} // as it stays if the step panics
 	d.step(func() {
-		if err := cmp.Or(d.node.Stopped(), d.storeErr); err != nil {
+		if err := cmp.Or(d.node.Stopped(), d.disk.err); err != nil {
 			s.Problem = err.Error()
 		} else {
 			unfit := d.unfit()
-			s.Ready, s.Problem = d.node.Ready() && unfit == "", cmp.Or(unfit, d.explain(d.node.Unready()))
+			s.Ready, s.Problem = d.node.Ready() && unfit == "", cmp.Or(unfit, d.hosting.explain(d.node.Unready()))
 			holdup, _ := d.node.Holdup("")
 			s.Holdup = holdup.String()
 		}
 		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Holdings(maxListed)
 		s.Counts, s.Stats = d.node.Counts(), d.stats
+		s.OldestHold, s.RecentWaits = d.calls.oldestHold(d.node.Now()), d.recent.list(d.node.Now())
 		for _, m := range s.View.Members {
 			s.Up = append(s.Up, d.node.Reaches(m.Store))
 		}
 	})
-	s.Hosts = d.slotHosts()
+	s.Hosts = d.hosting.hosts()
 	s.FramesSent, s.BytesSent = d.mesh.Traffic()
 	return s
 }
+
+// Started returns the time of day at which the node's clock read zero.
+func (d *Driver) Started() time.Time { return time.Now().Add(-d.clock.Now()).Round(0) }

@@ -49,7 +49,7 @@ func (d *Driver) takeStep(gather bool, event func()) {
 		d.ready = ready
 		d.notify()
 	}
-	d.watchSlots()
+	d.hosting.watch(d.node)
 	d.monitor.watchView(d.node)
 	if o.Behind || o.Gathered {
 		select {
@@ -111,6 +111,23 @@ func (d *Driver) await(ctx context.Context, cond func() bool) (err error) {
 	}
 }
 
+// ask starts an operation of the machine, and waits for its result.
+func ask[T any](ctx context.Context, d *Driver, start func(done func(T)) (cancel func())) (result T, err error) {
+	var cancel func()
+	answered := false
+	d.step(func() {
+		cancel = start(func(r T) {
+			result, answered = r, true
+			d.notify()
+		})
+	})
+	err = d.await(ctx, func() bool { return answered })
+	if d.step(cancel); answered {
+		return result, nil // even if the node has stopped since, having removed itself
+	}
+	return result, err
+}
+
 // notify wakes all who await.
 func (d *Driver) notify() {
 	if d.changed != nil {
@@ -122,7 +139,7 @@ func (d *Driver) notify() {
 // whyWaiting returns the error for a call whose context has ended, within a step. The
 // name is that of its lock, if it has one.
 func (d *Driver) whyWaiting(name string, ended error) error {
-	if problem := d.explain(d.node.Problem()); problem != "" {
+	if problem := d.hosting.explain(d.node.Problem()); problem != "" {
 		return fmt.Errorf("%w: %s: %w", errs.ErrNoQuorum, problem, ended)
 	}
 	if holdup, _ := d.node.Holdup(name); holdup.Why != "" {

@@ -9,22 +9,8 @@ import (
 	"github.com/peerlock/peerlock/internal/trace"
 )
 
-// Acquire waits for a lock.
-func (d *Driver) Acquire(ctx context.Context, r Request) (h *Handle, err error) {
-	if d.config.Tracer != nil && r.Kind != Role { // a term is too long for a span
-		h, err = d.acquireTraced(ctx, r)
-	} else {
-		h, err = d.acquire(ctx, r)
-	}
-	if errors.Is(err, errs.ErrDeadlock) {
-		d.callStep(false, func() { d.calls.deadlocks++ })
-	}
-	return h, err
-}
-
 func (d *Driver) acquireTraced(ctx context.Context, r Request) (*Handle, error) {
-	label, _ := ctx.Value(labelKey{}).(string)
-	call := trace.Call{Names: append([]string{r.Name}, r.More...), Kind: r.Kind.String(), Label: label, Shared: r.Shared, Try: r.Try, Weight: r.Weight}
+	call := trace.Call{Names: append([]string{r.Name}, r.More...), Kind: r.Kind.String(), Label: labelOf(ctx), Shared: r.Shared, Try: r.Try, Weight: r.Weight}
 	endWait := d.config.Tracer.Wait(ctx, call)
 	h, err := d.acquire(ctx, r)
 	if err != nil {

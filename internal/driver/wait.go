@@ -30,8 +30,8 @@ func (h *Hold) wait(ctx context.Context) {
 				d.node.Unlock(&h.call)
 				h.place.Remove()
 				if errors.Is(ended, context.DeadlineExceeded) && h.call.Kind != Role {
-					d.calls.timeouts++
-					d.calls.recent.add(h.since, d.node.Now())
+					d.stats.Timeouts++
+					d.recent.add(h.since, d.node.Now())
 				}
 				h.end(fmt.Errorf("%w, waiting for %s", d.whyWaiting(locks.Key(blocker.Kind, blocker.Name), ended), describe(blocker)))
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/compact"
 	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/internal/peer"
 )
 
@@ -28,9 +29,6 @@ type callWatch struct {
 	holding   compact.List[*Hold] // their handles are not watched yet
 	watched   compact.List[*Hold] // the older holds, but for roles
 
-	recent              recent // waits that have ended
-	timeouts, deadlocks uint64
-
 	logged   map[string]bool // the keys of the long waits that were logged in the minute from loggedAt
 	loggedAt peer.Time
 
@@ -39,13 +37,13 @@ type callWatch struct {
 	dropped []*Hold
 }
 
-// watchWaits runs within each timed step. Calls that reach a minute together share a line for each name.
-func (d *Driver) watchWaits() {
-	w, now := &d.calls, d.node.Now()
+// logLongWaits runs within each timed step. Calls that reach a minute together share a line for each name.
+func (w *callWatch) logLongWaits(n *node.Node, m *monitor) {
+	now := n.Now()
 	for budget := watchBudget; budget > 0 && w.waiting.Len() > 0 && now-w.waiting.Front().since >= longWait-notice; budget-- {
 		h := w.waiting.Front()
 		w.inquiring.Push(&h.place)
-		d.node.Inquire(&h.call)
+		n.Inquire(&h.call)
 	}
 	if now-w.loggedAt >= longWait {
 		w.logged = nil
@@ -55,22 +53,22 @@ func (d *Driver) watchWaits() {
 		if h.place.Remove(); w.logged == nil {
 			w.logged, w.loggedAt = make(map[string]bool), now
 		}
-		blocker := d.node.Blocker(&h.call)
+		blocker := n.Blocker(&h.call)
 		if key := locks.Key(blocker.Kind, blocker.Name); !w.logged[key] {
 			w.logged[key] = true
 			attrs := []slog.Attr{slog.String(blocker.Kind.String(), blocker.Name), slog.String("label", h.call.Label)}
 			if blocker.Token != 0 {
 				attrs = append(attrs, slog.String("holder", blocker.ID), slog.String("holder_label", blocker.Label), slog.Int64("token", blocker.Token))
 			}
-			d.monitor.report(slog.LevelWarn, "a call has waited for over a minute", attrs...)
+			m.report(slog.LevelWarn, "a call has waited for over a minute", attrs...)
 		}
 	}
 }
 
-// watchHolds runs within each timed step.
-func (d *Driver) watchHolds() {
-	w := &d.calls
-	for budget := watchBudget; budget > 0 && w.holding.Len() > 0 && d.node.Now()-w.holding.Front().since >= time.Second; budget-- {
+// logDroppedHolds runs within each timed step. Once a hold is a second old, only the caller
+// refers to its handle, so the garbage collector can tell when that is dropped.
+func (w *callWatch) logDroppedHolds(n *node.Node, m *monitor) {
+	for budget := watchBudget; budget > 0 && w.holding.Len() > 0 && n.Now()-w.holding.Front().since >= time.Second; budget-- {
 		h := w.holding.Front()
 		if h.place.Remove(); h.call.Kind != Role {
 			w.watched.Push(&h.place)
@@ -82,7 +80,7 @@ func (d *Driver) watchHolds() {
 	defer w.mu.Unlock()
 	for _, h := range w.dropped {
 		if h.reason() == nil {
-			d.monitor.report(slog.LevelWarn, "the program has dropped a lock without unlocking it; it stays held until it is revoked or the node closes",
+			m.report(slog.LevelWarn, "the program has dropped a lock without unlocking it; it stays held until it is revoked or the node closes",
 				slog.String(h.call.Kind.String(), h.call.Name), slog.String("label", h.call.Label), slog.Int64("token", h.token))
 		}
 	}

@@ -7,20 +7,34 @@ import (
 	"github.com/peerlock/peerlock/internal/peer"
 )
 
-// Usage is how the node's callers have fared. The root package documents its fields.
-type Usage struct {
-	Timeouts, Deadlocks uint64
-	OldestHold          time.Duration
-	RecentWaits         []Histogram
+// Stats are the node's totals.
+type Stats struct {
+	Waits, Holds, Commits Histogram
+	VotesLoaded           int
+
+	Losses, Timeouts, Deadlocks, LeaderChanges uint64
+	FramesSent, BytesSent, BadFrames           uint64
 }
 
-// Usage returns a snapshot.
-func (d *Driver) Usage() (u Usage) {
-	d.step(func() {
-		w, now := &d.calls, d.node.Now()
-		u = Usage{w.timeouts, w.deadlocks, w.oldestHold(now), w.recent.list(now)}
-	})
-	return u
+// A Histogram counts durations.
+type Histogram struct {
+	Count   uint64
+	Sum     time.Duration
+	Buckets [12]uint64
+}
+
+// Bound returns the upper limit of a histogram's bucket.
+func Bound(bucket int) time.Duration { return 25 * time.Microsecond << (2 * bucket) }
+
+func (h *Histogram) add(d time.Duration) {
+	h.Count++
+	h.Sum += d
+	for i := range h.Buckets {
+		if d <= Bound(i) {
+			h.Buckets[i]++
+			return
+		}
+	}
 }
 
 // Recent waits are counted in 60 periods of 10 s.

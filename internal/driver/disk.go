@@ -13,15 +13,22 @@ import (
 // storeCheck is the time between two looks at a store that is idle or has failed.
 const storeCheck = time.Second
 
-// openStore opens a member's store.
-func openStore(c *config.Config) (s store.Store, records []store.Record, err error) {
-	if s = c.Store; s == nil {
-		if s, err = store.OpenBolt(c.DataDir); err != nil {
-			return nil, nil, err
+// A disk writes a member's commits to its store, and reopens the store after a failure.
+type disk struct {
+	driver  *Driver
+	store   store.Store         // nil on a client
+	commits chan []store.Record // from steps to [disk.write]
+	err     error               // why the member has stopped voting; used only within steps
+}
+
+// open opens the store, and returns its records.
+func (k *disk) open(c *config.Config) (_ []store.Record, err error) {
+	if k.store = c.Store; k.store == nil {
+		if k.store, err = store.OpenBolt(c.DataDir); err != nil {
+			return nil, err
 		}
 	}
-	records, err = load(s)
-	return s, records, err
+	return load(k.store)
 }
 
 // load leaves the store closed if it fails, unless it is another node's to close.
@@ -47,40 +54,41 @@ func guard(call func() error) (err error) {
 	return call()
 }
 
-// writeStore commits until the machine has closed and has nothing left to store, and
+// write commits until the machine has closed and has nothing left to store, and
 // then closes the store.
-func (d *Driver) writeStore() error {
+func (k *disk) write() error {
 	ticker := time.NewTicker(storeCheck)
 	defer ticker.Stop()
 	for {
 		var err error
 		select {
-		case changes := <-d.commits:
-			err = d.commit(changes)
+		case changes := <-k.commits:
+			err = k.commit(changes)
 		case <-ticker.C:
-			if s, ok := d.store.(interface{ Check() error }); ok {
+			if s, ok := k.store.(interface{ Check() error }); ok {
 				err = guard(s.Check)
 			}
-		case <-d.finished:
-			for len(d.commits) > 0 && err == nil {
-				err = d.commit(<-d.commits)
+		case <-k.driver.finished:
+			for len(k.commits) > 0 && err == nil {
+				err = k.commit(<-k.commits)
 			}
-			return guard(d.store.Close)
+			return guard(k.store.Close)
 		}
-		if err != nil && !d.reopen(err, ticker.C) {
+		if err != nil && !k.reopen(err, ticker.C) {
 			return nil
 		}
 	}
 }
 
-func (d *Driver) commit(changes []store.Record) error {
+func (k *disk) commit(changes []store.Record) error {
+	d := k.driver
 	start := d.clock.Now()
-	if err := guard(func() error { return d.store.Commit(changes) }); err != nil {
+	if err := guard(func() error { return k.store.Commit(changes) }); err != nil {
 		return err
 	}
 	d.step(func() {
-		if d.storeErr != nil {
-			d.storeErr = nil
+		if k.err != nil {
+			k.err = nil
 			d.monitor.report(slog.LevelInfo, "this member is voting again")
 			d.notify()
 		}
@@ -92,28 +100,33 @@ func (d *Driver) commit(changes []store.Record) error {
 
 // reopen closes a store that has failed, since what it holds is unknown, and loads it
 // again at each tick until that works. It reports false if the machine closes first.
-func (d *Driver) reopen(cause error, tick <-chan time.Time) bool {
+func (k *disk) reopen(cause error, tick <-chan time.Time) bool {
+	d := k.driver
 	d.step(func() {
-		first := d.storeErr == nil
-		d.storeErr = fmt.Errorf("peerlock: this member has stopped voting until its disk works again: %w", cause)
+		first := k.err == nil
+		k.err = fmt.Errorf("peerlock: this member has stopped voting until its disk works again: %w", cause)
 		if first && !d.halted {
-			d.monitor.report(slog.LevelError, d.storeErr.Error())
+			d.monitor.report(slog.LevelError, k.err.Error())
 		}
 		d.node.CommitFailed()
-		for len(d.commits) > 0 {
-			<-d.commits // the machine repeats it
+		for len(k.commits) > 0 {
+			<-k.commits // the machine repeats it
 		}
 		d.notify()
 	})
-	_ = guard(d.store.Close) // it has failed already
+	_ = guard(k.store.Close) // it has failed already
 	for {
 		select {
 		case <-tick:
 		case <-d.finished:
 			return false
 		}
-		if records, err := load(d.store); err == nil {
-			receiver{d}.step(func(d *Driver) { d.node.Reopened(records) })
+		if records, err := load(k.store); err == nil {
+			d.step(func() {
+				if !d.halted {
+					d.node.Reopened(records)
+				}
+			})
 			return true
 		}
 	}
