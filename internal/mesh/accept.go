@@ -1,6 +1,7 @@
 package mesh
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -21,21 +22,7 @@ const (
 )
 
 func (m *Mesh) accept() {
-	retry := m.newBackoff()
-	for {
-		stream, err := m.listener.Accept()
-		switch {
-		case err == nil:
-			retry.reset()
-			m.admit(stream)
-		case m.ctx.Err() != nil:
-			return
-		default:
-			m.limiter.evict() // the likely cause is a lack of file descriptors
-			m.tell(&m.limiter.lastTold, fmt.Errorf("cannot accept connections: %w", err))
-			retry.wait(m.ctx, nil)
-		}
-	}
+	m.limiter.accept(m.ctx, m.listener.Accept, m.newBackoff(), m.admit, func(err error) { m.tell(&m.limiter.lastTold, err) })
 }
 
 // admit starts serving an accepted stream, if the limits allow.
@@ -85,6 +72,25 @@ type limiter struct {
 
 	mu      sync.Mutex
 	pending []*net.Conn // oldest first; pointers, as a net.Conn needn't be comparable
+}
+
+// accept gives admit each stream from next, until ctx has ended and next has failed. After
+// any other failure it makes room, tells failed, and backs off.
+func (l *limiter) accept(ctx context.Context, next func() (net.Conn, error), retry backoff, admit func(net.Conn), failed func(error)) {
+	for {
+		stream, err := next()
+		switch {
+		case err == nil:
+			retry.reset()
+			admit(stream)
+		case ctx.Err() != nil:
+			return
+		default:
+			l.evict() // the likely cause is a lack of file descriptors
+			failed(fmt.Errorf("cannot accept connections: %w", err))
+			retry.wait(ctx, nil)
+		}
+	}
 }
 
 // begin takes a slot for a stream's handshake, and reports whether there was one.

@@ -47,6 +47,15 @@ func (m *Mesh) Keep(addrs []string) {
 	}
 }
 
+// Hurry cuts short the waits before the next dials, for when an address may work again.
+func (m *Mesh) Hurry() {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, d := range m.dialers {
+		d.hurry()
+	}
+}
+
 // A dialer keeps one address connected.
 type dialer struct {
 	mesh    *Mesh

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -38,42 +37,25 @@ func (r resumed) Read(b []byte) (int, error) { return r.from.Read(b) }
 func Accept(ctx context.Context, next func() (net.Conn, error), serve func(net.Conn) (taken bool, err error), refused func(error)) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
-	l, retry := limiter{slots: semaphore.NewWeighted(maxHandshakes)}, backoff{limit: maxBackoff}
-	for {
-		stream, err := next()
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return
-		case err != nil:
-			l.evict() // the likely cause is a lack of file descriptors
-			refused(fmt.Errorf("cannot accept connections: %w", err))
-			retry.wait(ctx, nil)
-		case !l.begin(&stream):
+	l := limiter{slots: semaphore.NewWeighted(maxHandshakes)}
+	admit := func(stream net.Conn) {
+		if !l.begin(&stream) {
 			_ = stream.Close()
-		default:
-			retry.reset()
-			workers.Go(func() {
-				defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
-				taken, err := serve(stream)
-				if l.finish(&stream) {
-					l.slots.Release(1)
-				}
-				if !taken {
-					_ = stream.Close()
-				}
-				if misconfigured(err) {
-					refused(err)
-				}
-			})
+			return
 		}
+		workers.Go(func() {
+			defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
+			taken, err := serve(stream)
+			if l.finish(&stream) {
+				l.slots.Release(1)
+			}
+			if !taken {
+				_ = stream.Close()
+			}
+			if misconfigured(err) {
+				refused(err)
+			}
+		})
 	}
-}
-
-// Hurry cuts short the waits before the next dials, for when an address may work again.
-func (m *Mesh) Hurry() {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	for _, d := range m.dialers {
-		d.hurry()
-	}
+	l.accept(ctx, next, backoff{limit: maxBackoff}, admit, refused)
 }
