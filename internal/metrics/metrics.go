@@ -14,7 +14,7 @@ import (
 // A Type is a metric's type, as Prometheus's text format writes it.
 type Type string
 
-// The types.
+// The types that a node's metrics have.
 const (
 	Counter   Type = "counter"
 	Gauge     Type = "gauge"

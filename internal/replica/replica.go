@@ -51,7 +51,7 @@ type Config struct {
 
 	// Start runs a slot's member, and returns it with a channel that is closed when it has ended.
 	Start func(*Slot) (Node, <-chan struct{}, error)
-	// ReadyChanged says that [Replica.Unready] has.
+	// ReadyChanged is called when the answer of [Replica.Unready] changes.
 	ReadyChanged func()
 	// Report logs a line, and must not block.
 	Report func(level slog.Level, text string, attrs ...slog.Attr)
