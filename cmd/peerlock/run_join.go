@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/transport"
 )
 
 // join is [cluster.join], except that another run with the same ID counts as a holder of the
@@ -24,9 +25,8 @@ func (r lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
 			return node, err
 		}
 		status := node.Status()
-		// If the other run dies meanwhile, the cluster says so in other words until its lease ends.
-		if !idTaken(status) && (refusals == 0 || !strings.Contains(status.Problem, "has gone silent")) {
-			if ctx.Err() != nil || time.Now().After(connectBy) || r.Cluster.lacksSecret() && strings.Contains(status.Problem, "TLS") {
+		if !idTaken(status) && (refusals == 0 || !namesakeSilent(status)) {
+			if ctx.Err() != nil || time.Now().After(connectBy) || r.Cluster.lacksSecret() && strings.Contains(status.Problem, transport.ErrAuth.Error()) {
 				return node, err
 			}
 			continue
@@ -44,7 +44,14 @@ func (r lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
 
 // idTaken reports whether the cluster refuses a client because another has its ID. A
 // member's ID is different, since that never comes free.
+//
+// Members send a refusal as text, so there is only that to go by. It is from package membership.
 func idTaken(s peerlock.Status) bool {
 	return strings.Contains(s.Problem, fmt.Sprintf("the ID %q is in use", s.ID)) &&
 		!slices.ContainsFunc(s.Members, func(m peerlock.Member) bool { return m.ID == s.ID })
+}
+
+// namesakeSilent is idTaken once the other client has died, until its lease ends.
+func namesakeSilent(s peerlock.Status) bool {
+	return strings.Contains(s.Problem, fmt.Sprintf("the ID %q has gone silent", s.ID))
 }
