@@ -113,12 +113,7 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 func defineStatus(f *flags) func() error {
 	a := newAdmin(f, "")
 	a.partial = func(node *peerlock.Node) report { return statusWith(node, nil) }
-	return func() error {
-		if _, err := f.want(0, 0); err != nil {
-			return err
-		}
-		return a.ask(settledStatus)
-	}
+	return func() error { return a.ask(settledStatus) }
 }
 
 // settledStatus gives the slower members a second to answer, since a client is
@@ -143,9 +138,6 @@ func statusWith(node *peerlock.Node, clients []peerlock.Client) report {
 func defineLeader(f *flags) func() error {
 	a := newAdmin(f, "")
 	return func() error {
-		if _, err := f.want(0, 0); err != nil {
-			return err
-		}
 		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
 			leader, err := node.Leader(ctx)
 			if err != nil {
@@ -159,10 +151,7 @@ func defineLeader(f *flags) func() error {
 func defineMembers(f *flags) func() error {
 	a := newAdmin(f, changeCaveat)
 	return func() error {
-		words, err := f.want(0, 3)
-		if err != nil {
-			return err
-		}
+		words := f.operands
 		if len(words) == 2 { // ID=ADDR is the same as ID ADDR
 			words = append(words[:1], strings.SplitN(words[1], "=", 2)...)
 		}
@@ -207,15 +196,12 @@ func (a *admin) remove(ctx context.Context, node *peerlock.Node, id string) erro
 func defineEvict(f *flags) func() error {
 	a := newAdmin(f, changeCaveat)
 	return func() error {
-		id, err := f.want(1, 1)
-		if err != nil {
-			return err
-		}
+		id := f.operands[0]
 		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
-			if err := node.Evict(ctx, id[0]); err != nil {
+			if err := node.Evict(ctx, id); err != nil {
 				return nil, err
 			}
-			return evictReport{strings.TrimSpace(id[0])}, nil
+			return evictReport{strings.TrimSpace(id)}, nil
 		})
 	}
 }

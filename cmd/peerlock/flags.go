@@ -17,10 +17,9 @@ import (
 // operands, and settings may come from the environment.
 type flags struct {
 	*flag.FlagSet
-	command   command
-	settings  []string // the flags that have a variable
-	operands  []string // before "--"
-	afterDash []string
+	command  command
+	settings []string // the flags that have a variable
+	operands []string
 
 	// split, if set, takes all but the flags out of the arguments of a command with its own grammar.
 	split func(args []string) (flags []string, err error)
@@ -47,8 +46,9 @@ func (f *flags) parse(args []string) (err error) {
 			return err
 		}
 	}
+	var afterDash []string
 	if i := slices.Index(args, "--"); i >= 0 {
-		args, f.afterDash = args[:i], args[i+1:]
+		args, afterDash = args[:i], args[i+1:]
 	}
 	for len(args) > 0 {
 		switch err := f.Parse(args); {
@@ -63,6 +63,7 @@ func (f *flags) parse(args []string) (err error) {
 			f.operands, args = append(f.operands, args[0]), args[1:]
 		}
 	}
+	f.operands = append(f.operands, afterDash...)
 	for _, name := range f.settings {
 		if f.given(name) {
 			continue
@@ -79,20 +80,19 @@ func (f *flags) given(name string) (found bool) {
 	return found
 }
 
-// want returns the operands, if there are between least and most.
-func (f *flags) want(least, most int) ([]string, error) {
-	switch all := slices.Concat(f.operands, f.afterDash); {
-	case len(all) < least:
-		return nil, f.misuse("an argument is missing")
-	case len(all) > most:
-		return nil, f.misuse(fmt.Sprintf("unexpected argument %q", all[most]))
-	default:
-		return all, nil
+// checkOperands refuses fewer or more than the command takes.
+func (f *flags) checkOperands() error {
+	switch takes := f.command.operands; {
+	case len(f.operands) < takes.least:
+		return f.misuse("an argument is missing")
+	case len(f.operands) > takes.most:
+		return f.misuse(fmt.Sprintf("unexpected argument %q", f.operands[takes.most]))
 	}
+	return nil
 }
 
 func (f *flags) synopsis() string {
-	return strings.TrimSpace(fmt.Sprintf("peerlock %s [flags] %s", f.command.name, f.command.operands))
+	return strings.TrimSpace(fmt.Sprintf("peerlock %s [flags] %s", f.command.name, f.command.operands.synopsis))
 }
 
 func (f *flags) misuse(what string) error {

@@ -27,8 +27,8 @@ func FuzzRunArguments(f *testing.F) {
 			}
 			return
 		}
-		if len(line.argv) == 0 || !slices.Contains(args, line.name) || len(fs.operands)+len(fs.afterDash) > 0 {
-			t.Fatalf("accepted as %+v, with %q and %q left over", line, fs.operands, fs.afterDash)
+		if len(line.argv) == 0 || !slices.Contains(args, line.name) || len(fs.operands) > 0 {
+			t.Fatalf("accepted as %+v, with %q left over", line, fs.operands)
 		}
 		byShell := len(line.argv) == 3 && line.argv[1] == "-c" && slices.Contains(args, line.argv[2])
 		if !byShell && !slices.Equal(line.argv, args[len(args)-len(line.argv):]) {

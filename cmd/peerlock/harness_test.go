@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/testproc"
 )
 
@@ -115,4 +117,16 @@ func writeFile(t *testing.T, text string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// client joins the user's cluster from this process.
+func (u user) client(id string, opts ...peerlock.Option) *peerlock.Node {
+	u.t.Helper()
+	addr := ask[statusReport](u, "status").Members[0].Addr
+	node, err := peerlock.New(append(opts, peerlock.WithLogger(slog.New(slog.DiscardHandler)), peerlock.AsClient(), peerlock.WithID(id), peerlock.WithPeers(addr), peerlock.WithSecret(testSecret))...)
+	if err != nil {
+		u.t.Fatal(err)
+	}
+	u.t.Cleanup(func() { node.Close() })
+	return node
 }

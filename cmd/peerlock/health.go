@@ -26,9 +26,6 @@ func defineHealth(f *flags) func() error {
 	var timeout time.Duration
 	f.durationVar(&timeout, "timeout", 5*time.Second, "the `time` after which to give up")
 	return func() error {
-		if _, err := f.want(0, 0); err != nil {
-			return err
-		}
 		host, port, err := net.SplitHostPort(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(*addr), "http://"), "/"))
 		if err != nil {
 			return usagef("set --http or PEERLOCK_HTTP to the host:port or :port that `peerlock serve --http` was given")

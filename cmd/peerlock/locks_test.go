@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"regexp"
 	"strconv"
 	"strings"
@@ -17,18 +16,6 @@ import (
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/testproc"
 )
-
-// client joins the user's cluster from this process.
-func (u user) client(id string, opts ...peerlock.Option) *peerlock.Node {
-	u.t.Helper()
-	addr := ask[statusReport](u, "status").Members[0].Addr
-	node, err := peerlock.New(append(opts, peerlock.WithLogger(slog.New(slog.DiscardHandler)), peerlock.AsClient(), peerlock.WithID(id), peerlock.WithPeers(addr), peerlock.WithSecret(testSecret))...)
-	if err != nil {
-		u.t.Fatal(err)
-	}
-	u.t.Cleanup(func() { node.Close() })
-	return node
-}
 
 func wantRows(t *testing.T, table string, rows ...string) {
 	t.Helper()

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/output"
 	"github.com/peerlock/peerlock/internal/supervise"
 )
 
@@ -36,22 +35,30 @@ const lastWordTime = 2 * time.Second
 
 // A command is one of peerlock's subcommands.
 type command struct {
-	name, operands, summary, help string
+	name          string
+	operands      operands
+	summary, help string
 	// define declares the flags, and returns what to do once they are parsed.
 	define func(*flags) func() error
 }
 
+// operands are the words that a command takes besides its flags.
+type operands struct {
+	synopsis    string
+	least, most int
+}
+
 var commands = []command{
-	{"serve", "", "run a member", serveHelp, defineServe},
-	{"run", "NAME -- COMMAND...", "run a command while holding a lock", runHelp, defineRun},
-	{"status", "", "show the cluster's settings, members and clients", statusHelp, defineStatus},
-	{"locks", "[NAME]", "show who holds what, and who waits", locksHelp, defineLocks},
-	{"leader", "", "show the leader", leaderHelp, defineLeader},
-	{"members", "add ID=HOST:PORT | remove ID", "change the members", membersHelp, defineMembers},
-	{"revoke", "NAME TOKEN", "end one hold of a lock", revokeHelp, defineRevoke},
-	{"evict", "ID", "end a node's lease, which frees its locks", evictHelp, defineEvict},
-	{"health", "", "ask a member whether it is ready", healthHelp, defineHealth},
-	{"version", "", "show the version", versionHelp, defineVersion},
+	{"serve", operands{}, "run a member", serveHelp, defineServe},
+	{"run", operands{synopsis: "NAME -- COMMAND..."}, "run a command while holding a lock", runHelp, defineRun}, // it splits them off itself
+	{"status", operands{}, "show the cluster's settings, members and clients", statusHelp, defineStatus},
+	{"locks", operands{"[NAME]", 0, 1}, "show who holds what, and who waits", locksHelp, defineLocks},
+	{"leader", operands{}, "show the leader", leaderHelp, defineLeader},
+	{"members", operands{"add ID=HOST:PORT | remove ID", 0, 3}, "change the members", membersHelp, defineMembers},
+	{"revoke", operands{"NAME TOKEN", 2, 2}, "end one hold of a lock", revokeHelp, defineRevoke},
+	{"evict", operands{"ID", 1, 1}, "end a node's lease, which frees its locks", evictHelp, defineEvict},
+	{"health", operands{}, "ask a member whether it is ready", healthHelp, defineHealth},
+	{"version", operands{}, "show the version", versionHelp, defineVersion},
 }
 
 const mainHelp = `
@@ -69,7 +76,7 @@ func main() {
 		// The status is the same whether or not anybody reads the message.
 		signal.Ignore(syscall.SIGPIPE)
 		time.AfterFunc(lastWordTime, func() { os.Exit(exitStatus(err)) })
-		fmt.Fprintln(os.Stderr, "peerlock:", output.OneLine(strings.TrimPrefix(err.Error(), "peerlock: ")))
+		say(strings.TrimPrefix(err.Error(), "peerlock: "))
 	}
 	os.Exit(exitStatus(err))
 }
@@ -104,6 +111,9 @@ func dispatch(args []string) error {
 			f.printHelp()
 			return nil
 		case err != nil:
+			return err
+		}
+		if err := f.checkOperands(); err != nil {
 			return err
 		}
 		return action()

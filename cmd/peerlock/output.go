@@ -3,9 +3,12 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/peerlock/peerlock/internal/output"
 )
 
 // cell returns text as it is if that is one printable word, and otherwise as a Go
@@ -34,3 +37,6 @@ func (t table) write(w io.Writer) error {
 
 // A report is the result of a command. It is its own JSON form.
 type report interface{ table() table }
+
+// say prints a line on standard error. That may block for ever, so nothing may wait for it without a limit.
+func say(text string) { fmt.Fprintln(os.Stderr, "peerlock:", output.OneLine(text)) }

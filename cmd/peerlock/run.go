@@ -14,7 +14,6 @@ import (
 
 	"github.com/peerlock/peerlock/internal/locks"
 	"github.com/peerlock/peerlock/internal/once"
-	"github.com/peerlock/peerlock/internal/output"
 	"github.com/peerlock/peerlock/internal/supervise"
 )
 
@@ -150,6 +149,3 @@ func cannotRun(err error) error {
 	}
 	return failf(exitCannotRun, "%v", err)
 }
-
-// say prints a line on standard error. That may block for ever, so nothing may wait for it.
-func say(text string) { fmt.Fprintln(os.Stderr, "peerlock:", output.OneLine(text)) }

@@ -4,30 +4,15 @@ package main
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/testproc"
 )
 
 // forAges is a period that no test sees the end of.
 const forAges = "--every=1000000h"
-
-// observer returns a client of the user's cluster.
-func (u user) observer() *peerlock.Node {
-	i := slices.IndexFunc(u.env, func(entry string) bool { return strings.HasPrefix(entry, "PEERLOCK_PEERS=") })
-	node, err := peerlock.New(peerlock.AsClient(), peerlock.WithPeers(strings.TrimPrefix(u.env[i], "PEERLOCK_PEERS=")),
-		peerlock.WithSecret(testSecret), peerlock.WithLogger(slog.New(slog.DiscardHandler)))
-	if err != nil {
-		u.t.Fatal(err)
-	}
-	u.t.Cleanup(func() { node.Close() })
-	return node
-}
 
 func TestEveryRunsOnceInAPeriod(t *testing.T) {
 	t.Parallel()
@@ -95,7 +80,7 @@ func TestTheLabelIsTheCommandsNameAlone(t *testing.T) {
 	t.Parallel()
 	u, _ := newCluster(t, 1)
 	u.start("run", "job", "/bin/sh", "-c", untilInputEnds, "hunter2").Stdout.Await(t, "held")
-	if holders, err := u.observer().Holders(t.Context(), "job"); len(holders) != 1 || holders[0].Label != "sh" {
+	if holders, err := u.client("observer").Holders(t.Context(), "job"); len(holders) != 1 || holders[0].Label != "sh" {
 		t.Errorf("got %+v, %v", holders, err)
 	}
 }
@@ -130,7 +115,7 @@ func TestNestedRuns(t *testing.T) {
 
 	reader := u.hold(`echo held; read x; "$SELF" run -s c true`, "-s", "c")
 	writer := start("c")
-	observer := u.observer()
+	observer := u.client("observer")
 	testproc.Eventually(t, "the writer to wait", func() bool {
 		waiters, _ := observer.Waiters(t.Context(), "c")
 		return len(waiters) > 0

@@ -40,12 +40,7 @@ func defineServe(f *flags) func() error {
 	s.define(f, true)
 	f.StringVar(&s.http, f.setting("http"), "", "an `address` at which to serve a status page, /livez, /readyz, /status and /metrics, without authentication")
 	f.BoolVar(&s.httpNames, f.setting("http-names"), false, "show locks' names and labels to anyone who can reach --http")
-	return func() error {
-		if _, err := f.want(0, 0); err != nil {
-			return err
-		}
-		return s.serve()
-	}
+	return s.serve
 }
 
 func (s *server) serve() error {

@@ -27,9 +27,6 @@ type versionReport struct {
 func defineVersion(f *flags) func() error {
 	asJSON := f.Bool("json", false, "print JSON")
 	return func() error {
-		if _, err := f.want(0, 0); err != nil {
-			return err
-		}
 		r := versionReport{"(devel)", mesh.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 		if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 			r.Version = build.Main.Version
