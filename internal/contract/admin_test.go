@@ -51,10 +51,7 @@ func TestEvict(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		n := c.Found(3)
 		operator := c.Client("operator", n[0])
-		stuck, bystander := n[0], n[1].Hold(Write, "y")
-		if c.ClientsLock() {
-			stuck = c.Client("client", n[0])
-		}
+		bystander, stuck := n[1].Hold(Write, "y"), c.ClientOr(n[0])
 		for _, asker := range []*Node{operator, n[2], stuck} {
 			held := stuck.Hold(Write, "x") // so it has rejoined
 			c.Within(Lapse, func() { c.OK(asker.Evict(c.Ctx, " "+stuck.ID+"\n")) })

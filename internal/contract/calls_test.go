@@ -190,10 +190,7 @@ func TestALargeSemaphoreCostsWhatIsAskedFor(t *testing.T) {
 func TestADeadHoldersPermitsReturnAndTheOthersAreNotHeldUp(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		n := c.Found(3)
-		dead := n[2]
-		if c.ClientsLock() {
-			dead = c.Client("x", n[0])
-		}
+		dead := c.ClientOr(n[2])
 		lost := must(c)(dead.Semaphore("s", 8).Acquire(c.Ctx, 7))
 		dead.Isolate()
 		if c.ClientsLock() {

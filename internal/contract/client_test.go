@@ -36,10 +36,7 @@ func TestALockOutlastsARollingRestart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			EachBackend(t, func(c *Cluster) {
 				n := c.Found(3)
-				holder := n[2]
-				if c.ClientsLock() {
-					holder = c.Client("client", n[0])
-				}
+				holder := c.ClientOr(n[2])
 				held := holder.Hold(Write, "x")
 				for _, member := range n {
 					if member != holder {

@@ -66,7 +66,8 @@ func (p *periodic) ranBy(seconds float64, want ...int) {
 }
 
 func TestEveryRunsEachPeriodOnce(t *testing.T) {
-	eachKindOfNode(t, func(c *Cluster, n []*Node) {
+	t.Parallel()
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
 		p := newPeriodic(c)
 		p.work = func(_ context.Context, _ *Node, tick int) error {
 			if tick == 3 {
@@ -83,7 +84,8 @@ func TestEveryRunsEachPeriodOnce(t *testing.T) {
 }
 
 func TestEveryTriesAFailedTickOnceOnEachNode(t *testing.T) {
-	eachKindOfNode(t, func(c *Cluster, n []*Node) {
+	t.Parallel()
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
 		p := newPeriodic(c)
 		p.work = func(_ context.Context, _ *Node, tick int) error {
 			if tick == 1 {
@@ -98,7 +100,8 @@ func TestEveryTriesAFailedTickOnceOnEachNode(t *testing.T) {
 }
 
 func TestEveryPassesOnTheTickOfANodeThatIsCutOff(t *testing.T) {
-	eachKindOfNode(t, func(c *Cluster, n []*Node) {
+	t.Parallel()
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
 		p := newPeriodic(c)
 		p.origin = time.Now().Truncate(20 * time.Second).Add(20 * time.Second)
 		p.until(0.1)

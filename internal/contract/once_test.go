@@ -32,26 +32,9 @@ func runs(c *Cluster, n *Node, name string, seq int64, want bool) {
 	}
 }
 
-// eachKindOfNode runs test on three members, on clients where they can lock, and on replicas.
-func eachKindOfNode(t *testing.T, test func(*Cluster, []*Node)) {
-	t.Parallel()
-	t.Run("members", func(t *testing.T) { EachBackend(t, func(c *Cluster) { test(c, c.Found(3)) }) })
-	t.Run("clients", func(t *testing.T) {
-		EachFleet(t, func(f *Fleet) {
-			n := f.Found(3)
-			test(f.Cluster, []*Node{f.Client("x", n[0]), f.Client("y", n[1]), f.Client("z", n[2])})
-		})
-	})
-	t.Run("replicas", func(t *testing.T) {
-		EachFleet(t, func(f *Fleet) {
-			hosts, _ := f.Spread(f.Scale(3))
-			test(f.Cluster, Nodes(hosts...))
-		})
-	})
-}
-
 func TestOnceRunsEachNumberOnce(t *testing.T) {
-	eachKindOfNode(t, func(c *Cluster, n []*Node) {
+	t.Parallel()
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
 		for i, seq := range []int64{math.MinInt64, -1, 0, 7, math.MaxInt64} {
 			runs(c, n[i%3], "job", seq, true)
 			runs(c, n[(i+1)%3], "job", seq, false)
@@ -82,7 +65,8 @@ func TestOnceRunsEachNumberOnce(t *testing.T) {
 }
 
 func TestOnceRunsAgainUnlessItSucceeded(t *testing.T) {
-	eachKindOfNode(t, func(c *Cluster, n []*Node) {
+	t.Parallel()
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
 		ran, err := n[0].Once(c.Ctx, "job", 1, func(context.Context, int64) error { return errJob })
 		Is(c, err, errJob)
 		Equal(c, "ran", ran, true)
@@ -114,7 +98,8 @@ func TestOnceRunsAgainUnlessItSucceeded(t *testing.T) {
 }
 
 func TestOnceRecordsASuccessThoughItsCallerIsStopping(t *testing.T) {
-	eachKindOfNode(t, func(c *Cluster, n []*Node) {
+	t.Parallel()
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
 		ctx, cancel := context.WithCancel(c.Ctx)
 		c.OK(ErrOf(n[0].Once(ctx, "job", 1, func(context.Context, int64) error {
 			cancel()

@@ -32,10 +32,7 @@ func never() bool { return false }
 func TestADeadHoldersLockIsFreeThroughRestarts(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		m := c.Found(3)
-		holder := m[2]
-		if c.ClientsLock() {
-			holder = c.Client("holder", m[0])
-		}
+		holder := c.ClientOr(m[2])
 		holder.Hold(Write, "x")
 		waiter := m[0].Queue(Write, "x")
 		holder.Crash()

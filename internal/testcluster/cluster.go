@@ -6,6 +6,8 @@ package testcluster
 import (
 	"context"
 	"fmt"
+	"io"
+	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -54,6 +56,11 @@ func newCluster(t *testing.T, a peerlock.Algorithm, net *Network, opts []peerloc
 		c.Tasks.Wait()
 	})
 	return c
+}
+
+// withLogger sends a node's log to the test's output and to Logs.
+func (c *Cluster) withLogger() peerlock.Option {
+	return peerlock.WithLogger(slog.New(slog.NewTextHandler(io.MultiWriter(c.Output(), &c.Logs), nil)))
 }
 
 // ClientsLock reports whether the algorithm lets clients lock.
@@ -122,4 +129,13 @@ func (c *Cluster) Client(id string, member *Node) *Node {
 	n := c.NewNode(id)
 	n.Client, n.peers = true, []string{member.Addr}
 	return n.Start().AwaitReady()
+}
+
+// ClientOr starts a client if clients can lock, and otherwise returns the member.
+func (c *Cluster) ClientOr(member *Node) *Node {
+	c.Helper()
+	if !c.ClientsLock() {
+		return member
+	}
+	return c.Client("client", member)
 }

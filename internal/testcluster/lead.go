@@ -3,6 +3,9 @@ package testcluster
 import (
 	"context"
 	"slices"
+
+	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/locks"
 )
 
 // A Term is one run of a Lead function.
@@ -22,6 +25,11 @@ type Campaign struct {
 // if that is not nil, before it returns.
 func (n *Node) Stand(windUp func()) *Campaign {
 	return n.campaign(n.c.Ctx, n.Lead, leadership, windUp)
+}
+
+// StandFor is [Node.Stand] for a role. The label is the node's ID and "'s label".
+func (n *Node) StandFor(role string, windUp func()) *Campaign {
+	return n.campaign(peerlock.Label(n.c.Ctx, n.ID+"'s label"), n.Role(role).Lead, locks.Key(locks.Role, role), windUp)
 }
 
 func (n *Node) campaign(ctx context.Context, lead func(context.Context, func(context.Context, int64) error) error, name string, windUp func()) *Campaign {

@@ -43,6 +43,9 @@ func (n *Network) Listeners() (names map[string]string) {
 
 func (n *Network) register(addr, resolved string) { n.locked(func() { n.names[addr] = resolved }) }
 
+// Forward makes dials of an address lead to one that [Network.Listeners] gives, as a mapped port does.
+func (n *Network) Forward(addr, to string) { n.register(addr, to) }
+
 // forget unregisters addr, unless a later listener has registered it again.
 func (n *Network) forget(addr, resolved string) {
 	n.locked(func() {

@@ -1,8 +1,6 @@
 package testcluster
 
 import (
-	"io"
-	"log/slog"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -33,7 +31,7 @@ func (c *Cluster) NewNode(id string) *Node {
 
 // Move gives the node's next run another address.
 func (n *Node) Move(host string) *Node {
-	n.Host, n.Addr = host, host+":7400"
+	n.Host, n.Addr = host, host+":"+port
 	return n
 }
 
@@ -85,8 +83,7 @@ func (n *Node) TryStart() (err error) {
 		}
 		s, role = n.Disk, peerlock.WithAlgorithm(c.Algorithm)
 	}
-	log := slog.New(slog.NewTextHandler(io.MultiWriter(c.Output(), &c.Logs), nil))
-	own := []peerlock.Option{role, peerlock.WithID(n.ID), peerlock.WithPeers(n.peers...), peerlock.WithLogger(log)}
+	own := []peerlock.Option{role, peerlock.WithID(n.ID), peerlock.WithPeers(n.peers...), c.withLogger()}
 	host := c.Net.Host(n.Host)
 	if !c.fakeTime {
 		host = config.Fresh{Transport: host} // or it would wait out a steady TTL

@@ -2,8 +2,6 @@ package testcluster
 
 import (
 	"fmt"
-	"io"
-	"log/slog"
 	"slices"
 	"testing"
 
@@ -47,8 +45,7 @@ func (f *Fleet) TryLaunch(opts ...peerlock.Option) (r Replica, err error) {
 	id := fmt.Sprint("r", len(f.launched))
 	r = Replica{(&Node{c: f.Cluster, ID: id}).Move(id), f.Registry.Access()}
 	own := []peerlock.Option{
-		peerlock.WithRegistry(r.Access), peerlock.WithID(id), peerlock.WithListen(r.Addr), peerlock.WithAlgorithm(f.Algorithm),
-		peerlock.WithLogger(slog.New(slog.NewTextHandler(io.MultiWriter(f.Output(), &f.Logs), nil))),
+		peerlock.WithRegistry(r.Access), peerlock.WithID(id), peerlock.WithListen(r.Addr), peerlock.WithAlgorithm(f.Algorithm), f.withLogger(),
 	}
 	if r.Process, err = testnet.Start(f.T, f.Net.Host(id), nil, slices.Concat(own, f.Opts, opts)...); err != nil {
 		return r, err

@@ -1,6 +1,7 @@
 package testcluster
 
 import (
+	"fmt"
 	"log"
 	"os"
 	"sync"
@@ -69,6 +70,33 @@ func EachElection(t *testing.T, test func(*Cluster), opts ...peerlock.Option) {
 			Simulate(t, peerlock.Lin, test, append([]peerlock.Option{peerlock.WithElection(e)}, opts...)...)
 		})
 	}
+}
+
+// EachKindOfNode simulates test with that many members under every algorithm, and with that many
+// clients and replicas under those that allow it.
+func EachKindOfNode(t *testing.T, count int, test func(*Cluster, []*Node)) {
+	t.Run("members", func(t *testing.T) {
+		t.Parallel()
+		EachBackend(t, func(c *Cluster) { test(c, c.Found(count)) })
+	})
+	t.Run("clients", func(t *testing.T) {
+		t.Parallel()
+		EachFleet(t, func(f *Fleet) {
+			members, clients := f.Found(3), make([]*Node, count)
+			for i := range clients {
+				clients[i] = f.Client(fmt.Sprint("c", i), members[0])
+			}
+			test(f.Cluster, clients)
+		})
+	})
+	t.Run("replicas", func(t *testing.T) {
+		t.Parallel()
+		EachFleet(t, func(f *Fleet) {
+			replicas := f.Scale(count)
+			f.Spread(replicas)
+			test(f.Cluster, Nodes(replicas...))
+		})
+	})
 }
 
 // EachBackendOverTCP runs test under every algorithm at once, each with another
