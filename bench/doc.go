@@ -96,15 +96,12 @@ func (d digest) table(rs results) string {
 // summary is the README's table, or "" unless the speed parts were measured.
 func summary(rs results) string {
 	var lines [][]string
-	for _, w := range []struct{ title, part, column string }{
-		{"One caller, new names", "new", colPairs}, {"One caller, one name", "same", colPairs},
-		{"64 callers, new names", "new64", colPairs}, {"One hot name", "hot", colHandoffs},
-	} {
+	for _, w := range digests["speed"].columns {
 		rate := rs.value(w.part, "lin", w.column)
 		if math.IsNaN(rate) {
 			return ""
 		}
-		line := []string{w.title, format(rate)}
+		line := []string{w.head, format(rate)}
 		for _, peer := range []string{"etcd", "redsync", "postgres"} {
 			line = append(line, format(rate/rs.best(w.part, peer, w.column)))
 		}
