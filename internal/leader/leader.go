@@ -47,6 +47,7 @@ type Office struct {
 
 	won      uint64 // the version of the electors whose election it has won
 	working  int64  // the term whose work is running here
+	orphaned bool   // that term is of a session that has ended
 	deposed  int64  // the last term that it has stepped down from
 	resigned int64  // the last that it has finished with
 }
@@ -67,9 +68,11 @@ func (o *Office) Install(v *view.View, self alg.Session, method *alg.ElectionMet
 	}
 }
 
-// End follows the end of the session.
+// End follows the end of the session. The next may be in another cluster, whose terms can
+// be lower, so nothing is kept of this one's.
 func (o *Office) End() {
 	o.self, o.won, o.election = 0, 0, &election{}
+	o.deposed, o.resigned, o.orphaned = 0, 0, true
 	o.report(Leader{})
 }
 
@@ -102,14 +105,18 @@ func (o *Office) Claims() (won uint64, resigned int64) { return o.won, o.resigne
 
 // BeginWork notes that the leader's work is running, and that no other leader should
 // start until EndWork. The last change must have named this node.
-func (o *Office) BeginWork() { o.working = o.leader.Term }
+func (o *Office) BeginWork() { o.working, o.orphaned = o.leader.Term, false }
 
 // Working reports whether the leader's work is running.
 func (o *Office) Working() bool { return o.working != 0 }
 
 // StepDown ends the term whose work is running. The next begins at EndWork, or once a
 // view has dropped this session.
-func (o *Office) StepDown() { o.deposed = max(o.deposed, o.working) }
+func (o *Office) StepDown() {
+	if !o.orphaned {
+		o.deposed = max(o.deposed, o.working)
+	}
+}
 
 // EndWork notes that the leader's work has returned, which ends its term.
 func (o *Office) EndWork() {

@@ -94,6 +94,21 @@ func TestALeaderWithNoWorkGivesWayAtOnce(t *testing.T) {
 	}
 }
 
+// Terms can fall when a cluster is founded again under clocks that were put back.
+func TestATermOfAnEndedSessionResignsNoLowerOne(t *testing.T) {
+	for _, stepDownFirst := range []bool{false, true} {
+		f := leading(t, false)
+		if f.BeginWork(); stepDownFirst {
+			f.EndWork()
+			f.expect(0, term)
+		}
+		f.End()
+		f.EndWork()
+		f.name(self, term-1)
+		f.expect(term-1, 0)
+	}
+}
+
 func TestALeaderAtWorkStaysAndResignsOnlyOnceThatHasReturned(t *testing.T) {
 	f := leading(t, false)
 	f.BeginWork()
