@@ -55,8 +55,7 @@ func (n *Node) Waiters(ctx context.Context, name string) (waiters []Waiter, err 
 
 // Revoke ends the hold that [Node.Holders] lists with that name and token, and none of its
 // node's others. The holder hears first, with [ErrLost]. Revoke returns when it has unlocked, or
-// has had a tenth of its TTL to. Readers may share a token, and then all end. Tokens don't tell
-// a lock from a role or a semaphore either, so give those different names.
+// has had a tenth of its TTL to. Readers may share a token, and then all end.
 //
 // If no holder has that token, the error matches [ErrNotHeld]. If ctx ends first, the
 // revocation may still take effect.

@@ -81,14 +81,14 @@ func (k Kind) ForMutex() bool { return k < Election }
 func (k Kind) ForElection() bool { return k >= Election && k < Probe }
 
 // A Message goes from one session to another. Its receiver must not change what
-// it points to. The wire format is positional: only append fields.
+// it points to. Those structs are positional on the wire, so only append to their fields.
 type Message struct {
-	Kind       Kind
-	Request    `codec:"Request"` // the tag keeps it a struct of its own on the wire
-	Token      *Token            // with Pass
-	Candidates []int             // in elections
-	Holding    *Holding          // with Busy, and in surveys
-	Report     *Report           // with Reported
+	Kind Kind
+	Request
+	Token      *Token   // with Pass
+	Candidates []int    // in elections
+	Holding    *Holding // with Busy, and in surveys
+	Report     *Report  // with Reported
 }
 
 // A Report is what a member knows of a silent session from one epoch. It follows a

@@ -54,7 +54,7 @@ func TestStateMachinesArePure(t *testing.T) {
 // vocabulary is what any part may import: values and containers, with no protocol.
 const vocabulary = "algorithms ring store internal/peer internal/errs internal/task internal/compact"
 
-// mayImport lists what else each part may. Only internal/node knows them all.
+// mayImport lists what else each part may. Only the wiring, in internal/node and internal/service, is free.
 var mayImport = map[string]string{
 	"internal/view":       "",
 	"internal/paxos":      "",
@@ -72,12 +72,13 @@ var mayImport = map[string]string{
 	"internal/session":    "internal/view internal/lease",
 	"internal/membership": "internal/view internal/lease internal/detector",
 	"internal/handover":   "internal/view internal/ledger",
-	"internal/locks":      "internal/lease",
+	"internal/locks":      "internal/view internal/lease",
 	"internal/survey":     "internal/view internal/locks",
 	"internal/directory":  "internal/view",
 	"internal/roles":      "internal/view internal/directory internal/locks internal/leader",
 	"internal/deadlock":   "internal/view internal/directory internal/locks",
-	"internal/leader":     "internal/view internal/lease",
+	"internal/leader":     "internal/view",
+	"internal/courier":    "internal/view internal/lease internal/link internal/detector internal/membership internal/wire internal/wire/generic",
 	".":                   "transport registry internal/driver internal/config internal/catalog internal/trace",
 }
 

@@ -1,6 +1,7 @@
 package algorithms
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/peerlock/peerlock/ring"
@@ -36,6 +37,23 @@ type Seat struct {
 	Identity uint64
 }
 
+// A SeatSet has one bit for each seat of a list.
+type SeatSet uint64
+
+// SeatOf returns the seat that a session has. It is empty for a coordinator's earlier session.
+func SeatOf(seats []Seat, s Session) SeatSet {
+	if i := slices.IndexFunc(seats, func(seat Seat) bool { return seat.Session == s }); i >= 0 {
+		return 1 << i
+	}
+	return 0
+}
+
+// Has reports whether the set has the seat with that index.
+func (s SeatSet) Has(seat int) bool { return s&(1<<seat) != 0 }
+
+// Size counts the seats.
+func (s SeatSet) Size() int { return bits.OnesCount64(uint64(s)) }
+
 // SessionSeats is Backend.Seats for coordinators that keep their state in
 // memory. A member's oldest session keeps the seat until it is proved dead: a
 // handover would have to wait for that anyway, and would hold up every name.
@@ -67,6 +85,4 @@ func (r *Roster) Owner(name string) Session {
 }
 
 // Seated reports whether s is a coordinator.
-func (r *Roster) Seated(s Session) bool {
-	return slices.ContainsFunc(r.Seats, func(seat Seat) bool { return seat.Session == s })
-}
+func (r *Roster) Seated(s Session) bool { return SeatOf(r.Seats, s) != 0 }

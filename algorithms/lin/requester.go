@@ -1,8 +1,6 @@
 package lin
 
 import (
-	"math/bits"
-
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/compact"
 )
@@ -15,16 +13,10 @@ type requester struct {
 	owners   []int                         // scratch
 }
 
-// A seatSet has one bit for each seat of the roster.
-type seatSet uint64
-
-func (s seatSet) has(seat int) bool { return s&(1<<seat) != 0 }
-func (s seatSet) size() int         { return bits.OnesCount64(uint64(s)) }
-
 type attempt struct {
 	alg.Request
-	asked seatSet // the name's coordinators
-	votes seatSet
+	asked alg.SeatSet // the name's coordinators
+	votes alg.SeatSet
 	won   bool
 }
 
@@ -49,8 +41,8 @@ func (q *requester) Release(r alg.Request) {
 func (q *requester) onVote(from alg.Session, r alg.Request) {
 	// A vote for a request that has ended crossed the release that frees it.
 	if a := q.attempts.Get(r.Stamp.Time); a != nil && !a.won {
-		a.votes |= q.seatOf(from) & a.asked
-		if a.votes.size() > a.asked.size()/2 {
+		a.votes |= alg.SeatOf(q.roster.Seats, from) & a.asked
+		if a.votes.Size() > a.asked.Size()/2 {
 			a.won = true
 			q.env.Enter(a.Request)
 		}
@@ -59,7 +51,7 @@ func (q *requester) onVote(from alg.Session, r alg.Request) {
 
 func (q *requester) onInquire(from alg.Session, r alg.Request) {
 	if a := q.attempts.Get(r.Stamp.Time); a != nil && !a.won {
-		seat := q.seatOf(from) & a.votes
+		seat := alg.SeatOf(q.roster.Seats, from) & a.votes
 		a.votes &^= seat
 		q.tell(seat, alg.Yield, a.Request)
 	}
@@ -82,7 +74,7 @@ func (q *requester) redeclare(next *alg.Roster) {
 }
 
 // changed returns the seats whose sessions differ.
-func changed(was, is *alg.Roster) (seats seatSet) {
+func changed(was, is *alg.Roster) (seats alg.SeatSet) {
 	for i, seat := range is.Seats {
 		if seat.Session != was.Seats[i].Session {
 			seats |= 1 << i
@@ -91,7 +83,7 @@ func changed(was, is *alg.Roster) (seats seatSet) {
 	return seats
 }
 
-func (q *requester) declare(a *attempt, to seatSet) {
+func (q *requester) declare(a *attempt, to alg.SeatSet) {
 	if a.won {
 		q.tell(to, alg.Held, a.Request)
 	} else {
@@ -99,20 +91,10 @@ func (q *requester) declare(a *attempt, to seatSet) {
 	}
 }
 
-func (q *requester) tell(to seatSet, kind alg.Kind, r alg.Request) {
+func (q *requester) tell(to alg.SeatSet, kind alg.Kind, r alg.Request) {
 	for i, seat := range q.roster.Seats {
-		if to.has(i) {
+		if to.Has(i) {
 			q.env.Send(seat.Session, alg.Message{Kind: kind, Request: r})
 		}
 	}
-}
-
-// seatOf is empty for a coordinator's earlier session, whose votes are void.
-func (q *requester) seatOf(s alg.Session) seatSet {
-	for i, seat := range q.roster.Seats {
-		if seat.Session == s {
-			return 1 << i
-		}
-	}
-	return 0
 }

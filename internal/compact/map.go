@@ -2,10 +2,8 @@
 package compact
 
 import (
-	"cmp"
 	"iter"
 	"maps"
-	"slices"
 )
 
 // small is the size below which a map is not worth rebuilding.
@@ -44,6 +42,3 @@ func (m *Map[K, V]) Delete(k K) {
 
 // All visits the entries in no fixed order. The map must not change meanwhile.
 func (m *Map[K, V]) All() iter.Seq2[K, V] { return maps.All(m.m) }
-
-// Keys returns the keys in order, for state machines that must replay exactly.
-func Keys[K cmp.Ordered, V any](m *Map[K, V]) []K { return slices.Sorted(maps.Keys(m.m)) }

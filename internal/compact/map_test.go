@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"testing"
 )
 
@@ -25,7 +24,7 @@ func TestAgreesWithAPlainMapAsItSwellsAndShrinks(t *testing.T) {
 				t.Fatalf("key %d has %d among %d, want %d among %d", k, m.Get(k), m.Len(), model[k], len(model))
 			}
 		}
-		if !maps.Equal(maps.Collect(m.All()), model) || !slices.Equal(Keys(&m), slices.Sorted(maps.Keys(model))) {
+		if !maps.Equal(maps.Collect(m.All()), model) {
 			t.Fatal("the entries differ")
 		}
 	}

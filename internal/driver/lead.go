@@ -65,7 +65,7 @@ func (d *Driver) Lead(ctx context.Context, fn func(ctx context.Context, term int
 			if second = !c.withdrawn && l.candidates[0] != c; !c.withdrawn && !second && l.leader.Self && l.work == nil {
 				term, l.work = l.leader.Term, &Tenure{driver: d, nesting: nesting{cluster: d.node.View().Cluster, outer: c.outer}}
 				c.work = l.work
-				d.node.BeginWork()
+				d.node.Service.Office.BeginWork()
 			}
 			return term != 0 || c.err != nil
 		})
@@ -100,7 +100,7 @@ type candidacy struct {
 func (c *candidacy) enter() error {
 	d, l := c.driver, &c.driver.leadership
 	if len(c.outer) > 0 {
-		if err := d.node.WatchWait(c, []locks.Stake{deadlock.Leadership}, d.under(c.outer)); err != nil {
+		if err := d.node.Service.WatchWait(c, []locks.Stake{deadlock.Leadership}, d.under(c.outer)); err != nil {
 			return fmt.Errorf("%w; give each duty its own leader with Node.Role", err)
 		}
 	}
@@ -145,7 +145,7 @@ func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Conte
 	stop := context.AfterFunc(ctx, func() {
 		d.step(func() {
 			if c.withdraw(); d.leadership.work == work {
-				d.node.StepDown()
+				d.node.Service.Office.StepDown()
 			}
 		})
 	})
@@ -160,7 +160,7 @@ func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Conte
 			}
 			d.leadership.work, d.leadership.overdue = nil, false
 			d.leadership.stand(d.node)
-			d.node.EndWork()
+			d.node.Service.Office.EndWork()
 			d.notify()
 		})
 		err = joinOnce(err, cancelled)
@@ -195,7 +195,7 @@ func (l *leadership) stand(n *node.Node) {
 	if len(l.candidates) > 0 {
 		label = l.candidates[0].label
 	}
-	n.SetLabel(label)
+	n.Service.Office.SetLabel(label)
 	n.Stand(len(l.candidates) > 0 && !l.overdue)
 }
 

@@ -64,7 +64,7 @@ func (d *Driver) acquire(ctx context.Context, r Request) (*Handle, error) {
 			if r.Kind != Role { // whose candidates wait for as long as its leader is well
 				d.calls.waiting.Push(&h.place)
 			}
-			d.node.Lock(&h.call, d.under(outer)...)
+			d.node.Service.Lock(&h.call, d.under(outer)...)
 		})
 		h.wait(ctx)
 		if h.token != 0 {
@@ -89,7 +89,7 @@ func (h *Hold) Unlock() (err error) {
 	h.driver.callStep(true, func() {
 		err = h.reason()
 		h.Failed(errs.ErrNotHeld)
-		h.driver.node.Unlock(&h.call)
+		h.driver.node.Service.Locks.Unlock(&h.call)
 	})
 	if h.traceEnd != nil {
 		h.traceEnd(h.loss())

@@ -97,7 +97,7 @@ func (m *monitor) watch(n *node.Node) {
 // ready meanwhile, so nothing else would say why a lock is not granted.
 func (m *monitor) watchHoldup(n *node.Node) {
 	now := n.Now()
-	switch h, age := n.Holdup(""); {
+	switch h, age := n.Service.Holdup(""); {
 	case h.Why == "" && m.holdup != "":
 		m.holdup = ""
 		if n.Ready() {

@@ -33,10 +33,10 @@ func (d *Driver) serveRole(h *Handle, fn func(context.Context, int64) error) (ag
 	workCtx := h.Context(ctx)
 	d.callStep(false, func() {
 		if h.reason() == nil {
-			d.node.AssumeRole(name, term, h.call.Label)
+			d.node.Service.Roles.Assume(name, term, d.node.Addr(), h.call.Label)
 		}
 	})
-	resign := func() { d.callStep(true, func() { d.node.ResignRole(name, term) }) }
+	resign := func() { d.callStep(true, func() { d.node.Service.Roles.Resign(name, term) }) }
 	stop := context.AfterFunc(workCtx, resign)
 	returned := afterGrace(workCtx, d.config.TTL, func() {
 		d.monitor.report(slog.LevelWarn, "the function given to a role's Lead is still running a TTL after its context ended; make it watch its context",
@@ -107,7 +107,7 @@ func (ws *roleWatches) join(n *node.Node, name string) (*roleWatch, error) {
 		return w, nil
 	}
 	w := &roleWatch{calls: 1, changed: make(chan struct{})}
-	err := n.WatchRole(name, func(l leader.Leader) {
+	err := n.Service.Roles.Watch(name, func(l leader.Leader) {
 		close(w.changed)
 		w.changed = make(chan struct{})
 		w.leader = describeLeader(l, w.changed)
@@ -122,6 +122,6 @@ func (ws *roleWatches) join(n *node.Node, name string) (*roleWatch, error) {
 func (ws *roleWatches) endIfIdle(n *node.Node, name string, w *roleWatch) {
 	if w.calls == 0 {
 		ws.byName.Delete(name)
-		n.UnwatchRole(name)
+		n.Service.Roles.Unwatch(n.Now(), name)
 	}
 }

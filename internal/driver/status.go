@@ -67,10 +67,10 @@ func (d *Driver) Status() Status {
 		} else {
 			unfit := d.unfit()
 			s.Ready, s.Problem = d.node.Ready() && unfit == "", cmp.Or(unfit, d.hosting.explain(d.node.Unready()))
-			holdup, _ := d.node.Holdup("")
+			holdup, _ := d.node.Service.Holdup("")
 			s.Holdup = holdup.String()
 		}
-		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Holdings(maxListed)
+		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Service.Locks.Sample(maxListed)
 		s.Counts, s.Stats = d.node.Counts(), d.stats
 		s.OldestHold, s.RecentWaits = d.calls.oldestHold(d.node.Now()), d.recent.list(d.node.Now())
 		for _, m := range s.View.Members {

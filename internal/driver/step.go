@@ -142,7 +142,7 @@ func (d *Driver) whyWaiting(name string, ended error) error {
 	if problem := d.hosting.explain(d.node.Problem()); problem != "" {
 		return fmt.Errorf("%w: %s: %w", errs.ErrNoQuorum, problem, ended)
 	}
-	if holdup, _ := d.node.Holdup(name); holdup.Why != "" {
+	if holdup, _ := d.node.Service.Holdup(name); holdup.Why != "" {
 		return fmt.Errorf("peerlock: %s: %w", holdup.Why, ended)
 	}
 	return ended

@@ -27,7 +27,7 @@ func (d *Driver) List(ctx context.Context, name string, waiters bool) ([]Holder,
 		// Even its own answer needs a session and a member, and it may have neither.
 		found = slices.DeleteFunc(found, func(h Holder) bool { return h.ID == d.config.ID })
 		var own task.Queue
-		d.step(func() { own.Add(d.node.List(name, waiters, func(h Holder) { found = append(found, h) })) })
+		d.step(func() { own.Add(d.node.Service.Locks.List(name, waiters, func(h Holder) { found = append(found, h) })) })
 		for more := true; more; {
 			more = false // as it stays if the step panics
 			d.callStep(false, func() {
@@ -55,8 +55,8 @@ func (d *Driver) Revoke(ctx context.Context, name string, token int64) error {
 func (d *Driver) survey(ctx context.Context, q survey.Query) (found []Holder, err error) {
 	var silent []string
 	_, err = ask(ctx, d, func(done func([]Holder)) func() {
-		cancel := d.node.Survey(q, done)
-		return func() { silent, found = d.node.Unsurveyed(), cancel() }
+		cancel := d.node.Service.Surveys.Start(q, done)
+		return func() { silent, found = d.node.Service.Surveys.Unanswered(), cancel() }
 	})
 	if err != nil && len(silent) > 0 {
 		err = fmt.Errorf("%w, %w", err, errs.Unanswered{IDs: silent})

@@ -26,8 +26,8 @@ func (h *Hold) wait(ctx context.Context) {
 		ended := ctx.Err()
 		d.callStep(false, func() {
 			if h.token == 0 && h.reason() == nil {
-				blocker := d.node.Blocker(&h.call)
-				d.node.Unlock(&h.call)
+				blocker := d.node.Service.Locks.Blocker(&h.call)
+				d.node.Service.Locks.Unlock(&h.call)
 				h.place.Remove()
 				if errors.Is(ended, context.DeadlineExceeded) && h.call.Kind != Role {
 					d.stats.Timeouts++
@@ -39,7 +39,7 @@ func (h *Hold) wait(ctx context.Context) {
 	}
 }
 
-func (h *Hold) inquire() { h.driver.callStep(false, func() { h.driver.node.Inquire(&h.call) }) }
+func (h *Hold) inquire() { h.driver.callStep(false, func() { h.driver.node.Service.Locks.Inquire(&h.call) }) }
 
 func describe(blocker locks.Holder) string {
 	text := fmt.Sprintf("the %v %q", blocker.Kind, blocker.Name)

@@ -43,7 +43,7 @@ func (w *callWatch) logLongWaits(n *node.Node, m *monitor) {
 	for budget := watchBudget; budget > 0 && w.waiting.Len() > 0 && now-w.waiting.Front().since >= longWait-notice; budget-- {
 		h := w.waiting.Front()
 		w.inquiring.Push(&h.place)
-		n.Inquire(&h.call)
+		n.Service.Locks.Inquire(&h.call)
 	}
 	if now-w.loggedAt >= longWait {
 		w.logged = nil
@@ -53,7 +53,7 @@ func (w *callWatch) logLongWaits(n *node.Node, m *monitor) {
 		if h.place.Remove(); w.logged == nil {
 			w.logged, w.loggedAt = make(map[string]bool), now
 		}
-		blocker := n.Blocker(&h.call)
+		blocker := n.Service.Locks.Blocker(&h.call)
 		if key := locks.Key(blocker.Kind, blocker.Name); !w.logged[key] {
 			w.logged[key] = true
 			attrs := []slog.Attr{slog.String(blocker.Kind.String(), blocker.Name), slog.String("label", h.call.Label)}

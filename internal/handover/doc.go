@@ -47,6 +47,7 @@
 //
 // # Files
 //
+// A Handover (handover.go) runs one epoch after another, and outlook.go tells what it waits for.
 // An epoch (epoch.go) wraps one Mutex. Its barrier (barrier.go) knows who is awaited, and
 // holds requests in a backlog (backlog.go). Members trade reports (reports.go, retire.go)
 // and file them in a dossier on each late session (dossier.go). The rules above are in

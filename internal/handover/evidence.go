@@ -12,32 +12,21 @@ import (
 // everyName stands for all names at once. No lock has it.
 const everyName = ""
 
-// A seatSet has one bit for each seat of an epoch.
-type seatSet uint64
-
 // A tally is which seats of one epoch have reported.
 type tally struct {
 	seats            []alg.Seat
-	granted, carried seatSet    // as in [alg.Report]
-	ring             *ring.Ring // nil until a name is looked up
+	granted, carried alg.SeatSet // as in [alg.Report]
+	ring             *ring.Ring  // nil until a name is looked up
 }
 
 func (t *tally) add(author alg.Session, granted, carried bool) {
-	seat := seatOf(t.seats, author)
+	seat := alg.SeatOf(t.seats, author)
 	if granted {
 		t.granted |= seat
 	}
 	if carried {
 		t.carried |= seat
 	}
-}
-
-// seatOf is empty if the session has no seat.
-func seatOf(seats []alg.Seat, s alg.Session) seatSet {
-	if i := slices.IndexFunc(seats, func(seat alg.Seat) bool { return seat.Session == s }); i >= 0 {
-		return 1 << i
-	}
-	return 0
 }
 
 // evidence is the reports on a session, sorted by epoch.
@@ -54,11 +43,11 @@ func (e *epoch) weigh(a *awaited) *evidence {
 	ev, reports := &evidence{running: tally{seats: e.roster.Seats, ring: e.roster.Ring}}, a.dossier.reports
 	for _, r := range reports {
 		// The author may have lost its seat since, to a session that knows of the restart too.
-		if r.Epoch == e.number && r.Granted && seatOf(r.Seats, e.self) != 0 {
-			ev.running.granted |= seatOf(r.Seats, r.Author)
+		if r.Epoch == e.number && r.Granted && alg.SeatOf(r.Seats, e.self) != 0 {
+			ev.running.granted |= alg.SeatOf(r.Seats, r.Author)
 		}
 		if r.Epoch == e.number && r.Carried {
-			ev.running.carried |= seatOf(r.Seats, r.Author)
+			ev.running.carried |= alg.SeatOf(r.Seats, r.Author)
 		}
 	}
 	end := e.number
@@ -116,7 +105,7 @@ func (e *epoch) carries(t *tally, name string) bool { return e.includes(t, t.car
 func (e *epoch) replicas(t *tally) int { return min(e.coordinated.Replicas(), len(t.seats)) }
 
 // includes reports whether set has at least need of name's coordinators.
-func (e *epoch) includes(t *tally, set seatSet, need int, name string) bool {
+func (e *epoch) includes(t *tally, set alg.SeatSet, need int, name string) bool {
 	n, size := e.replicas(t), bits.OnesCount64(uint64(set))
 	switch missing := len(t.seats) - size; {
 	case n-missing >= need:

@@ -3,8 +3,10 @@ package handover
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/view"
 )
 
 // Roster returns who takes part, or nil without a session, and how many coordinators a name
@@ -37,4 +39,49 @@ func (h *Handover) Shut() bool {
 		}
 	}
 	return true
+}
+
+// Recalling reports whether a member that has just joined is still learning from the
+// others what the sessions that have not declared may hold. If one of them crashed now,
+// every name might have to wait. It is false for good once it has learned that, or the
+// answers are overdue, since they may never come. A member with no seat asks nothing, and
+// gives those who took over its names that long to ask each other.
+func (h *Handover) Recalling() bool {
+	if h.reports == nil || h.now >= h.reports.recallBy {
+		return false
+	}
+	e := h.epoch
+	for _, a := range e.awaited {
+		if !e.accountsFor(a) {
+			return true
+		}
+	}
+	return !e.roster.Seated(e.self)
+}
+
+// A Holdup is a session that keeps this coordinator from granting some names, or all.
+type Holdup struct {
+	Session *view.Session
+	Age     time.Duration // for how long the barrier has stood
+	// Known is set if only the names that the session may hold are waiting for it.
+	Known bool
+}
+
+// Awaited returns the worst holdup at this coordinator, if there is one: of the sessions
+// whose names are not known, or else of all, the one with the longest TTL.
+func (h *Handover) Awaited() (worst Holdup, ok bool) {
+	e := h.epoch
+	if e == nil || len(e.awaited) == 0 {
+		return worst, false
+	}
+	for i := range e.view.Sessions {
+		s := &e.view.Sessions[i]
+		if a := e.awaited[s.ID]; a != nil {
+			known := e.accountsFor(a)
+			if !ok || worst.Known && !known || worst.Known == known && s.TTL > worst.Session.TTL {
+				worst, ok = Holdup{s, h.now - e.begunAt, known}, true
+			}
+		}
+	}
+	return worst, ok
 }

@@ -82,7 +82,7 @@ func FuzzNonsenseAmidCalls(f *testing.F) {
 			c.await("the holds", func() bool { return role.Held() && permits.Held() && outer.Held() && blocker.Held() })
 			nested = sim.Under(outer).Lock(thirdName)
 			// The simulator's own watcher would object to a forged term.
-			must(t, c.Nodes[1].Machine().WatchRole(heldName, func(leader.Leader) {}))
+			must(t, c.Nodes[1].Machine().Service.Roles.Watch(heldName, func(leader.Leader) {}))
 			c.run(2 * deadlock.Patience)
 
 			for g := (&generator{tape: tape, from: c.incarnation(rogue)}); len(g.tape) > 0; c.run(0) {
@@ -94,7 +94,7 @@ func FuzzNonsenseAmidCalls(f *testing.F) {
 				case 1:
 					c.inject(target, encode(t, g.jobs(own)))
 				case 2:
-					target.Machine().Survey(survey.Query{Waiters: g.choose(2) == 0}, func([]locks.Holder) {})
+					target.Machine().Service.Surveys.Start(survey.Query{Waiters: g.choose(2) == 0}, func([]locks.Holder) {})
 					rogue.Post(target, g.survey(target.Machine().Session(), thirdName, blocker.Token))
 				case 3:
 					rogue.Post(target, g.survey(own, heldName, role.Token))

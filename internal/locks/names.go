@@ -1,6 +1,10 @@
 package locks
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/peerlock/peerlock/internal/view"
+)
 
 // A Kind is a name space. Equal names of two kinds have nothing to do with each other.
 type Kind uint8
@@ -24,10 +28,23 @@ func (k Kind) String() string {
 	return "semaphore"
 }
 
+// mayUse reports whether a tick of the clock may be the token of such a name. No two kinds
+// that users see share a tick, so a name and a token tell a hold from those of other kinds.
+// Of every eight, one is for roles and one for semaphores.
+func (k Kind) mayUse(tick int64) bool {
+	switch tick / view.Step % 8 {
+	case 0:
+		return k == Role || k == permit
+	case 4:
+		return k == Semaphore || k == permit
+	}
+	return k == Plain || k == permit
+}
+
 // Limits, in bytes.
 const (
 	MaxName  = 1024
-	MaxLabel = 256
+	MaxLabel = view.MaxLabel
 	MaxKey   = len(escape) + 1 + 2 + MaxName
 )
 

@@ -2,7 +2,6 @@ package locks
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/peerlock/peerlock/internal/compact"
 	"github.com/peerlock/peerlock/internal/errs"
@@ -150,15 +149,10 @@ func (ps *Parts) dropAll() {
 	}
 }
 
-// grant keeps the given parts and releases the rest. The newest of their tokens is above those of
-// all earlier holders of any part, and below those of all later ones, whom only a release or a
-// view can let in. So it fences each.
-func (ps *Parts) grant(keep []*part) {
+// grant keeps the given parts under one token, and releases the rest.
+func (ps *Parts) grant(keep []*part, token int64) {
 	c, t := ps.call, ps.table
-	c.clock, c.at = 0, t.now
-	for _, p := range keep {
-		c.clock = max(c.clock, p.clock)
-	}
+	c.clock, c.at = token, t.now
 	for _, p := range keep {
 		p.clock = c.clock
 		ps.open.Push(&p.among)
@@ -196,30 +190,3 @@ func (ps *Parts) end() {
 	ps.state = failed
 	ps.schedule()
 }
-
-// All returns the parts of a call for several names, which may repeat. There must be one at least.
-func All(names []string) *Parts {
-	return &Parts{plan: &all{names: slices.Compact(slices.Sorted(slices.Values(names)))}}
-}
-
-// all takes its names one by one, in an order that every node agrees on. So two such calls
-// can't wait for each other.
-type all struct {
-	names []string
-	taken []*part
-}
-
-func (a *all) begin(ps *Parts) {
-	a.taken = nil
-	ps.add(0, Call{Name: a.names[0]})
-}
-
-func (a *all) decided(ps *Parts, p *part) {
-	if a.taken = append(a.taken, p); len(a.taken) == len(a.names) {
-		ps.grant(a.taken)
-	} else {
-		ps.add(0, Call{Name: a.names[len(a.taken)]})
-	}
-}
-
-func (*all) review(*Parts) {}

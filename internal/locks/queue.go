@@ -34,6 +34,7 @@ type queue struct {
 	next    claim
 	waiting compact.List[*Call]
 	writers int32 // exclusive calls in the lists above that are not tries
+	kind    Kind
 
 	seen       *Holder // on another node, when that was last asked
 	writerSeen int64   // the stamp of the last shared try that a writer refused
@@ -109,6 +110,9 @@ func (t *Table) serve(q *queue) bool {
 			continue
 		}
 		clock, ok := t.cfg.Clock.Tick()
+		for ok && c.state == won && !q.kind.mayUse(clock) {
+			clock, ok = t.cfg.Clock.Tick()
+		}
 		switch {
 		case !ok:
 			return false

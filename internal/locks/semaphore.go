@@ -45,7 +45,7 @@ func (s *permits) decided(ps *Parts, p *part) {
 		ps.fail(errs.ErrLocked)
 	case p.holds():
 		if s.taken = append(s.taken, p); len(s.taken) == s.weight {
-			ps.grant(s.taken)
+			ps.grant(s.taken, s.turnstile.clock) // grants come in the order of the turnstile
 		}
 	default:
 		s.refused(ps, p)

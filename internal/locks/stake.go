@@ -77,6 +77,3 @@ func (t *Table) BehindWriter(c *Call) bool {
 	t.review(q)
 	return false
 }
-
-// Fail ends a call that waits.
-func (t *Table) Fail(c *Call, err error) { t.fail(c, err) }

@@ -94,7 +94,7 @@ func (t *Table) enqueue(c *Call) {
 	q := t.queues.Get(key)
 	if q == nil {
 		q = t.queues.Add(key)
-		q.key, q.generation = key, t.generation
+		q.key, q.kind, q.generation = key, c.Kind, t.generation
 	} else if c.Try && q.refuses(c.Shared) {
 		c.Caller.Failed(errs.ErrLocked)
 		return
@@ -146,7 +146,8 @@ func (t *Table) count(c *Call, n int) {
 	}
 }
 
-func (t *Table) fail(c *Call, err error) {
+// Fail ends a call that waits.
+func (t *Table) Fail(c *Call, err error) {
 	t.Unlock(c)
 	c.Caller.Failed(err)
 }
@@ -252,7 +253,7 @@ func (t *Table) Bar(reason error) {
 	}
 	for q := range t.queues.All() {
 		for _, c := range slices.Concat(slices.Collect(q.batch.All()), slices.Collect(q.waiting.All()), slices.Collect(q.tries[0].calls.All()), slices.Collect(q.tries[1].calls.All())) {
-			t.fail(c, reason)
+			t.Fail(c, reason)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/errs"
+	"github.com/peerlock/peerlock/internal/view"
 )
 
 const ttl = time.Second
@@ -37,12 +38,12 @@ func (r *rig) Tick() (int64, bool) {
 	if r.clock == r.ceiling {
 		return 0, false
 	}
-	r.clock++
+	r.clock += view.Step
 	return r.clock, true
 }
 
 func newRig() *rig {
-	r := &rig{ceiling: 1000, session: 1}
+	r := &rig{ceiling: 1000 * view.Step, session: 1}
 	r.Table = New(Config{
 		ID: "a", Member: true, TTL: ttl, Clock: r,
 		Session: func() alg.Session { return r.session }, Problem: func() string { return r.problem },
@@ -135,7 +136,7 @@ func TestAGrantWaitsForTheClock(t *testing.T) {
 	r.ceiling = r.clock
 	r.win()
 	r.expect(t, 0, 1, 1)
-	r.ceiling++
+	r.ceiling += view.Step
 	r.work()
 	r.expect(t, 1, 0, 1)
 }

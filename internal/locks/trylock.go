@@ -72,7 +72,7 @@ func (t *Table) nowBusy(q *queue) {
 	})
 	for _, shared := range [...]bool{false, true} {
 		for calls := &q.triesOf(shared).calls; calls.Len() > 0 && q.refuses(shared); {
-			t.fail(calls.Front(), errs.ErrLocked)
+			t.Fail(calls.Front(), errs.ErrLocked)
 		}
 	}
 }
@@ -100,48 +100,11 @@ func (t *Table) Busy(m alg.Message) {
 		q.writerSeen = m.Stamp.Time
 	}
 	for ts.calls.Len() > 0 && ts.calls.Front().clock < m.Stamp.Time {
-		t.fail(ts.calls.Front(), errs.ErrLocked)
+		t.Fail(ts.calls.Front(), errs.ErrLocked)
 	}
 	if current && ts.stamp == m.Stamp {
 		t.release(q, &ts.claim) // later ones need a probe of their own
 		t.review(q)
-	}
-}
-
-// blocked returns the plain call that a waiting call is held up at, or nil.
-func (c *Call) blocked() *Call {
-	if c.Parts != nil && c.Kind == Plain {
-		for p := range c.Parts.open.All() {
-			c = &p.Call
-		}
-	}
-	if c.queue == nil || c.holds() {
-		return nil
-	}
-	return c
-}
-
-// Inquire starts to find out who holds what c waits for. It asks as a TryLock does, so it
-// involves no node but those that have to do with the name.
-func (t *Table) Inquire(c *Call) {
-	if c = c.blocked(); c != nil && c.queue.holders.Len() == 0 {
-		c.queue.triesOf(false).curious = true
-		t.review(c.queue)
-	}
-}
-
-// Blocker returns the name that c waits for, and one that holds it or did when that was last
-// asked. The holder's token is 0 if none is known.
-func (t *Table) Blocker(c *Call) Holder {
-	switch b := c.blocked(); {
-	case b == nil:
-		return Holder{Name: c.Name, Kind: c.Kind}
-	case b.queue.holders.Len() > 0:
-		return t.describe(b.queue.holders.Front())
-	case b.queue.seen != nil:
-		return *b.queue.seen
-	default:
-		return Holder{Name: b.Name, Kind: b.Kind}
 	}
 }
 
@@ -162,7 +125,7 @@ func (t *Table) expireTries() {
 			t.nextTrySweep = min(t.nextTrySweep, c.at+patience)
 			return false
 		}
-		t.fail(c, fmt.Errorf("%w: %s", errs.ErrNoQuorum, problem))
+		t.Fail(c, fmt.Errorf("%w: %s", errs.ErrNoQuorum, problem))
 		return true
 	}
 	// A call with parts goes by its own mode and age, since one that waits makes tries too.

@@ -226,3 +226,11 @@ func (a *Admin) Receive(v *view.View, r *AdminReply) {
 		a.finish(op, errors.New("no node has that ID; give a member's, or that of a lock's holder"))
 	}
 }
+
+// Follow carries the pending operations over to a view of another history. Members ignore
+// a request from a view later than theirs.
+func (a *Admin) Follow(v *view.View) {
+	for _, op := range a.pending {
+		op.Version = min(op.Version, v.Number)
+	}
+}

@@ -49,11 +49,3 @@ func (f Facts) Outgrew(other *view.View) bool {
 	stranger := func(m view.Member) bool { return f.View.Member(m.ID) == nil }
 	return f.Quorum() && len(f.View.Members) > len(other.Members) && !slices.ContainsFunc(other.Members, stranger)
 }
-
-// Follow carries the pending operations over to a view of another history. Members ignore
-// a request from a view later than theirs.
-func (a *Admin) Follow(v *view.View) {
-	for _, op := range a.pending {
-		op.Version = min(op.Version, v.Number)
-	}
-}

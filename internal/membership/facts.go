@@ -27,7 +27,7 @@ type Config struct {
 	Settings view.Settings
 
 	Unix  time.Duration // the time of day at Time 0
-	Range int64         // the least of a view's clock
+	Range int64         // the least width of a view's range
 
 	// Reach, if set, makes every range as wide as it may be: up to that far beyond the time of day.
 	Reach     time.Duration

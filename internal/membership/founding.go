@@ -1,7 +1,6 @@
 package membership
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,9 +9,6 @@ import (
 	"github.com/peerlock/peerlock/internal/view"
 	"github.com/peerlock/peerlock/ring"
 )
-
-// defaultReplicas is the number of coordinators for each name under Lin.
-const defaultReplicas = 3
 
 var errFounded = errors.New("its data directory belongs or belonged to a cluster, and a new member needs an empty one")
 
@@ -24,9 +20,9 @@ type Bootstrap struct {
 
 // Bootstrap returns this node's.
 func (c *Config) Bootstrap() *Bootstrap {
-	b := &Bootstrap{Settings: c.Settings}
-	for _, m := range c.Seeds {
-		b.Members = append(b.Members, m.ID)
+	b := &Bootstrap{Settings: c.Settings, Members: make([]string, len(c.Seeds))}
+	for i, m := range c.Seeds {
+		b.Members[i] = m.ID
 	}
 	return b
 }
@@ -45,7 +41,7 @@ func Found(f Facts) *view.View {
 		return nil
 	}
 	v.Number++
-	v.Sessions, v.Leader = nil, 0
+	v.Sessions, v.Leader, v.LeadingClient, v.LeaderLabel, v.Outranked = nil, 0, view.Contact{}, "", false
 	v.MembersVersion, v.Epoch, v.ElectorsVersion, v.ClientVersion = v.Number, v.Number, v.Number, v.Number
 	v.Floor, v.Ceiling = v.NextRange(f.TimeOfDay(view.Voters(v.Members))+f.TokenLead, f.Range, false)
 	return &v
@@ -65,8 +61,7 @@ func (f Facts) founders(settings *view.Settings) (members []view.Member) {
 		}
 		members = append(members, m)
 	}
-	settings.Replicas = cmp.Or(settings.Replicas, defaultReplicas)
-	settings.VirtualNodes = cmp.Or(settings.VirtualNodes, ring.DefaultVirtualNodes)
+	*settings = settings.Or(view.Settings{Replicas: view.DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes})
 	return members
 }
 

@@ -23,7 +23,7 @@ func TestAStoppedNodeKeepsNoCalls(t *testing.T) {
 		m.Step(node.Step{Event: func() {
 			c := &locks.Call{Name: "x", Parts: locks.All([]string{"x", "y"}), Caller: l}
 			call = weak.Make(c)
-			m.Lock(c)
+			m.Service.Lock(c)
 		}})
 		if runtime.GC(); call.Value() != nil {
 			t.Errorf("a call after %s is kept", name)

@@ -66,8 +66,8 @@ func (l *loner) run(incarnation peer.Incarnation, backend int) (*node.Node, erro
 		return nil, err
 	}
 	m.Step(node.Step{Event: func() {
-		m.Lock(&locks.Call{Name: "name", Caller: l})
-		m.Lock(&locks.Call{Name: "other", Caller: l})
+		m.Service.Lock(&locks.Call{Name: "name", Caller: l})
+		m.Service.Lock(&locks.Call{Name: "other", Caller: l})
 	}})
 	for now := peer.Time(0); now < 3*time.Second; now += 50 * time.Millisecond {
 		for m.Step(node.Step{Now: now}); l.committing; {

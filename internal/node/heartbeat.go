@@ -6,7 +6,6 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/catalog"
-	"github.com/peerlock/peerlock/internal/holdup"
 	"github.com/peerlock/peerlock/internal/lease"
 	"github.com/peerlock/peerlock/internal/membership"
 	"github.com/peerlock/peerlock/internal/peer"
@@ -21,11 +20,14 @@ type heartbeat struct {
 
 	sent    request // by the last round of pings; a change calls for another at once
 	refusal string  // the last reason that a member gave why the session can't join
-
-	holdup *holdup.Report // for its own pongs; nil if there is nothing to say
-	// stuck is set once no name has been granted for longer than a dead node like this one would explain.
-	stuck bool
 }
+
+// Stand tells the cluster whether this node wants to lead.
+func (n *Node) Stand(candidate bool) { n.heartbeat.candidate = candidate }
+
+// Advertise makes this client a replica that others reach at addr, which may be named the
+// leader even when it does not stand.
+func (n *Node) Advertise(addr string) { n.heartbeat.advertised = addr }
 
 type request struct {
 	session alg.Session
@@ -35,12 +37,12 @@ type request struct {
 func (n *Node) request() request {
 	h := &n.heartbeat
 	r := request{n.session.ID(), membership.SessionRequest{Join: n.session.MayJoin() && !n.standsAside() && n.facts().Doubt() == "", ClockLow: n.clock.Low(), Status: h.sent.Status}}
-	if status := (view.Status{Version: r.Status.Version, Candidate: h.candidate, StoreFailing: h.storeFailing, Flapping: n.storage.Probation(n.now) > 0, Replica: h.advertised != ""}); status != r.Status || n.office.Label() != h.sent.Label {
+	if status := (view.Status{Version: r.Status.Version, Candidate: h.candidate, StoreFailing: h.storeFailing, Flapping: n.storage.Probation(n.now) > 0, Replica: h.advertised != ""}); status != r.Status || n.Service.Office.Label() != h.sent.Label {
 		r.Status = status
 		r.Status.Version++
 	}
-	r.Won, r.Resigned = n.office.Claims()
-	r.Addr, r.Label = h.advertised, n.office.Label()
+	r.Won, r.Resigned = n.Service.Office.Claims()
+	r.Addr, r.Label = h.advertised, n.Service.Office.Label()
 	return r
 }
 
@@ -69,10 +71,10 @@ func (n *Node) ping(to wire.Address) {
 	if r.session != n.session.ID() { // it has just ended, and the next round of pings is due
 		return
 	}
-	n.send(to, wire.Envelope{Ping: &wire.Ping{
+	n.mail.send(to, wire.Envelope{Ping: &wire.Ping{
 		Session: r.session, Node: n.cfg.ID, TTL: n.cfg.TTL, SentAt: n.now, Addr: to.Addr, Hears: n.peers.Reachable(to.Incarnation),
 		Joined: n.Session() != 0, WantsViews: n.admin.Busy() || len(n.mail.future) > 0, Request: r.SessionRequest,
-		Missing: n.missing(), Idle: n.session.Idle(n.now), Unix: n.cfg.Unix + n.now,
+		Missing: n.lookout().missing(), Idle: n.session.Idle(n.now), Unix: n.cfg.Unix + n.now,
 	}})
 }
 
@@ -99,7 +101,7 @@ func (n *Node) onPing(e *wire.Envelope) {
 		Session: p.Session, SentAt: p.SentAt, Addr: p.Addr,
 		Node: n.cfg.ID, MembersVersion: v.MembersVersion, StoreFailing: n.heartbeat.storeFailing, Unix: n.cfg.Unix + n.now,
 	}
-	pong.Sightings, pong.Holdup = n.sightings(p.Missing), n.heartbeat.holdup
+	pong.Sightings, pong.Holdup = n.lookout().sightings(p.Missing), n.Service.Report()
 	s := v.Session(p.Session)
 	if n.founder != nil {
 		n.founder.Heard(from, p.TTL, p.Idle)
@@ -114,7 +116,7 @@ func (n *Node) onPing(e *wire.Envelope) {
 	if e.View < v.Number && (e.From.Store != 0 || concerned) {
 		reply.News = n.viewFor(e.From)
 	}
-	n.sendTo(from, reply)
+	n.mail.sendTo(from, reply)
 	if v.IsVoter(e.From.Store) && !n.peers.Reachable(from) {
 		n.ping(wire.Address{Incarnation: from}) // it has just come back
 	}
@@ -123,10 +125,10 @@ func (n *Node) onPing(e *wire.Envelope) {
 // renew promises a session its TTL from now, and notes what it asks for.
 func (n *Node) renew(e *wire.Envelope) (promised bool, refusal string) {
 	p := e.Ping
-	if n.grantor.Len() >= 4*view.MaxSessions && !n.remembers(p.Session) {
+	if n.leases.Len() >= 4*view.MaxSessions && !n.remembers(p.Session) {
 		return false, membership.TooMany
 	}
-	n.grantor.Renew(n.now, lease.Lease{Session: p.Session, TTL: p.TTL})
+	n.leases.Renew(n.now, lease.Lease{Session: p.Session, TTL: p.TTL})
 	if e.Cluster == 0 {
 		return true, ""
 	}
@@ -139,7 +141,7 @@ func (n *Node) renew(e *wire.Envelope) (promised bool, refusal string) {
 	return true, refusal
 }
 
-func (n *Node) remembers(s alg.Session) bool { return n.grantor.Remembers(s) || n.View().Has(s) }
+func (n *Node) remembers(s alg.Session) bool { return n.leases.Remembers(s) || n.View().Has(s) }
 
 func (n *Node) onPong(e *wire.Envelope) {
 	p, from := e.Pong, e.From
@@ -157,13 +159,13 @@ func (n *Node) onPong(e *wire.Envelope) {
 	}
 	// A member that is blank, or has an old list of members, may not know to ask this node.
 	if m := n.View().Member(p.Node); p.MembersVersion < n.View().MembersVersion && n.cfg.Store != 0 && m != nil && (m.Addr == p.Addr || m.Store == from.Store) {
-		n.sendTo(from.Incarnation, wire.Envelope{News: n.View(), Claim: true})
+		n.mail.sendTo(from.Incarnation, wire.Envelope{News: n.View(), Claim: true})
 	}
 	if !n.View().IsVoter(from.Store) {
 		return
 	}
-	n.seek(p.Sightings)
-	n.noteHoldup(from.Incarnation, p)
+	n.lookout().seek(p.Sightings)
+	n.Service.NoteHoldup(from.Incarnation, p)
 	if !wasReachable {
 		n.ping(wire.Address{Incarnation: from.Incarnation}) // so that it knows it is heard
 	}
@@ -173,20 +175,10 @@ func (n *Node) onPong(e *wire.Envelope) {
 	}
 }
 
-func (n *Node) onExpiry(e *wire.Envelope) {
-	switch q := e.Expiry; {
-	case q.Voters != n.View().MembersVersion || !n.IsVoter() || !n.View().IsVoter(e.From.Store):
-	case !q.Reply:
-		n.sendTo(e.From.Incarnation, wire.Envelope{Expiry: n.grantor.Answer(n.now, q)})
-	case n.prover.Receive(n.now, e.From, q) || n.overdue.Receive(n.now, e.From, q):
-		n.schedule.replan = true
-	}
-}
-
 // announceEnd tells the members of a session that has ended, until a view drops it.
 func (n *Node) announceEnd() {
 	if s, tellAt := n.session.Ended(); n.View().Has(s) && n.now >= tellAt {
-		n.broadcast(n.current.voters, wire.Envelope{Leave: s})
+		n.mail.broadcast(n.current.voters, wire.Envelope{Leave: s})
 	}
 }
 
@@ -208,7 +200,7 @@ func (n *Node) Dialled(addr, trouble string) {
 }
 
 // Connected reports a new connection to a process.
-func (n *Node) Connected(p peer.Incarnation) { n.links.Reconnected(p) }
+func (n *Node) Connected(p peer.Incarnation) { n.Courier.Reconnected(p) }
 
 // Disconnected reports that a process has no connection left.
 func (n *Node) Disconnected(p peer.Incarnation) {

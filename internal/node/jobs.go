@@ -15,7 +15,9 @@ import (
 func (n *Node) newRunner() *once.Runner {
 	return once.NewRunner(once.RunnerConfig{
 		Resend: lease.Heartbeat(n.cfg.TTL), Session: n.Session,
-		Send: func(r []once.Request) { n.broadcast(n.current.voters, wire.Envelope{Jobs: &once.Message{Requests: r}}) },
+		Send: func(r []once.Request) {
+			n.mail.broadcast(n.current.voters, wire.Envelope{Jobs: &once.Message{Requests: r}})
+		},
 	})
 }
 
@@ -26,7 +28,7 @@ func (n *Node) sendReplies(to alg.Session, replies []once.Reply) {
 		if s.Store == 0 {
 			e.News = n.viewFor(s.Process())
 		}
-		n.sendTo(s.Incarnation, e)
+		n.mail.sendTo(s.Incarnation, e)
 	}
 }
 

@@ -2,8 +2,9 @@
 // with real sockets, disks and clocks, and the simulator with false ones.
 //
 // Each part keeps its own state and knows nothing of the others. This package routes
-// envelopes to them, hands them each new view, and turns their effects into envelopes
-// and commits. All of that happens within [Node.Step].
+// envelopes to those that agree on views, and turns their effects into envelopes and commits.
+// It hands each view on to the courier, which carries messages between sessions, and to the
+// service, which locks and leads. All of that happens within [Node.Step].
 package node
 
 import (
@@ -12,22 +13,19 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/catalog"
+	"github.com/peerlock/peerlock/internal/courier"
 	"github.com/peerlock/peerlock/internal/detector"
-	"github.com/peerlock/peerlock/internal/handover"
-	"github.com/peerlock/peerlock/internal/holdup"
 	"github.com/peerlock/peerlock/internal/leader"
 	"github.com/peerlock/peerlock/internal/lease"
 	"github.com/peerlock/peerlock/internal/ledger"
-	"github.com/peerlock/peerlock/internal/link"
-	"github.com/peerlock/peerlock/internal/locks"
 	"github.com/peerlock/peerlock/internal/membership"
 	"github.com/peerlock/peerlock/internal/once"
 	"github.com/peerlock/peerlock/internal/paxos"
 	"github.com/peerlock/peerlock/internal/peer"
 	"github.com/peerlock/peerlock/internal/screen"
+	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/internal/session"
 	"github.com/peerlock/peerlock/internal/storage"
-	"github.com/peerlock/peerlock/internal/survey"
 	"github.com/peerlock/peerlock/internal/view"
 	"github.com/peerlock/peerlock/internal/wire"
 	"github.com/peerlock/peerlock/store"
@@ -73,6 +71,9 @@ type Host interface {
 // A Node is one process's part in a cluster. Its methods that change anything must be
 // called from a step's event.
 type Node struct {
+	Service *service.Service
+	Courier *courier.Courier
+
 	cfg  Config
 	host Host
 	now  peer.Time
@@ -80,28 +81,18 @@ type Node struct {
 	// Agreeing on views.
 	peers    *detector.Detector[membership.Report]
 	session  *session.Keeper
-	grantor  *lease.Grantor
-	prover   *lease.Prover
-	overdue  *lease.Prover
+	leases   leases
 	requests membership.Requests
 	admin    *membership.Admin
 	paxos    *paxos.Participant[view.View]
 	current  installed
+	clock    view.Clock
 	founder  *membership.Founder // of a member whose store has never had a vote, or a voter that finds its view's majority lost
 	screen   *screen.Screen
 
-	// Locking and leading under them.
-	clock    view.Clock
-	links    *link.Links[wire.Message]
-	handover *handover.Handover
-	locks    *locks.Table
-	surveys  *survey.Surveys
-	office   *leader.Office
-	holdups  *holdup.Tracker
-
-	directories directories
-	runner      *once.Runner
-	recorder    *once.Recorder
+	// The jobs that views record.
+	runner   *once.Runner
+	recorder *once.Recorder
 
 	// Storing.
 	storage *storage.Storage
@@ -120,7 +111,7 @@ func New(cfg Config, host Host, records []store.Record) (*Node, error) {
 	if cfg.Warn == nil {
 		cfg.Warn = func(string) {}
 	}
-	n := &Node{cfg: cfg, host: host, grantor: lease.NewGrantor()}
+	n := &Node{cfg: cfg, host: host}
 	saved, err := n.load(records)
 	if err != nil {
 		return nil, err
@@ -128,23 +119,20 @@ func New(cfg Config, host Host, records []store.Record) (*Node, error) {
 
 	n.peers = detector.New[membership.Report](n.cfg.Process, cfg.ID)
 	n.screen = screen.New(screen.Config{Facts: n.facts, Enrolled: n.enrolled, Seats: catalog.Seats, Peers: n.peers})
-	n.holdups = holdup.New(n.peers.Reachable)
-	n.locks = locks.New(locks.Config{
-		ID: cfg.ID, Member: cfg.Store != 0, TTL: cfg.TTL,
-		Clock: &n.clock, Session: n.Session, Problem: n.Problem, Send: n.Post,
+	n.mail = mail{host: host, self: cfg.Incarnation, peers: n.peers, stamp: n.stamp, hosted: func() bool { return true }}
+	n.Courier = n.newCourier()
+	n.Service = service.New(service.Config{
+		Node: &n.cfg.Config, Preemption: cfg.Preemption, Peers: n.peers, Clock: &n.clock, Ledger: n.ledger, Courier: n.Courier,
+		View: n.View, Session: n.Session, Problem: n.Problem, LeaderChanged: host.LeaderChanged,
+		Stalled: func() bool { return n.heartbeat.storeFailing || n.storage.Stalled(n.now) },
 	})
-	n.handover = handover.New(handover.Config{Requester: n.locks, Ledger: n.ledger, Send: n.Post})
-	n.surveys = survey.New(survey.Config{Calls: n.locks, Reaches: n.peers.Reaches, Now: n.Now, Send: n.Post})
-	n.office = leader.New(leader.Config{Preemptible: cfg.Preemption, Send: n.Post, Changed: host.LeaderChanged})
 	n.runner, n.recorder = n.newRunner(), once.NewRecorder(n.sendReplies)
-	n.directories = n.newDirectories()
-	n.links = n.newLinks(0)
 
-	n.session = session.New(session.Config{Self: cfg.Incarnation, TTL: cfg.TTL, Warning: n.locks.Warning, Ended: n.sessionEnded}, saved.Left)
-	n.prover, n.overdue = n.newProver(false), n.newProver(true)
+	n.session = session.New(session.Config{Self: cfg.Incarnation, TTL: cfg.TTL, Warning: n.Service.Locks.Warning, Ended: n.sessionEnded}, saved.Left)
+	n.leases = newLeases(cfg.TTL, &n.mail)
 	n.admin = membership.NewAdmin(membership.AdminConfig{
 		RenewedSince: n.session.RenewedSince,
-		Send:         func(r membership.AdminRequest) { n.broadcast(n.current.voters, wire.Envelope{Admin: &r}) },
+		Send:         func(r membership.AdminRequest) { n.mail.broadcast(n.current.voters, wire.Envelope{Admin: &r}) },
 		Requery: func(p peer.Process, addr string) {
 			n.sendView(p)
 			n.ping(wire.Address{Addr: addr})
@@ -154,38 +142,26 @@ func New(cfg Config, host Host, records []store.Record) (*Node, error) {
 		n.founder = membership.NewFounder(0)
 	}
 	n.adopt(&saved.View)
-	n.grantor.Inherit(saved.Notes, saved.View.MembersVersion, cfg.Unix)
+	n.leases.Inherit(saved.Notes, saved.View.MembersVersion, cfg.Unix)
 	if saved.View.Number == 0 && saved.Acceptor.Instance > 1 {
 		n.discardStore() // it has promised about a view that it no longer knows
 	}
 	return n, nil
 }
 
-func (n *Node) newProver(overdue bool) *lease.Prover {
-	return lease.NewProver(lease.ProverConfig{
-		Overdue: overdue, Timeout: n.cfg.TTL, Reachable: n.peers.Reachable,
-		Send:      func(to peer.Incarnation, q *lease.Query) { n.sendTo(to, wire.Envelope{Expiry: q}) },
-		Broadcast: func(to peer.Voters, q *lease.Query) { n.broadcast(to, wire.Envelope{Expiry: q}) },
-	})
-}
-
 func (n *Node) newPaxos(saved storage.Acceptor) *paxos.Participant[view.View] {
 	return paxos.New(paxos.Config[view.View]{
 		Self: n.cfg.Incarnation, MaxResend: lease.Heartbeat(n.cfg.TTL), Peers: n.peers,
-		Send:      func(to peer.Incarnation, m *wire.Paxos) { n.sendTo(to, wire.Envelope{Paxos: m}) },
-		Broadcast: func(to peer.Voters, m *wire.Paxos) { n.broadcast(to, wire.Envelope{Paxos: m}) },
+		Send:      func(to peer.Incarnation, m *wire.Paxos) { n.mail.sendTo(to, wire.Envelope{Paxos: m}) },
+		Broadcast: func(to peer.Voters, m *wire.Paxos) { n.mail.broadcast(to, wire.Envelope{Paxos: m}) },
 		Save:      n.storage.SaveAcceptor, Chosen: n.announce,
 	}, saved)
 }
 
 func (n *Node) sessionEnded() {
-	n.links = n.newLinks(0)
+	n.Courier.Begin(0)
 	n.screen.Watch(nil) // nothing here relies on others' commits now
-	n.office.End()      // first, so that its work does not hear only after a million holders
-	n.handover.End()
-	n.surveys.End()
-	n.locks.Lose()
-	n.directories.end()
+	n.Service.End()
 	n.runner.End()
 }
 
@@ -199,44 +175,14 @@ func (n *Node) facts() membership.Facts {
 // SetTimeOfDay tells the Unix time.
 func (n *Node) SetTimeOfDay(unix time.Duration) { n.cfg.Unix = unix - n.now }
 
-// Unlock ends a call, whether it holds the lock or waits.
-func (n *Node) Unlock(c *locks.Call) { n.locks.Unlock(c) }
-
-// Inquire starts to find out who holds what a call waits for.
-func (n *Node) Inquire(c *locks.Call) { n.locks.Inquire(c) }
-
-// Blocker returns what a call waits for, and who holds that if it is known.
-func (n *Node) Blocker(c *locks.Call) locks.Holder { return n.locks.Blocker(c) }
-
-// Survey puts a question to every session. Cancelling it returns the answers so far.
-func (n *Node) Survey(q survey.Query, done func([]locks.Holder)) (cancel func() []locks.Holder) {
-	return n.surveys.Start(q, done)
-}
-
 // Admin asks the members for a change, and calls done when it is made or refused.
 func (n *Node) Admin(req membership.AdminRequest, done func(error)) (cancel func()) {
 	n.schedule.beat = n.now
 	return n.admin.Start(n.now, req, done)
 }
 
-// Stand tells the cluster whether this member wants to lead.
-func (n *Node) Stand(candidate bool) { n.heartbeat.candidate = candidate }
-
-// SetLabel gives the label for this node's terms.
-func (n *Node) SetLabel(label string) { n.office.SetLabel(label) }
-
-// BeginWork notes that the leader's work is running.
-func (n *Node) BeginWork() { n.office.BeginWork() }
-
-// StepDown ends the term whose work is running.
-func (n *Node) StepDown() { n.office.StepDown() }
-
-// EndWork notes that the leader's work has returned.
-func (n *Node) EndWork() { n.office.EndWork() }
-
-// A schedule is when the periodic work is next due.
-type schedule struct {
-	beat, tick peer.Time
-	period     time.Duration // of the tick, by the shortest lease that this node watches
-	replan     bool          // something has happened that may call for a view
+// ListClients asks the members for their clients.
+func (n *Node) ListClients(done func([]view.Client)) (cancel func()) {
+	n.schedule.beat = n.now
+	return n.admin.ListClients(n.now, done)
 }

@@ -13,7 +13,7 @@ func (n *Node) turnAway(e *wire.Envelope, v *screen.Verdict) {
 		n.cfg.Warn(v.Warning)
 	}
 	if v.Reply != nil {
-		n.sendTo(e.From.Incarnation, *v.Reply)
+		n.mail.sendTo(e.From.Incarnation, *v.Reply)
 	}
 	if v.Evict {
 		n.Admin(membership.AdminRequest{Kind: membership.EvictAll, ID: n.cfg.ID, Version: v.Distrust.Number}, func(error) {})
@@ -27,7 +27,7 @@ func (n *Node) turnAway(e *wire.Envelope, v *screen.Verdict) {
 	switch {
 	case v.Refusal == "":
 	case e.Ping != nil && n.cfg.Store != 0:
-		n.sendTo(e.From.Incarnation, wire.Envelope{News: n.viewFor(e.From), Pong: &wire.Pong{Addr: e.Ping.Addr, Node: n.cfg.ID, Refusal: v.Refusal}})
+		n.mail.sendTo(e.From.Incarnation, wire.Envelope{News: n.viewFor(e.From), Pong: &wire.Pong{Addr: e.Ping.Addr, Node: n.cfg.ID, Refusal: v.Refusal}})
 	case e.Pong != nil:
 		n.peers.SetTrouble(e.Pong.Addr, v.Refusal)
 	}
@@ -37,7 +37,8 @@ func (n *Node) turnAway(e *wire.Envelope, v *screen.Verdict) {
 func (n *Node) follow(v *view.View) {
 	n.session.End(n.now)
 	n.admin.Follow(v)
-	n.requests, n.mail.future = membership.Requests{}, nil
+	n.requests = membership.Requests{}
+	n.mail.takePostponed()
 	n.adopt(&view.View{})
 	n.install(v)
 }

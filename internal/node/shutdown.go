@@ -22,10 +22,7 @@ type shutdown struct {
 func (n *Node) Close(reason error) {
 	if n.shutdown.reason == nil {
 		n.shutdown.reason, n.shutdown.deadline = reason, n.now+lease.Within(n.cfg.TTL)
-		n.office.Close()
-		n.locks.Close(reason)
-		n.directories.roles.Close()
-		n.directories.deadlocks.Close()
+		n.Service.Close(reason)
 	}
 }
 
@@ -36,19 +33,16 @@ func (n *Node) stop(reason error) { n.Close(fmt.Errorf("%w: %w", errs.ErrClosed,
 // the others wait for its lease to run out.
 func (n *Node) Abort(reason error) {
 	n.shutdown = shutdown{reason: reason, finished: true}
-	n.directories.deadlocks.Close()
-	defer n.directories.roles.Close()
-	defer n.office.Close()
-	n.locks.Abort(reason)
+	n.Service.Abort(reason)
 }
 
 // readyToLeave starts to retire as a coordinator once the holders are done, or when
 // there is little time left for it. Without a majority it waits for no answers, so that
 // it stores its departure before it exits.
 func (n *Node) readyToLeave() bool {
-	held, _ := n.locks.Counts()
-	idle := held == 0 && !n.office.Working()
-	return (idle || n.now >= n.shutdown.deadline-lease.Heartbeat(n.cfg.TTL)) && (n.handover.Retire() || !n.facts().Quorum()) && idle
+	held, _ := n.Service.Locks.Counts()
+	idle := held == 0 && !n.Service.Office.Working()
+	return (idle || n.now >= n.shutdown.deadline-lease.Heartbeat(n.cfg.TTL)) && (n.Service.Handover.Retire() || !n.facts().Quorum()) && idle
 }
 
 // reviewShutdown keeps the lease until the holders have unlocked and the leader's work
@@ -60,7 +54,7 @@ func (n *Node) reviewShutdown() {
 	}
 	if !s.left && (n.Session() == 0 || n.now >= s.deadline || n.readyToLeave()) {
 		s.left, s.deadline = true, n.now+2*lease.Heartbeat(n.cfg.TTL)
-		n.broadcast(n.current.voters, wire.Envelope{Leave: n.session.ID()})
+		n.mail.broadcast(n.current.voters, wire.Envelope{Leave: n.session.ID()})
 		if n.Session() != 0 && n.enrolled() {
 			n.storage.SaveDeparture(n.Session())
 		}

@@ -3,6 +3,8 @@ package node
 import (
 	"slices"
 
+	"github.com/peerlock/peerlock/internal/detector"
+	"github.com/peerlock/peerlock/internal/membership"
 	"github.com/peerlock/peerlock/internal/peer"
 	"github.com/peerlock/peerlock/internal/wire"
 )
@@ -16,10 +18,20 @@ type Locator interface {
 	Seek(addr string, seen wire.Sighting)
 }
 
+// A lookout compares which voters this node reaches with which others do.
+type lookout struct {
+	self    peer.StoreID
+	current *installed
+	peers   *detector.Detector[membership.Report]
+	locator Locator // may be nil
+}
+
+func (n *Node) lookout() lookout { return lookout{n.cfg.Store, &n.current, n.peers, n.cfg.Locator} }
+
 // missing lists the voters that this node does not reach.
-func (n *Node) missing() (missing peer.Voters) {
-	for _, s := range n.current.voters {
-		if !n.peers.Reaches(s) {
+func (l lookout) missing() (missing peer.Voters) {
+	for _, s := range l.current.voters {
+		if !l.peers.Reaches(s) {
 			missing = append(missing, s)
 		}
 	}
@@ -27,15 +39,15 @@ func (n *Node) missing() (missing peer.Voters) {
 }
 
 // sightings tells which of another node's missing voters this one reaches, and where.
-func (n *Node) sightings(missing peer.Voters) (seen []wire.Sighting) {
-	for _, s := range n.current.voters {
-		if !missing.Has(s) || !n.peers.Reaches(s) || s == n.cfg.Store {
+func (l lookout) sightings(missing peer.Voters) (seen []wire.Sighting) {
+	for _, s := range l.current.voters {
+		if !missing.Has(s) || !l.peers.Reaches(s) || s == l.self {
 			continue
 		}
-		c, _ := n.peers.With(s)
+		c, _ := l.peers.With(s)
 		sighting := wire.Sighting{Process: c.Process}
-		if n.cfg.Locator != nil {
-			sighting.IP = n.cfg.Locator.Locate(c.Incarnation)
+		if l.locator != nil {
+			sighting.IP = l.locator.Locate(c.Incarnation)
 		}
 		seen = append(seen, sighting)
 	}
@@ -43,11 +55,11 @@ func (n *Node) sightings(missing peer.Voters) (seen []wire.Sighting) {
 }
 
 // seek follows a voter's sightings.
-func (n *Node) seek(seen []wire.Sighting) {
-	for _, m := range n.View().Members {
+func (l lookout) seek(seen []wire.Sighting) {
+	for _, m := range l.current.view.Members {
 		i := slices.IndexFunc(seen, func(s wire.Sighting) bool { return s.Process.Store == m.Store })
-		if i >= 0 && n.cfg.Locator != nil && !n.peers.Reaches(m.Store) {
-			n.cfg.Locator.Seek(m.Addr, seen[i])
+		if i >= 0 && l.locator != nil && !l.peers.Reaches(m.Store) {
+			l.locator.Seek(m.Addr, seen[i])
 		}
 	}
 }

@@ -13,7 +13,7 @@ func (n *Node) RunAsSlot(registryLease time.Duration, hosted func() bool) {
 	n.mail.hosted, n.cfg.Reach = hosted, slots.Reach(registryLease)
 	n.ledger.KeepWideOnly()
 	n.storage.NeverSlow()
-	n.office.Close()
+	n.Service.Office.Close()
 }
 
 // UsesSlots reports whether the cluster's members are slots, which replicas host.

@@ -6,9 +6,8 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/lease"
 	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/task"
 	"github.com/peerlock/peerlock/internal/view"
 )
 
@@ -41,7 +40,7 @@ func (n *Node) Quorum() bool { return n.facts().Quorum() }
 
 // Ready reports whether this node can take locks, and the next member may be restarted.
 func (n *Node) Ready() bool {
-	return n.Session() != 0 && n.facts().Healthy() && !n.heartbeat.stuck && !n.handover.Recalling()
+	return n.Session() != 0 && n.facts().Healthy() && !n.Service.Stuck() && !n.Service.Handover.Recalling()
 }
 
 // Problem says why this node has no majority or has not been admitted, or returns "".
@@ -55,12 +54,12 @@ func (n *Node) Problem() string {
 // Unready says why Ready is false, or returns "".
 func (n *Node) Unready() string {
 	switch problem := n.Problem(); {
-	case problem == "" && n.handover.Recalling():
+	case problem == "" && n.Service.Handover.Recalling():
 		return "this member has restarted, and is learning from the others which votes it gave"
-	case problem != "" || !n.heartbeat.stuck:
+	case problem != "" || !n.Service.Stuck():
 		return problem
 	}
-	h, _ := n.Holdup("")
+	h, _ := n.Service.Holdup("")
 	return cmp.Or(h.String(), "names have only just begun to be granted again")
 }
 
@@ -76,17 +75,17 @@ type Counts struct {
 
 // Counts returns the node's counts.
 func (n *Node) Counts() Counts {
-	held, waiting := n.locks.Counts()
-	return Counts{held, waiting, n.ledger.Len(), n.mail.posted}
+	held, waiting := n.Service.Locks.Counts()
+	return Counts{held, waiting, n.ledger.Len(), n.Courier.Posted()}
 }
 
-// Holdings returns up to limit of this node's locks.
-func (n *Node) Holdings(limit int) []locks.Holder { return n.locks.Sample(limit) }
+// Silent lists the sessions that this member has not renewed of late, in order.
+func (n *Node) Silent() []lease.Note { return n.leases.Notes(n.now) }
 
-// List returns a task that visits this node's own holders of a name, or else its waiters.
-func (n *Node) List(name string, waiters bool, visit func(locks.Holder)) task.Task {
-	return n.locks.List(name, waiters, visit)
+// Addr returns where others reach this node, or "" if they don't.
+func (n *Node) Addr() string {
+	if m := n.View().Member(n.cfg.ID); m != nil {
+		return m.Addr
+	}
+	return n.heartbeat.advertised
 }
-
-// Unsurveyed returns the IDs of the nodes that are known to hold up a survey.
-func (n *Node) Unsurveyed() []string { return n.surveys.Unanswered() }

@@ -1,12 +1,21 @@
 package node
 
 import (
+	"time"
+
 	"github.com/peerlock/peerlock/internal/lease"
 	"github.com/peerlock/peerlock/internal/peer"
 )
 
 // defaultBudget is as much work as one packet brings.
 const defaultBudget = 256
+
+// A schedule is when the periodic work is next due.
+type schedule struct {
+	beat, tick peer.Time
+	period     time.Duration // of the tick, by the shortest lease that this node watches
+	replan     bool          // something has happened that may call for a view
+}
 
 // A Step is one turn of the machine.
 type Step struct {
@@ -49,7 +58,7 @@ func (n *Node) Step(s Step) (o Outcome) {
 		}
 		n.work(s.Budget)
 		if !s.Gather || n.shutdown.finished {
-			n.links.Transmit(n.now, n.View().Number)
+			n.Courier.Transmit(n.now, n.View().Number)
 		}
 	}
 	if changes := n.storage.Take(n.now); changes != nil {
@@ -58,7 +67,7 @@ func (n *Node) Step(s Step) (o Outcome) {
 	if n.shutdown.finished {
 		return Outcome{Closed: true}
 	}
-	o.Wake, o.Behind, o.Gathered = min(n.schedule.tick, n.schedule.beat), n.handover.Behind() || n.locks.Behind() || n.surveys.Behind() || n.directories.behind(), n.links.Pending()
+	o.Wake, o.Behind, o.Gathered = min(n.schedule.tick, n.schedule.beat), n.Service.Behind(), n.Courier.Pending()
 	for _, t := range [...]peer.Time{n.Deadline(), n.paxos.Wake()} {
 		if t > n.now {
 			o.Wake = min(o.Wake, t)
@@ -72,17 +81,15 @@ func (n *Node) advance(now peer.Time) {
 	n.now = max(n.now, now)
 	n.peers.Advance(n.now)
 	n.ledger.Advance(n.now)
-	n.handover.Advance(n.now)
-	n.locks.Advance(n.now)
+	n.Courier.Advance(n.now)
+	n.Service.Advance(n.now)
 	n.session.Check(n.now)
 }
 
 // work goes round the parts until none has anything to say to another.
 func (n *Node) work(budget int) {
 	for again := true; again; {
-		budget = n.surveys.Work(n.locks.Work(n.handover.Work(budget)))
-		budget = n.directories.work(budget)
-		n.office.Review()
+		budget = n.Service.Work(budget)
 		n.reviewShutdown()
 		if n.now >= n.schedule.beat || n.request() != n.heartbeat.sent {
 			n.beat()
@@ -91,8 +98,8 @@ func (n *Node) work(budget int) {
 		if n.now >= n.schedule.tick {
 			n.tick()
 		}
-		again = n.receiveOwn()
-		again = n.links.DeliverToSelf() || again
+		again = n.mail.receiveOwn(n.route)
+		again = n.Courier.DeliverToSelf() || again
 		if turn := n.paxos.Wake(); n.schedule.replan || turn != 0 && n.now >= turn {
 			n.schedule.replan, again = false, true
 			n.admin.Run(n.facts())
@@ -106,25 +113,22 @@ func (n *Node) work(budget int) {
 func (n *Node) tick() {
 	n.schedule.tick, n.schedule.replan = n.now+n.schedule.period, true
 	n.heartbeat.storeFailing = n.storage.Failing(n.now)
-	n.locks.Tick()
-	n.directories.tick(n.now)
 	n.watchLoss()
-	n.reviewHoldups()
+	n.Service.Tick(n.schedule.period)
 	n.announceEnd()
 	if n.IsVoter() {
-		n.prover.Ask(n.now, n.grantor.Expired(n.now))
-		n.overdue.Ask(n.now, n.grantor.Overdue(n.now))
-		n.storage.SaveNotes(n.now, lease.Notes{Voters: n.View().MembersVersion, Unix: n.cfg.Unix, Sessions: n.grantor.Notes(n.now)})
+		n.leases.ask(n.now)
+		n.storage.SaveNotes(n.now, lease.Notes{Voters: n.View().MembersVersion, Unix: n.cfg.Unix, Sessions: n.leases.Notes(n.now)})
 	}
 	n.paxos.Retry(n.now)
-	n.links.Retry(n.now)
+	n.Courier.Retry(n.now)
 }
 
 // beat renews the lease, and forgets those who no longer renew theirs.
 func (n *Node) beat() {
 	n.schedule.beat = n.now + lease.Heartbeat(n.cfg.TTL)
 	n.peers.Sweep()
-	n.grantor.Forget(n.now, n.View().Has)
+	n.leases.Forget(n.now, n.View().Has)
 	n.requests.Forget(n.remembers)
 	n.pingAll()
 }

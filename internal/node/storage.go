@@ -29,7 +29,7 @@ func (n *Node) load(records []store.Record) (saved *storage.Saved, err error) {
 func (n *Node) Committed() {
 	if n.storage.Committed(n.now, n.shutdown.finished); !n.shutdown.finished {
 		n.paxos.SendSaved()
-		n.handover.Stored()
+		n.Service.Handover.Stored()
 	}
 }
 

@@ -29,7 +29,7 @@ type installed struct {
 func (n *Node) propose() {
 	f := n.facts()
 	if n.IsVoter() && f.Quorum() {
-		p := membership.Planner{Facts: f, Requests: &n.requests, Expired: n.prover.Proved, Overdue: n.overdue.Proved, Seats: catalog.Seats}
+		p := membership.Planner{Facts: f, Requests: &n.requests, Expired: n.leases.expired.Proved, Overdue: n.leases.overdue.Proved, Seats: catalog.Seats}
 		wanted := func() bool { return n.recorder.Wanted() || p.Wanted() }
 		n.paxos.Propose(n.now, paxos.Quorum{Acceptors: f.Voters}, wanted, func() *view.View {
 			next := p.Plan()
@@ -94,7 +94,7 @@ func (n *Node) onAdmin(e *wire.Envelope) {
 		n.sendView(e.From)
 	}
 	if reply := n.requests.Admin(n.facts(), *e.Admin); reply != nil {
-		n.sendTo(e.From.Incarnation, wire.Envelope{AdminReply: reply})
+		n.mail.sendTo(e.From.Incarnation, wire.Envelope{AdminReply: reply})
 	}
 	n.schedule.replan = true
 }
@@ -132,7 +132,7 @@ func (n *Node) announce(next *view.View) {
 
 func (n *Node) sendView(to peer.Process) {
 	if to.Incarnation != n.cfg.Incarnation && n.cfg.Store != 0 && n.View().Number > 0 {
-		n.sendTo(to.Incarnation, wire.Envelope{News: n.viewFor(to)})
+		n.mail.sendTo(to.Incarnation, wire.Envelope{News: n.viewFor(to)})
 	}
 }
 
@@ -165,7 +165,7 @@ func (n *Node) install(v *view.View) {
 		n.storage.SaveView(v) // a removed member stores its removal, so that it never starts again
 	}
 	if v.MembersVersion != prev.MembersVersion {
-		n.grantor.BeginGrace(n.now)
+		n.leases.BeginGrace(n.now)
 		n.current.membersChangedAt, n.schedule.beat = n.now, n.now
 	}
 	n.schedule.replan = true
@@ -190,21 +190,15 @@ func (n *Node) adopt(v *view.View) {
 	}
 	n.current.view, n.current.voters, n.current.forClients = v, view.Voters(v.Members), v.WithoutClients()
 	n.clock.Enter(v)
+	n.Courier.SetView(v)
 	n.screen.Watch(n.current.voters)
 	shortest := n.cfg.TTL
 	if n.IsVoter() {
-		leases := make([]lease.Lease, len(v.Sessions))
-		for i, s := range v.Sessions {
-			leases[i], shortest = lease.Lease{Session: s.ID, TTL: s.TTL, Barred: s.Evicting}, min(shortest, s.TTL)
-		}
-		n.grantor.Watch(n.now, leases)
+		shortest = min(shortest, n.leases.watch(n.now, v))
 		n.requests.Install(v)
 	}
 	n.schedule.period = lease.Tick(shortest)
-	for _, p := range [...]*lease.Prover{n.prover, n.overdue} {
-		p.SetVoters(n.current.voters, v.MembersVersion)
-		p.Forget(v.Has)
-	}
+	n.leases.adopt(v, n.current.voters)
 	n.paxos.Begin(v.Number+1, n.current.voters, n.now+view.Gap, n.schedule.period)
 }
 
@@ -217,22 +211,11 @@ func (n *Node) serve(v *view.View) {
 		n.stop(fmt.Errorf("the cluster uses %q and %q, which this release does not have", v.Settings.Algorithm, v.Settings.Election))
 		return
 	}
-	self, canLock := n.Session(), n.cfg.Store != 0 || backend.Clients
-	if !canLock {
-		n.locks.Bar(fmt.Errorf("peerlock: a client can't lock under %s, in which only members take part; run this node as a member, or found the cluster with lin or centralized", backend.Name))
-	}
-	if self == 0 {
-		return
-	}
-	if self != before {
-		n.links, n.heartbeat.refusal = n.newLinks(self), ""
+	if self := n.Session(); self != 0 && self != before {
+		n.Courier.Begin(self)
+		n.heartbeat.refusal = ""
 		n.screen.SetServed(true)
 	}
-	n.links.Prune(v.Has)
-	if canLock {
-		n.handover.Install(v, self, backend)
-	}
-	n.office.Install(v, self, method)
-	n.surveys.Install(v, self)
-	n.directories.install(v, self)
+	n.Courier.Prune(v.Has)
+	n.Service.Install(v, n.Session(), backend, method)
 }

@@ -16,11 +16,11 @@ var _ = addMutants(map[string][]edit{
 	"a link's window never grows": {
 		{"internal/link/pace.go", "float64(trip), maxGain)", "float64(trip), 1)"}},
 	"a link's window ignores names": {
-		{"internal/node/data.go", "size := fixed + len(m.Name)", "size := fixed"}},
+		{"internal/courier/size.go", "size := fixed + len(m.Name)", "size := fixed"}},
 	"a link keeps its window while idle": {
 		{"internal/link/link.go", "now-l.movedAt >= 2*l.pace.shortest", "false"}},
 	"a link starts with the share of all": {
-		{"internal/node/data.go", " / links", " + 0*links"}},
+		{"internal/courier/courier.go", " / links", " + 0*links"}},
 	"a link resends on a timeout": {
 		{"internal/link/links.go", "		l.probe, l.timeoutAt =", "l.rewind()\nl.probe, l.timeoutAt ="}},
 	"a link ignores a gap": {

@@ -62,7 +62,7 @@ func (n *Node) begin(c *Call) *Call {
 			w.logf("%s calls %s", n.ID, w.request(r))
 		}
 		if !c.Ended {
-			p.Lock(&c.call, c.outer()...)
+			p.Service.Lock(&c.call, c.outer()...)
 		}
 	})
 	return c
@@ -71,12 +71,12 @@ func (n *Node) begin(c *Call) *Call {
 // Revoke has a running node revoke a call's hold by one of its names.
 func (n *Node) Revoke(c *Call) {
 	w, p, name := n.w, n.proc, c.call.Name
-	if c.names != nil {
+	if c.call.Kind == locks.Plain {
 		name = pick(w, c.names...)
 	}
-	w.revoked[revocation{name, c.Token}] = true
+	w.revoked[revocation{c.call.Kind, name, c.Token}] = true
 	p.do(func() {
-		p.Survey(survey.Query{Name: name, Revoke: c.Token}, func(ended []locks.Holder) { w.checkRevoked(c, ended) })
+		p.Service.Surveys.Start(survey.Query{Name: name, Revoke: c.Token}, func([]locks.Holder) { w.checkRevoked(c) })
 	})
 }
 
@@ -86,6 +86,8 @@ func (c *Call) String() string { return c.proc.String() }
 // Held reports whether the call has the lock, as far as it knows.
 func (c *Call) Held() bool { return c.Token != 0 && !c.Ended }
 
+func (c *Call) waiting() bool { return c.Token == 0 && !c.Ended }
+
 // Unlock releases the lock, or gives up the wait.
 func (c *Call) Unlock() {
 	c.proc.do(func() {
@@ -94,7 +96,7 @@ func (c *Call) Unlock() {
 		}
 		c.end(nil)
 		c.proc.w.noteUnlock(c)
-		c.proc.Unlock(&c.call)
+		c.proc.Service.Locks.Unlock(&c.call)
 	})
 }
 

@@ -7,13 +7,14 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/catalog"
 	"github.com/peerlock/peerlock/internal/errs"
+	"github.com/peerlock/peerlock/internal/locks"
 )
 
 var _ = addMutants(map[string][]edit{
 	"LockAll takes names in the order given": {
-		{"internal/locks/parts.go", "slices.Sorted(slices.Values(names))", "slices.Clone(names)"}},
+		{"internal/locks/all.go", "slices.Sorted(slices.Values(names))", "slices.Clone(names)"}},
 	"LockAll has its first name's token": {
-		{"internal/locks/parts.go", "c.clock = max(c.clock, p.clock)", "c.clock = keep[0].clock + 0*p.clock"}},
+		{"internal/locks/all.go", "ps.grant(a.taken, p.clock)", "ps.grant(a.taken, a.taken[0].clock)"}},
 	"a wait keeps the parts of an ended session": {
 		{"internal/locks/parts.go", "		ps.state = unstarted\n", ""}},
 	"a turnstile refuses tries while there is room": {
@@ -29,9 +30,13 @@ var _ = addMutants(map[string][]edit{
 	"a waiting writer holds a TryRLock up": {
 		{"internal/locks/trylock.go", "q.writers > 0 || ", ""}},
 	"a revocation ignores the token": {
-		{"internal/locks/list.go", "if c.clock == token {", "if true {"}},
+		{"internal/locks/revoke.go", "if c.clock == token {", "if true {"}},
+	"kinds of names share ticks": {
+		{"internal/locks/queue.go", "!q.kind.mayUse(clock)", "false"}},
+	"a semaphore has a permit's token": {
+		{"internal/locks/semaphore.go", "s.taken, s.turnstile.clock", "s.taken, p.clock"}},
 	"a revoked holder has no time to stop": {
-		{"internal/locks/list.go", "t.now + lease.Margin(t.cfg.TTL)", "t.now + 0*lease.Margin(t.cfg.TTL)"}},
+		{"internal/locks/revoke.go", "t.now + lease.Margin(t.cfg.TTL)", "t.now + 0*lease.Margin(t.cfg.TTL)"}},
 })
 
 func eachBackend(t *testing.T, test func(s script, m []*Node)) {
@@ -134,6 +139,28 @@ func TestARevocationEndsOneHoldAfterAMargin(t *testing.T) {
 	s.Run(s.TTL / 20)
 	s.expect("the next waits", !next.Held())
 	s.await("the next holds", next.Held)
+}
+
+// Each kind of name has its own holders, so only the choice of ticks keeps their tokens apart.
+func TestALockARoleAndASemaphoreNeverShareAToken(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	kinds := make(map[int64]locks.Kind)
+	for range 20 {
+		calls := []*Call{m[0].Lock("n"), m[1].LeadRole("n"), m[2].Acquire("n", 1, 1, false)}
+		for _, c := range calls {
+			s.await("it holds", c.Held)
+			kind, seen := kinds[c.Token]
+			s.expect("its token is no other kind's", !seen || kind == c.call.Kind)
+			kinds[c.Token] = c.call.Kind
+		}
+		m[0].Revoke(calls[1])
+		s.await("the role is revoked", func() bool { return calls[1].Ended })
+		s.expect("the others hold", calls[0].Held() && calls[2].Held())
+		for _, c := range calls {
+			c.Unlock()
+		}
+		s.Run(s.TTL / 16)
+	}
 }
 
 // The waiter has yet to hear that there is room for both.

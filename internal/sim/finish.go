@@ -30,7 +30,7 @@ func (x *exploration) calm() {
 }
 
 func (x *exploration) awaitOperations() {
-	x.demand("orders to end", 20*x.TTL, func() bool {
+	x.demand("admin requests to end", 20*x.TTL, func() bool {
 		x.operate()
 		return !slices.ContainsFunc(x.operations, func(o *Operation) bool { return !o.Done && o.by.alive() && !x.stranded(o.by.node) })
 	})
@@ -78,7 +78,7 @@ func (x *exploration) recover() {
 	}
 	x.demand("every waiter to be served", 20*x.TTL, func() bool {
 		x.operate()
-		return !slices.ContainsFunc(waiting, func(c *Call) bool { return c.Token == 0 && !c.Ended && x.view.Has(c.proc.Session()) })
+		return !slices.ContainsFunc(waiting, func(c *Call) bool { return c.waiting() && x.view.Has(c.proc.Session()) })
 	})
 	x.busy = false
 	for _, n := range x.Nodes {
@@ -103,28 +103,26 @@ func (x *exploration) finish() {
 	}
 	name, view := pick(x.World, x.names...), x.view
 	var tries []*Call
-	for _, n := range x.running() {
-		if !n.Client || x.clients {
-			tries = append(tries, n.Call(alg.Request{Name: name, Try: true}))
-		}
+	for _, n := range x.lockers() {
+		tries = append(tries, n.Call(alg.Request{Name: name, Try: true}))
 	}
 	limit := 4 * x.TTL
 	if x.burst || x.Packet != 0 { // a flooded link, or one with tiny packets, may still have a backlog
 		limit *= 5
 	}
 	x.demand("every TryLock to return", limit, func() bool {
-		return !slices.ContainsFunc(tries, func(c *Call) bool { return c.Token == 0 && !c.Ended })
+		return !slices.ContainsFunc(tries, (*Call).waiting)
 	})
 	winners := slices.DeleteFunc(tries, func(c *Call) bool { return errors.Is(c.Err, errs.ErrLocked) })
 	var listed []locks.Holder
 	asker, answered := pick(x.World, x.running()...).proc, false
-	asker.do(func() { asker.Survey(survey.Query{}, func(h []locks.Holder) { listed, answered = h, true }) })
+	asker.do(func() {
+		asker.Service.Surveys.Start(survey.Query{}, func(h []locks.Holder) { listed, answered = h, true })
+	})
 	x.demand("the list of holders", limit, func() bool { return answered || !asker.alive() })
 
-	// A straggling order or lease may yet have cost someone a session.
-	// So may the revocation of a semaphore's hold with the same name and token have ended the winner's.
-	revoked := slices.ContainsFunc(winners, func(c *Call) bool { return errors.Is(c.Err, errs.ErrRevoked) })
-	if undisturbed := slices.Equal(view.Sessions, x.view.Sessions) && view.MembersVersion == x.view.MembersVersion && x.settled(); undisturbed && !revoked {
+	// A straggling admin request or lease may yet have cost someone a session.
+	if slices.Equal(view.Sessions, x.view.Sessions) && view.MembersVersion == x.view.MembersVersion && x.settled() {
 		if len(winners) != 1 || !winners[0].Held() {
 			x.failf("%d of the TryLocks of a free name won", len(winners))
 		} else if len(listed) != 1 || listed[0].Token != winners[0].Token || listed[0].ID != winners[0].proc.node.ID {
@@ -152,13 +150,11 @@ func (x *exploration) finish() {
 func (x *exploration) fillSemaphore() {
 	var tries []*Call
 	size, view := x.sizes[0], x.view
-	for _, n := range x.running() {
-		if !n.Client || x.clients {
-			tries = append(tries, n.Acquire("unused", size, 1, true), n.Acquire("unused", size, 1, true))
-		}
+	for _, n := range x.lockers() {
+		tries = append(tries, n.Acquire("unused", size, 1, true), n.Acquire("unused", size, 1, true))
 	}
 	x.demand("every TryAcquire to return", 8*x.TTL, func() bool {
-		return !slices.ContainsFunc(tries, func(c *Call) bool { return c.Token == 0 && !c.Ended })
+		return !slices.ContainsFunc(tries, (*Call).waiting)
 	})
 	want := min(size, len(tries))
 	died := slices.ContainsFunc(tries, func(c *Call) bool { return !c.proc.alive() })
@@ -178,9 +174,9 @@ func (n *Node) remembers() bool {
 			return true
 		}
 	}
-	m := reflect.ValueOf(n.proc.Node).Elem()
-	epoch := m.FieldByName("handover").Elem().FieldByName("epoch")
-	return n.remembersEntries() || hasEntries(m.FieldByName("locks").Elem()) || !epoch.IsNil() && hasEntries(epoch.Elem().FieldByName("mutex").Elem().Elem())
+	s := n.proc.Service
+	epoch := reflect.ValueOf(s.Handover).Elem().FieldByName("epoch")
+	return n.remembersEntries() || hasEntries(reflect.ValueOf(s.Locks).Elem()) || !epoch.IsNil() && hasEntries(epoch.Elem().FieldByName("mutex").Elem().Elem())
 }
 
 // hasEntries looks for a map with entries in a struct, so that no algorithm needs

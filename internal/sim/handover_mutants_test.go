@@ -10,7 +10,7 @@ var _ = addMutants(map[string][]edit{
 	"a handover is stored as complete before it is": {
 		{"internal/handover/epoch.go", "	return e\n", "if _, ok := e.mutex.(alg.Durable); ok { cfg.Ledger.CompleteHandover() }\nreturn e\n"}},
 	"a minority of votes wins": {
-		{"algorithms/lin/requester.go", "a.votes.size() > a.asked.size()/2", "a.votes.size() >= a.asked.size()/2"}},
+		{"algorithms/lin/requester.go", "a.votes.Size() > a.asked.Size()/2", "a.votes.Size() >= a.asked.Size()/2"}},
 	"a vote is sent before its commit": {
 		{"algorithms/lin/coordinator.go", " || !c.ledger.Recorded(name, r.Stamp.Session)", ""}},
 	"a vote is given before the stored ones are loaded": {

@@ -15,7 +15,7 @@ type holds struct {
 	names      map[string]*history
 	semaphores map[string]*semaphore
 	revoked    map[revocation]bool
-	ousted     []*Call // by a revocation, whether or not it was meant for them
+	ousted     []*Call // by a revocation
 	roleTerms  map[roleTerm]*process
 	under      []*Call // of the next call to start
 }
@@ -28,6 +28,7 @@ func newHolds() holds {
 }
 
 type revocation struct {
+	kind  locks.Kind
 	name  string
 	token int64
 }
@@ -143,7 +144,7 @@ func (k *checker) checkEnd(c *Call) {
 	if stillInTheWay := c.Token != 0 && c.proc.alive() && (revoked || errors.Is(c.Err, errs.ErrClosed)); !stillInTheWay {
 		k.noteUnlock(c)
 	}
-	asked := func(name string) bool { return k.revoked[revocation{name, c.Token}] }
+	asked := func(name string) bool { return k.revoked[revocation{c.call.Kind, name, c.Token}] }
 	switch n := c.proc.node; {
 	case revoked && c.Token != 0:
 		k.reach(Revoked, true)
@@ -188,8 +189,8 @@ func (k *checker) noteUnlock(c *Call) {
 }
 
 // checkRevoked follows the return of a revocation.
-func (k *checker) checkRevoked(c *Call, ended []locks.Holder) {
-	if c.Held() && c.proc.leased() && !k.historyLost && (len(ended) == 0 || ended[0].Kind == c.call.Kind) {
+func (k *checker) checkRevoked(c *Call) {
+	if c.Held() && c.proc.leased() && !k.historyLost {
 		k.failf("%s holds %q after it was revoked", c.proc.node.ID, c.call.Name)
 	}
 }

@@ -10,20 +10,20 @@ import (
 
 var _ = addMutants(map[string][]edit{
 	"holdups: a node that is granted nothing stays ready": {
-		{"internal/node/status.go", " && !n.heartbeat.stuck", ""}},
+		{"internal/node/status.go", " && !n.Service.Stuck()", ""}},
 	"holdups: some names make a node unready": {
-		{"internal/node/holdups.go", "_, all := ", "all, _ := "}},
+		{"internal/service/holdups.go", "_, all := ", "all, _ := "}},
 	"holdups: a coordinator keeps its own to itself": {
-		{"internal/node/holdups.go", "r = *p.Holdup", ""}},
+		{"internal/service/holdups.go", "r = *p.Holdup", ""}},
 	"holdups: members do not say whom they reach": {
-		{"internal/node/heartbeat.go", "Missing: n.missing(), ", ""}},
+		{"internal/node/heartbeat.go", "Missing: n.lookout().missing(), ", ""}},
 	"holdups: a used-up range does not show": {
-		{"internal/node/holdups.go", ", NoTokens: n.clock.UsedUp()", ""}},
+		{"internal/service/holdups.go", ", NoTokens: s.cfg.Clock.UsedUp()", ""}},
 })
 
 func (s script) expectHoldup(n *Node, why string, ready bool) {
 	s.t.Helper()
-	h, _ := n.proc.Holdup("")
+	h, _ := n.proc.Service.Holdup("")
 	s.expect(n.ID+" says "+why+", and not "+h.Why, strings.Contains(h.Why, why) && (why == "") == (h.Why == ""))
 	s.expect("the readiness of "+n.ID, n.proc.Ready() == ready && (n.proc.Unready() == "") == ready)
 }

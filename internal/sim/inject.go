@@ -33,7 +33,7 @@ func (n *Node) Post(to *Node, m alg.Message) {
 	p, session := n.proc, to.proc.Session()
 	p.do(func() {
 		err := n.w.err
-		p.Post(session, m)
+		p.Courier.Post(session, m)
 		n.w.err = err
 	})
 }
@@ -41,7 +41,7 @@ func (n *Node) Post(to *Node, m alg.Message) {
 // PostDirectory is Post for a message about roles or waits.
 func (n *Node) PostDirectory(to *Node, d *generic.Directory) {
 	p, session := n.proc, to.proc.Session()
-	p.do(func() { p.PostDirectory(session, d) })
+	p.do(func() { p.Courier.PostDirectory(session, d) })
 }
 
 // EndLease moves a running node's clock to the end of its lease, as a suspension does.

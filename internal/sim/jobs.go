@@ -161,16 +161,11 @@ func (x *exploration) runJobs(n *Node) {
 
 // finishJobs demands that a quiet cluster runs a job.
 func (x *exploration) finishJobs() {
-	for x.jobs && x.err == nil {
-		n := pick(x.World, x.running()...)
-		if n.Client && !x.clients {
-			continue
-		}
-		j := n.Once(x.names[0], int64(x.now/x.TTL)+2, 0, true)
+	if x.jobs && x.err == nil {
+		j := pick(x.World, x.lockers()...).Once(x.names[0], int64(x.now/x.TTL)+2, 0, true)
 		x.demand("a job to run", 20*x.TTL, func() bool {
 			x.operate()
 			return j.Over || j.Ended
 		})
-		return
 	}
 }

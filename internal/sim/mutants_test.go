@@ -14,7 +14,7 @@ var mutants = map[string][]edit{
 	"a restarted member forgets its promises": {
 		{"internal/lease/grantor.go", "g.grace + l.TTL", "g.grace + l.TTL*min(g.grace, 1)"}},
 	"new members assume no promises": {
-		{"internal/node/views.go", "n.grantor.BeginGrace(n.now)", ""}},
+		{"internal/node/views.go", "n.leases.BeginGrace(n.now)", ""}},
 	"one round proves an expiry": {
 		{"internal/lease/prover.go", "		p.attempts++\n", "p.proved = append(p.proved, p.agreed(r.expired, func(r report) []alg.Session { return r.expired })...)\np.attempts++\n"}},
 	"a minority is taken for a majority of members": {
@@ -49,6 +49,8 @@ var mutants = map[string][]edit{
 		{"internal/view/view.go", "s.Joined == m.Latest && ", "(s.Joined == m.Latest || !slices.ContainsFunc(v.Sessions, func(o Session) bool { return o.Store == s.Store && o.Joined > s.Joined })) && "}},
 	"a leader is named before the last has resigned": {
 		{"internal/membership/plan.go", "[next.Leader].resigned < next.Term", "[next.Leader].resigned < next.Term && p.Requests.sessions[next.Leader].won == next.ElectorsVersion"}},
+	"a resigned term outlives its session": {
+		{"internal/leader/leader.go", "o.deposed, o.resigned, o.orphaned = 0, 0, true", ""}},
 	"a client that is behind does not ask for the view": {
 		{"internal/node/heartbeat.go", " || len(n.mail.future) > 0", ""}},
 }

@@ -180,7 +180,7 @@ func (x *exploration) checkRing() {
 		holds[i] = pick(x.World, lockers...).Lock(fmt.Sprint("ring", i))
 	}
 	x.demand("the ring's locks", 4*x.TTL, func() bool {
-		return !slices.ContainsFunc(holds, func(c *Call) bool { return c.Token == 0 && !c.Ended })
+		return !slices.ContainsFunc(holds, (*Call).waiting)
 	})
 	for i, h := range holds {
 		if h.Held() {
@@ -199,9 +199,8 @@ func (x *exploration) checkRing() {
 
 // remembersEntries reports whether any role or wait takes room in the node's directories.
 func (n *Node) remembersEntries() bool {
-	parts := reflect.ValueOf(n.proc.Node).Elem().FieldByName("directories")
-	for i := range parts.NumField() {
-		part := parts.Field(i).Elem()
+	for _, name := range []string{"Roles", "deadlocks"} {
+		part := reflect.ValueOf(n.proc.Service).Elem().FieldByName(name).Elem()
 		dir := part.FieldByName("dir").Elem()
 		if hasEntries(part) || hasEntries(dir.FieldByName("published")) || hasEntries(dir.FieldByName("follows")) || hasEntries(dir.FieldByName("replica").Elem()) {
 			return true

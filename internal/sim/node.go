@@ -31,7 +31,7 @@ type Node struct {
 	// Peers is the next process's peer list. The default is the current members.
 	Peers []*Node
 
-	// Counted only with Config.Wire.
+	// Counted only with Config.Wire, or under a limit on bandwidth.
 	BytesSent, BytesReceived int
 
 	w    *World
@@ -185,7 +185,7 @@ func (n *Node) Stand(candidate bool) {
 			p.candidate = candidate
 			p.Stand(candidate)
 			p.steppedDown = p.working
-			p.StepDown()
+			p.Service.Office.StepDown()
 		})
 	}
 }

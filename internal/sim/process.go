@@ -119,7 +119,7 @@ func (p *process) step(fn func()) {
 	}
 	if p.candidate && p.leader.Self && p.working == 0 {
 		p.working = p.leader.Term
-		p.BeginWork()
+		p.Service.Office.BeginWork()
 		w.checkWork(p)
 	}
 	w.checkStep(p)
@@ -213,7 +213,7 @@ func (p *process) LeaderChanged(l leader.Leader) {
 		w.checkTermEnd(p)
 		p.later(w.windUp(), func() {
 			p.working = 0
-			p.EndWork()
+			p.Service.Office.EndWork()
 		})
 	}
 	if l.Self && l.Term != p.leader.Term {

@@ -14,9 +14,9 @@ import (
 
 var _ = addMutants(map[string][]edit{
 	"a member is ready before it has recalled its votes": {
-		{"internal/handover/handover.go", "!e.accountsFor(a)", "!a.forgot && !e.accountsFor(a)"}},
+		{"internal/handover/outlook.go", "!e.accountsFor(a)", "!a.forgot && !e.accountsFor(a)"}},
 	"a member that can't recall its votes is never ready": {
-		{"internal/handover/handover.go", "h.now >= h.reports.recallBy", "h.reports.recallBy == 0"}},
+		{"internal/handover/outlook.go", "h.now >= h.reports.recallBy", "h.reports.recallBy == 0"}},
 	"a session is never late while it talks": {
 		{"internal/handover/epoch.go", "min(a.laggingSince+perMessage, now)", "now"}},
 	"a session is late however fast it declares": {
@@ -107,7 +107,7 @@ func TestASlowDeclarationDelaysOnlyItsOwnNames(t *testing.T) {
 			s.admin(y, membership.Add, s.spare())
 			s.Run(prompt)
 			s.expectServed(y, "meanwhile")
-			h, _ := m[1].proc.Holdup("")
+			h, _ := m[1].proc.Service.Holdup("")
 			s.expect("it is still declaring", strings.Contains(h.Why, "a handover waits"))
 			s.expectHeld(s.lockMany(y), false)
 			s.expectHeld(held, true)
@@ -121,7 +121,7 @@ func TestALongButFastDeclarationIsNotReportedOn(t *testing.T) {
 	s.OnMessage = func(_, _ *Node, msg alg.Message) { s.expect("no report", msg.Kind != alg.AskReport) }
 	s.exit(m[0])
 	s.Run(prompt / 3)
-	h, _ := m[1].proc.Holdup("")
+	h, _ := m[1].proc.Service.Holdup("")
 	s.expect("it is still declaring", strings.Contains(h.Why, "a handover waits"))
 	s.Run(s.TTL / 4)
 }

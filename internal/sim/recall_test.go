@@ -4,9 +4,9 @@ import "testing"
 
 var _ = addMutants(map[string][]edit{
 	"recall: a member is ready before it has the reports of earlier epochs": {
-		{"internal/handover/handover.go", "if !e.accountsFor(a) {", "if a.forgot && !a.recalled {"}},
+		{"internal/handover/outlook.go", "if !e.accountsFor(a) {", "if a.forgot && !a.recalled {"}},
 	"recall: a member that has lost its seat is ready at once": {
-		{"internal/handover/handover.go", "return !e.roster.Seated(e.self)", "return false"}},
+		{"internal/handover/outlook.go", "return !e.roster.Seated(e.self)", "return false"}},
 })
 
 // A second crash costs a member its seat, so it returns into a new epoch.

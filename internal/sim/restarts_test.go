@@ -22,7 +22,7 @@ var _ = addMutants(map[string][]edit{
 	"restarts: a barred session has no time left": {
 		{"internal/lease/notes.go", "g.inherited[n.Session] = n.Left", "g.inherited[n.Session] = 0"}},
 	"restarts: a session that is not barred is counted down": {
-		{"internal/node/views.go", "Barred: s.Evicting", "Barred: true"}},
+		{"internal/node/leases.go", "Barred: s.Evicting", "Barred: true"}},
 	"restarts: an old note is believed at once": {
 		{"internal/lease/notes.go", "g.grace+listen(l.TTL)", "0"}},
 	"restarts: a flapping member has a seat under Lin": {

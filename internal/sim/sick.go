@@ -25,7 +25,7 @@ func (x *exploration) expectServed(sick *Node) {
 }
 
 func (x *exploration) bystander(sick *Node) *Node {
-	return pick(x.World, slices.DeleteFunc(x.running(), func(n *Node) bool { return n == sick || n.Client && !x.clients })...)
+	return pick(x.World, slices.DeleteFunc(x.lockers(), func(n *Node) bool { return n == sick })...)
 }
 
 // dieHolding has n take a name and die. The function that it returns demands that the

@@ -12,13 +12,13 @@ var _ = addMutants(map[string][]edit{
 	"a report counts while its author still grants": {
 		{"internal/handover/evidence.go", " && end < r.Next", ""}},
 	"a report counts for a seat that a later session took": {
-		{"internal/handover/evidence.go", "t.add(r.Author, ", "t.add(t.seats[max(slices.IndexFunc(t.seats, func(s alg.Seat) bool { return seatOf(r.Seats, r.Author) != 0 && s.ID == r.Seats[bits.TrailingZeros64(uint64(seatOf(r.Seats, r.Author)))].ID }), 0)].Session, "}},
+		{"internal/handover/evidence.go", "t.add(r.Author, ", "t.add(t.seats[max(slices.IndexFunc(t.seats, func(s alg.Seat) bool { return alg.SeatOf(r.Seats, r.Author) != 0 && s.ID == r.Seats[bits.TrailingZeros64(uint64(alg.SeatOf(r.Seats, r.Author)))].ID }), 0)].Session, "}},
 	"a report that has lost names counts": {
 		{"internal/handover/dossier.go", " || r.Names != len(names)", ""}},
 	"a restart in an unfinished handover is taken to forget no vote": {
 		{"internal/handover/barrier.go", "complete || joined > e.number && joined > s.Joined", "complete && joined > 0"}},
 	"a report from before a restart covers the forgotten votes": {
-		{"internal/handover/evidence.go", " && seatOf(r.Seats, e.self) != 0", ""}},
+		{"internal/handover/evidence.go", " && alg.SeatOf(r.Seats, e.self) != 0", ""}},
 	"a coordinator reports votes that it has forgotten as none": {
 		{"internal/handover/reports.go", "a == nil || !a.forgot || a.recalled", "true"}},
 	"a coordinator leaves the votes that it was told of out of its report": {

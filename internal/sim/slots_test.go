@@ -10,7 +10,7 @@ import (
 
 var _ = addMutants(map[string][]edit{
 	"a slot's member speaks without reading the clock": {
-		{"internal/node/mail.go", "n.mail.hosted == nil || n.mail.hosted()", "true"}},
+		{"internal/node/mail.go", "} else if m.hosted() {", "} else {"}},
 	"a slot's lease is counted from the answer": {
 		{"internal/slots/tenure.go", "t.expiry = r.SentAt + term", "t.expiry = m.now + term"}},
 	"a slot's lease has no margin": {
@@ -67,7 +67,7 @@ var _ = addMutants(map[string][]edit{
 	"a slot's renewal from before an outage shows a host at work": {
 		{"internal/slots/watch.go", "old.State && m.now-s.seenAt <= m.lease()/2", "old.State"}},
 	"a slot leads": {
-		{"internal/node/slots.go", "n.office.Close()", ""}},
+		{"internal/node/slots.go", "n.Service.Office.Close()", ""}},
 	"a slot's client gives up leaving while it moves": {
 		{"internal/node/shutdown.go", " && !n.awaitsSlots()", ""}},
 })

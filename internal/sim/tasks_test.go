@@ -38,7 +38,7 @@ func TestNoStepGrowsWithTheNames(t *testing.T) {
 
 			var listed []locks.Holder
 			asker := m[1].proc
-			asker.do(func() { asker.Survey(survey.Query{}, func(h []locks.Holder) { listed = h }) })
+			asker.do(func() { asker.Service.Surveys.Start(survey.Query{}, func(h []locks.Holder) { listed = h }) })
 			s.await("all are listed", func() bool { return len(listed) == names })
 			m[2].Close()
 			s.await("c has left", func() bool { return m[2].proc == nil })

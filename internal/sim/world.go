@@ -23,7 +23,7 @@ type Config struct {
 	Members  int           // named a, b, c and so on; from 27 on, m26, m27
 	Settings view.Settings // default Lin and Bully, on a small hash ring
 	TTL      time.Duration // default 3.2 s
-	Range    int64         // clock ticks in a view; default as shipped
+	Range    int64         // the least width of a view's range; default as shipped
 	Packet   int           // messages in a packet; default as shipped
 	Wait     time.Duration // before a founding; default a TTL
 	Drift    bool          // clocks run at rates up to 4.9% apart
@@ -79,10 +79,7 @@ func New(cfg Config) *World {
 	cfg.TTL = cmp.Or(cfg.TTL, 3200*time.Millisecond)
 	cfg.Wait = cmp.Or(cfg.Wait, cfg.TTL)
 	cfg.Range = cmp.Or(cfg.Range, view.DefaultRange)
-	cfg.Settings, _ = cfg.Settings.Merge(view.Settings{
-		Algorithm: cmp.Or(cfg.Settings.Algorithm, "lin"), Election: cmp.Or(cfg.Settings.Election, "bully"),
-		VirtualNodes: cmp.Or(cfg.Settings.VirtualNodes, 4),
-	})
+	cfg.Settings = cfg.Settings.Or(view.Settings{Algorithm: "lin", Election: "bully", VirtualNodes: 4})
 	w := &World{
 		Config: cfg, Network: Network{Delay: time.Millisecond}, DiskDelay: time.Millisecond,
 		rand: rand.New(rand.NewPCG(cfg.Seed, 0x70656572)), byIncarnation: make(map[peer.Incarnation]*process),

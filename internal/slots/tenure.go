@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/peer"
@@ -125,4 +126,11 @@ func (m *Machine) lose(s *slot) {
 		m.moves.releasedAt = m.now
 	}
 	s.tenure, s.readAt = nil, min(s.readAt, m.now+soon)
+}
+
+// proposal returns the charter that this replica writes.
+func (m *Machine) proposal() Charter {
+	c := m.cfg.Options
+	c.Lease, c.Settings = m.lease(), c.Settings.Or(m.cfg.Defaults)
+	return cmp.Or(m.charter, c)
 }

@@ -1,7 +1,6 @@
 package slots
 
 import (
-	"cmp"
 	"errors"
 	"time"
 
@@ -214,15 +213,4 @@ func (m *Machine) useless() bool {
 		}
 	}
 	return 2*apart > Count
-}
-
-// proposal returns the charter that this replica writes.
-func (m *Machine) proposal() Charter {
-	c := m.cfg.Options
-	c.Lease = m.lease()
-	c.Settings.Algorithm = cmp.Or(c.Settings.Algorithm, m.cfg.Defaults.Algorithm)
-	c.Settings.Election = cmp.Or(c.Settings.Election, m.cfg.Defaults.Election)
-	c.Settings.Replicas = cmp.Or(c.Settings.Replicas, m.cfg.Defaults.Replicas)
-	c.Settings.VirtualNodes = cmp.Or(c.Settings.VirtualNodes, m.cfg.Defaults.VirtualNodes)
-	return cmp.Or(m.charter, c)
 }

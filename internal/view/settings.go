@@ -5,6 +5,9 @@ import (
 	"fmt"
 )
 
+// DefaultReplicas is the number of coordinators for each name under Lin.
+const DefaultReplicas = 3
+
 // Settings are what all nodes must agree on. They are fixed at founding. In a
 // node's own settings, a zero field means "whatever the cluster uses".
 type Settings struct {
@@ -21,6 +24,12 @@ func (s Settings) Merge(theirs Settings) (Settings, error) {
 		merge("number of virtual nodes (WithVirtualNodes)", &s.VirtualNodes, theirs.VirtualNodes),
 	)
 	return s, err
+}
+
+// Or fills in the zero fields of s from defaults.
+func (s Settings) Or(defaults Settings) Settings {
+	s, _ = s.Merge(defaults) // a field that differs is kept
+	return s
 }
 
 func merge[T int | string](what string, ours *T, theirs T) error {

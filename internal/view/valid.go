@@ -5,7 +5,6 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/peer"
 	"github.com/peerlock/peerlock/ring"
 )
 
@@ -60,9 +59,4 @@ func (v *View) MayFollow(prev *View, seats Seats) bool {
 		v.Floor >= prev.Ceiling && v.MembersVersion >= prev.MembersVersion &&
 		(v.Epoch > prev.Number || v.Epoch == prev.Epoch && seats.Same(prev, v)) &&
 		(v.ElectorsVersion > prev.Number || v.ElectorsVersion == prev.ElectorsVersion && slices.Equal(prev.Electors(), v.Electors()))
-}
-
-// Owns reports whether a session is one that the process could have started.
-func Owns(p peer.Incarnation, s alg.Session) bool {
-	return uint64(s) > uint64(p) && uint64(s)-uint64(p) < 1<<32
 }

@@ -201,3 +201,8 @@ func (v *View) Peers() alg.Cluster {
 	}
 	return c
 }
+
+// Owns reports whether a session is one that the process could have started.
+func Owns(p peer.Incarnation, s alg.Session) bool {
+	return uint64(s) > uint64(p) && uint64(s)-uint64(p) < 1<<32
+}

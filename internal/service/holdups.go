@@ -1,0 +1,79 @@
+package service
+
+import (
+	"time"
+
+	"github.com/peerlock/peerlock/internal/catalog"
+	"github.com/peerlock/peerlock/internal/holdup"
+	"github.com/peerlock/peerlock/internal/lease"
+	"github.com/peerlock/peerlock/internal/peer"
+	"github.com/peerlock/peerlock/internal/view"
+	"github.com/peerlock/peerlock/internal/wire"
+)
+
+// An outlook is what the node knows of names that are held up.
+type outlook struct {
+	tracker *holdup.Tracker
+	report  *holdup.Report
+	stuck   bool
+}
+
+// Report returns what this member's pongs say about holdups, or nil if there is nothing.
+func (s *Service) Report() *holdup.Report { return s.outlook.report }
+
+// Stuck reports whether no name has been granted for longer than a dead node like this one would explain.
+func (s *Service) Stuck() bool { return s.outlook.stuck }
+
+func (s *Service) holdupFacts() holdup.Facts {
+	f := holdup.Facts{View: s.cfg.View(), NoTokens: s.cfg.Clock.UsedUp()}
+	f.Roster, f.Replicas = s.Handover.Roster()
+	return f
+}
+
+// ownHoldup returns this member's report, leaving out a handover that is younger than minAge.
+func (s *Service) ownHoldup(minAge time.Duration) (r holdup.Report) {
+	if h, ok := s.Handover.Awaited(); ok && h.Age >= minAge {
+		r = holdup.Report{Awaits: h.Session.Node, TTL: h.Session.TTL, Known: h.Known, Shut: s.Handover.Shut()}
+	}
+	if s.cfg.Stalled() {
+		backend, _ := catalog.Lookup(s.cfg.View().Settings)
+		r.Stalled = backend != nil && backend.Majorities
+	}
+	return r
+}
+
+// reviewHoldups works out what this member's pongs say until the next tick. Others believe
+// that for a heartbeat, so they are not told of a handover that is over within a tick.
+func (s *Service) reviewHoldups(tick time.Duration) {
+	o, r, ttl := &s.outlook, s.ownHoldup(tick), s.cfg.Node.TTL
+	if o.report = nil; r != (holdup.Report{}) {
+		report := r
+		o.report = &report
+	}
+	o.tracker.Heard(s.cfg.Node.Incarnation, r, nil)
+	o.tracker.Review(s.now, s.holdupFacts())
+	_, all := o.tracker.Lasted(s.now)
+	o.stuck = all > ttl+lease.Heartbeat(ttl)
+}
+
+// NoteHoldup takes a voter's pong.
+func (s *Service) NoteHoldup(from peer.Incarnation, p *wire.Pong) {
+	var r holdup.Report
+	if p.Holdup != nil {
+		r = *p.Holdup
+	}
+	var reaches []peer.Incarnation
+	for _, seen := range p.Sightings[:min(len(p.Sightings), view.MaxMembers)] {
+		reaches = append(reaches, seen.Process.Incarnation)
+	}
+	s.outlook.tracker.Heard(from, r, reaches)
+}
+
+// Holdup says what may keep a name from being granted, or any name if that is empty, and
+// for how long some name has been held up.
+func (s *Service) Holdup(name string) (h holdup.Holdup, age time.Duration) {
+	t := s.outlook.tracker
+	t.Heard(s.cfg.Node.Incarnation, s.ownHoldup(0), nil)
+	age, _ = t.Lasted(s.now)
+	return t.Find(s.holdupFacts(), name), age
+}
