@@ -58,7 +58,7 @@ func (x *exploration) slowLink(n *Node) {
 	rate := pick(x.World, 32_000, 64_000)
 	x.Throttle(n, rate)
 	caller := pick(x.World, n, n, pick(x.World, x.Nodes...))
-	if caller.Client && !x.clients || x.burst {
+	if caller.Client && !x.clients || x.burst || x.chance(0.7) {
 		return
 	}
 	x.burst = true // one is enough for a run, and they are slow to simulate

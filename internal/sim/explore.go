@@ -22,6 +22,7 @@ type exploration struct {
 	*World
 	clients    bool // can lock
 	names      []string
+	maxNodes   int
 	operations []*Operation
 	certain    []fault // a storm has these, whichever others it draws
 	rough      bool    // faults are being drawn
@@ -71,19 +72,21 @@ func Explore(seed uint64, log io.Writer) *World {
 	return x.World
 }
 
+// drawConfig, like the other draws, favours small and short runs. They reach each rare path more
+// often for the time that they take.
 func drawConfig(seed uint64) (cfg Config, registry bool) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	backend := catalog.Backends[seed%uint64(len(catalog.Backends))]
 	method := catalog.Elections[seed/uint64(len(catalog.Backends))%uint64(len(catalog.Elections))]
 	cfg = Config{
 		Seed: seed, Drift: r.IntN(4) > 0, Wire: r.IntN(64) == 0,
-		Members:  []int{1, 2, 3, 3, 3, 3, 3, 3, 4, 4, 5, 5}[r.IntN(12)],
+		Members:  cmp.Or([16]int{1, 1, 2, 2, 4, 5}[r.IntN(16)], 3),
 		Settings: view.Settings{Algorithm: backend.Name, Election: method.Name, Replicas: []int{1, 2, 3, 3, 3, 3, 5}[r.IntN(7)]},
 		Range:    cmp.Or([8]int64{6 * view.Step, 32 * view.Step}[r.IntN(8)], view.DefaultRange),
 		Wait:     longestTTL,
-		Packet:   [4]int{1, 2}[r.IntN(4)],
+		Packet:   [8]int{1, 2}[r.IntN(8)],
 
-		Preemption: r.IntN(4) == 0,
+		Preemption: r.IntN(4) == 0, Waited: r.IntN(16) > 0,
 	}
 	return cfg, backend.Clients && r.IntN(4) == 0
 }
@@ -102,9 +105,10 @@ func (x *exploration) drawWorkload() {
 
 func (x *exploration) startWorkload() {
 	x.drawWorkload()
-	for range pick(x.World, 0, 0, 1, 2) {
+	for range pick(x.World, 0, 0, 0, 1, 1, 2) {
 		pick(x.World, x.NewClient, x.NewClient, x.NewReplica)()
 	}
+	x.maxNodes = min(len(x.Nodes)+pick(x.World, 1, 1, 2, 5), 8)
 	standing := pick(x.World, 0, 0.5, 1)
 	for _, n := range x.Nodes {
 		if x.employ(n); x.chance(standing) {

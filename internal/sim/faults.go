@@ -54,10 +54,14 @@ func (x *exploration) storm(faults ...[]fault) {
 	kinds := slices.Concat(faults...)
 	w.rand.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 	kinds = append(kinds[:1+w.rand.IntN(pick(w, 3, len(kinds)))], x.certain...)
-	gap := w.TTL / pick[time.Duration](w, 1, 2, 4, 8)
-	for end := w.now + 2*w.TTL + w.upTo(3*w.TTL); w.now < end && w.err == nil; w.Run(w.upTo(gap)) {
+	gap := w.TTL / pick[time.Duration](w, 1, 2, 4, 8, 8)
+	for end := w.now + x.stormLength(); w.now < end && w.err == nil; w.Run(w.upTo(gap)) {
 		pick(w, kinds...)(pick(w, w.Nodes...))
 	}
+}
+
+func (x *exploration) stormLength() time.Duration {
+	return x.TTL/2 + x.upTo(pick(x.World, x.TTL, x.TTL, x.TTL, 2*x.TTL, 5*x.TTL))
 }
 
 // oneFaultAtATime checks promise 4: only the victim may lose a lock.
@@ -71,7 +75,7 @@ func (x *exploration) oneFaultAtATime() {
 		x.slowLink(n)
 	}
 	w.Settle()
-	for range 1 + w.rand.IntN(2) {
+	for range pick(w, 1, 1, 1, 2) {
 		if w.Run(w.upTo(w.TTL / 2)); w.err != nil || len(w.view.Members) < 3 {
 			break
 		}
@@ -197,7 +201,7 @@ func (x *exploration) admin(kind membership.AdminKind, target *Node) {
 }
 
 func (x *exploration) addMember(*Node) {
-	if x.view.Number > 0 && len(x.Nodes) < 8 {
+	if x.view.Number > 0 && len(x.Nodes) < x.maxNodes {
 		n := x.NewMember()
 		n.Start()
 		x.employ(n)
@@ -224,7 +228,7 @@ func (x *exploration) move(n *Node) {
 func (x *exploration) evict(n *Node) { x.admin(membership.Evict, n) }
 
 func (x *exploration) newClient(*Node) {
-	if len(x.Nodes) < 8 {
+	if len(x.Nodes) < x.maxNodes {
 		x.employ(x.NewClient())
 	}
 }

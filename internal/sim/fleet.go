@@ -158,8 +158,8 @@ func (x fleetRun) fleetStorm() {
 	}
 	w.rand.Shuffle(len(kinds), func(i, j int) { kinds[i], kinds[j] = kinds[j], kinds[i] })
 	kinds = append(kinds[:1+w.rand.IntN(pick(w, 3, len(kinds)))], x.launch)
-	gap := w.TTL / pick[time.Duration](w, 1, 1, 2, 4)
-	for end := w.now + w.TTL + w.upTo(3*w.TTL); w.now < end && w.err == nil; w.Run(w.upTo(gap)) {
+	gap := w.TTL / pick[time.Duration](w, 1, 2, 4)
+	for end := w.now + x.stormLength(); w.now < end && w.err == nil; w.Run(w.upTo(gap)) {
 		if len(f.Replicas) == 0 {
 			x.launch(nil)
 		}

@@ -160,7 +160,7 @@ func (w *World) wrap(from, to *Node, e *wire.Envelope) *parcel {
 	p.Envelope, p.from, p.sentAt, p.size = *e, from, w.now, 0
 	if w.Wire || w.limits[from] != nil || w.limits[to] != nil {
 		frame, err := w.encoder.Encode(e)
-		if err == nil {
+		if err == nil && w.Wire {
 			err = codec.Unmarshal(frame, &p.Envelope)
 		}
 		if err != nil {
@@ -169,7 +169,8 @@ func (w *World) wrap(from, to *Node, e *wire.Envelope) *parcel {
 		p.size = len(frame)
 		from.BytesSent += len(frame)
 		to.BytesReceived += len(frame)
-	} else if e.Data != nil {
+	}
+	if !w.Wire && e.Data != nil {
 		data := *e.Data
 		data.Packet.Messages = slices.Clone(data.Packet.Messages)
 		p.Data = &data

@@ -90,6 +90,9 @@ func (n *Node) start() {
 	w := n.w
 	p := &process{w: w, node: n, incarnation: peer.Incarnation(len(w.byIncarnation)+1) << 32, ttl: n.TTL, started: w.now, rate: 1, wakeAt: never}
 	p.incarnation |= peer.Incarnation(w.rand.Uint64N(1<<10)) << 52 // so that age doesn't decide ties
+	if w.Waited && w.view.Number == 0 && !n.Client {
+		p.jumped = w.Wait
+	}
 	if w.Drift {
 		p.rate = pick(w, 0.976, 1.024, 0.976+0.048*w.rand.Float64())
 	}

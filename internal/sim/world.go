@@ -30,6 +30,10 @@ type Config struct {
 	Wire     bool          // envelopes go through the codec, and their bytes are counted
 	Log      io.Writer     // gets a trace
 
+	// Waited starts each member with the founding's wait behind it, for as long as there has
+	// never been a view. Nothing but heartbeats would happen in that time.
+	Waited bool
+
 	// Slots keeps every member from leading, as under a registry.
 	Slots bool
 
