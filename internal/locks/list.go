@@ -1,7 +1,6 @@
 package locks
 
 import (
-	"github.com/peerlock/peerlock/internal/compact"
 	"github.com/peerlock/peerlock/internal/task"
 )
 
@@ -15,15 +14,13 @@ func (t *Table) List(name string, waiters bool, visit func(Holder)) task.Task {
 func (t *Table) walk(name string, waiters bool, visit func(*Call)) task.Task {
 	var steps task.Queue
 	inQueue := func(q *queue) {
-		lists := []*compact.List[*Call]{&q.holders}
+		calls := q.holders.All()
 		if waiters {
-			lists = []*compact.List[*Call]{&q.batch, &q.waiting, &q.tries[0].calls, &q.tries[1].calls}
+			calls = q.waiters()
 		}
-		for _, list := range lists {
-			for c := range list.All() {
-				if c.Kind <= Role {
-					visit(c)
-				}
+		for c := range calls {
+			if c.Kind <= Role {
+				visit(c)
 			}
 		}
 	}

@@ -28,14 +28,16 @@ func (k Kind) String() string {
 	return "semaphore"
 }
 
+// tokenCycle is eight ticks of the clock, of which one is for roles and one for semaphores.
+const tokenCycle = 8 * view.Step
+
 // mayUse reports whether a tick of the clock may be the token of such a name. No two kinds
 // that users see share a tick, so a name and a token tell a hold from those of other kinds.
-// Of every eight, one is for roles and one for semaphores.
 func (k Kind) mayUse(tick int64) bool {
-	switch tick / view.Step % 8 {
+	switch tick % tokenCycle {
 	case 0:
 		return k == Role || k == permit
-	case 4:
+	case tokenCycle / 2:
 		return k == Semaphore || k == permit
 	}
 	return k == Plain || k == permit

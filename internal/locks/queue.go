@@ -1,6 +1,8 @@
 package locks
 
 import (
+	"iter"
+
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/compact"
 )
@@ -59,6 +61,30 @@ func (q *queue) triesOf(shared bool) *tries {
 // pending returns the claims that have not been granted.
 func (q *queue) pending() [3]*claim {
 	return [...]*claim{&q.next, &q.tries[0].claim, &q.tries[1].claim}
+}
+
+// waiters visits the calls that do not hold yet.
+func (q *queue) waiters() iter.Seq[*Call] {
+	return func(yield func(*Call) bool) {
+		for _, list := range [...]*compact.List[*Call]{&q.batch, &q.waiting, &q.tries[0].calls, &q.tries[1].calls} {
+			for c := range list.All() {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// putClocksBack is for calls that began in another cluster, whose clock may have been ahead of
+// this one's. Otherwise no answer would ever seem to come after them.
+func (q *queue) putClocksBack(now int64) {
+	if q.writerSeen > now {
+		q.writerSeen = 0
+	}
+	for c := range q.waiters() {
+		c.clock = min(c.clock, now)
+	}
 }
 
 func (q *queue) request(c *claim) alg.Request {

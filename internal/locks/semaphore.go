@@ -38,7 +38,7 @@ func (s *permits) decided(ps *Parts, p *part) {
 	switch {
 	case p == s.turnstile && p.holds():
 		// Tokens rise in even steps, which this spreads evenly over the permits.
-		first, _ := bits.Mul64(uint64(p.clock)*0x9e3779b97f4a7c15, uint64(s.size))
+		first, _ := bits.Mul64(uint64(p.clock/tokenCycle)*0x9e3779b97f4a7c15, uint64(s.size))
 		s.first = int(first)
 		s.try(ps, s.weight)
 	case p == s.turnstile:

@@ -7,6 +7,7 @@
 package locks
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -45,7 +46,8 @@ type Table struct {
 	now    peer.Time
 	queues compact.Table[string, queue]
 	ready  []*queue // those that may need a tick of the clock
-	barred error    // why no call can succeed
+	closed error    // why no call can succeed any more
+	barred error    // why none can in this cluster
 	tasks  task.Queue
 
 	mutex      alg.Mutex // nil without a session
@@ -77,8 +79,8 @@ func (t *Table) Warning() time.Duration { return time.Duration(t.queued) * time.
 // Lock starts a call.
 func (t *Table) Lock(c *Call) {
 	switch {
-	case t.barred != nil:
-		c.Caller.Failed(t.barred)
+	case t.closed != nil || t.barred != nil:
+		c.Caller.Failed(cmp.Or(t.closed, t.barred))
 	case t.queued >= alg.MaxRequests:
 		c.Caller.Failed(errTooMany)
 	case c.Parts != nil:
@@ -199,6 +201,7 @@ func (t *Table) Declare(mutex alg.Mutex) task.Task {
 	t.generation++
 	return t.queues.Walk(func(q *queue) {
 		q.generation = t.generation
+		q.putClocksBack(t.cfg.Clock.Now())
 		for _, c := range [...]*claim{&q.held, &q.next, &q.tries[0].claim, &q.tries[1].claim} {
 			switch c.state {
 			case asked:
@@ -236,7 +239,8 @@ func (t *Table) Close(reason error) {
 			c.Caller.Failed(reason)
 		}
 	}
-	t.Bar(reason)
+	t.closed = reason
+	t.failWaiters(reason)
 }
 
 // Abort is Close with no more calls to the algorithm.
@@ -245,14 +249,19 @@ func (t *Table) Abort(reason error) {
 	t.Close(reason)
 }
 
-// Bar fails every call that waits, now or later.
+// Bar fails every call that waits, now or later, until a nil reason lifts it.
 func (t *Table) Bar(reason error) {
-	t.barred = reason
+	if t.barred = reason; reason != nil {
+		t.failWaiters(reason)
+	}
+}
+
+func (t *Table) failWaiters(reason error) {
 	for ps := range t.unfinished.All() {
 		(*ps).fail(reason)
 	}
 	for q := range t.queues.All() {
-		for _, c := range slices.Concat(slices.Collect(q.batch.All()), slices.Collect(q.waiting.All()), slices.Collect(q.tries[0].calls.All()), slices.Collect(q.tries[1].calls.All())) {
+		for _, c := range slices.Collect(q.waiters()) {
 			t.Fail(c, reason)
 		}
 	}

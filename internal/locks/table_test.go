@@ -208,6 +208,32 @@ func TestBusyFailsOnlyTheTryLocksThatHadBegun(t *testing.T) {
 	}
 }
 
+func TestATryLockFromAClusterWithALaterClockCanBeRefused(t *testing.T) {
+	r := newRig()
+	r.clock = r.ceiling / 2
+	try := r.start(Call{Try: true})
+	r.Lose()
+	r.clock = 0
+	r.newEpoch()
+	if r.Busy(alg.Message{Request: r.mutex.open[0]}); !errors.Is(try.err, errs.ErrLocked) {
+		t.Errorf("it ended with %v", try.err)
+	}
+}
+
+func TestABarCanBeLiftedButNotAClose(t *testing.T) {
+	r, barred := newRig(), errors.New("barred")
+	r.Bar(barred)
+	first := r.start(Call{})
+	r.Bar(nil)
+	second := r.start(Call{})
+	r.win()
+	r.Close(errs.ErrClosed)
+	r.Bar(nil)
+	if third := r.start(Call{}); !errors.Is(first.err, barred) || second.token == 0 || !errors.Is(third.err, errs.ErrClosed) {
+		t.Errorf("the calls ended with %v, the token %d and %v", first.err, second.token, third.err)
+	}
+}
+
 func TestATryLockWaitsATTLForAMajority(t *testing.T) {
 	r := newRig()
 	r.problem = "no majority"

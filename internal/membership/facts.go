@@ -89,7 +89,7 @@ func (f Facts) TimeOfDay(voters peer.Voters) time.Duration {
 	for _, s := range voters {
 		if s == f.Store {
 			clocks = append(clocks, f.Unix)
-		} else if c, ok := f.Peers.With(s); ok {
+		} else if c, ok := f.Peers.With(s); ok && c.Report.Unix != 0 { // one that has only refused this node has not told its time
 			clocks = append(clocks, c.Report.Unix)
 		}
 	}

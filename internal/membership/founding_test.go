@@ -40,6 +40,20 @@ func clientBoard(seeds ...string) *board {
 	return b
 }
 
+// A client that follows a new cluster has at first only been refused by its members.
+func TestAMemberThatHasNotToldItsTimeDoesNotCount(t *testing.T) {
+	b := clientBoard("a", "b", "c")
+	b.Now = time.Minute
+	b.hear("b", b.View.Member("b").Store).Unix = time.Hour
+	if got := b.TimeOfDay(b.Voters); got != 0 {
+		t.Errorf("by one clock of three, the time is %v", got)
+	}
+	b.hear("c", b.View.Member("c").Store).Unix = 2 * time.Hour
+	if got := b.TimeOfDay(b.Voters); got != time.Hour+time.Minute {
+		t.Errorf("by two, it is %v", got)
+	}
+}
+
 func TestAFounderWaitsForTheLongestLeaseThatMayStand(t *testing.T) {
 	const since = time.Minute
 	for name, k := range map[string]struct {

@@ -91,7 +91,9 @@ func (s *Service) Advance(now peer.Time) {
 // Install follows a view, and the node's session in it, which may be 0.
 func (s *Service) Install(v *view.View, self alg.Session, backend *alg.Backend, method *alg.ElectionMethod) {
 	canLock := s.cfg.Node.Store != 0 || backend.Clients
-	if !canLock {
+	if canLock {
+		s.Locks.Bar(nil) // the cluster may have been founded again, with another algorithm
+	} else {
 		s.Locks.Bar(fmt.Errorf("peerlock: a client can't lock under %s, in which only members take part; run this node as a member, or found the cluster with lin or centralized", backend.Name))
 	}
 	if self == 0 {

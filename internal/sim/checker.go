@@ -13,16 +13,12 @@ import (
 // A checker watches for broken promises, and for broken invariants that would lead
 // to one only with more bad luck.
 type checker struct {
-	world   *World
-	err     error
-	stalled bool   // err is a lack of progress
-	serial  uint64 // counts the ends of holds
+	world  *World
+	err    error
+	serial uint64 // counts the ends of holds
 
 	// Grants counts the locks granted.
 	Grants int
-	// Excused is set if a run lost a majority of disks while no clock was right, so that
-	// only exclusion counts.
-	Excused bool
 	// Reached counts the rare paths taken.
 	Reached Paths
 
@@ -82,10 +78,8 @@ func (k *checker) checkLeader(p *process, l leader.Leader) {
 func (k *checker) checkWork(p *process) {
 	for _, n := range k.world.Nodes {
 		q := n.proc
-		if q != nil && q != p && q.working != 0 && q.leased() {
-			if s := k.view.Session(q.Session()); s != nil && k.views[s.Joined] != nil && k.views[s.Joined].Floor <= q.working {
-				k.breach(fmt.Errorf("%s leads while the work of %s is still running", p.node.ID, n.ID))
-			}
+		if q != nil && q != p && q.working != 0 && q.leased() && q.Session() == q.workingIn && k.view.Has(q.workingIn) {
+			k.breach(fmt.Errorf("%s leads while the work of %s is still running", p.node.ID, n.ID))
 		}
 	}
 }

@@ -64,6 +64,25 @@ func (x *exploration) loseDisks() {
 	x.storm(x.commonFaults())
 }
 
+// foundUnderEarlierClocks wipes every disk just as all clocks are put back. Tokens and terms
+// then fall, but clients must follow the new cluster, and all other promises hold.
+func (x *exploration) foundUnderEarlierClocks() {
+	for _, n := range x.Nodes {
+		n.ClockError = time.Hour
+	}
+	x.employ(x.NewClient())
+	x.Nodes[len(x.Nodes)-1].Stand(true)
+	x.Settle()
+	x.Run(x.upTo(x.TTL / 2))
+	for _, n := range x.Nodes {
+		if n.ClockError = 0; !n.Client {
+			n.Wipe()
+			x.startLater(n)
+		}
+	}
+	x.Waited, x.wrongClocks, x.view = false, true, &view.View{}
+}
+
 // wipeWithFirstList restarts a founder blank, with the list that it founded the cluster with.
 // A majority keeps its disks.
 func (x *exploration) wipeWithFirstList(n *Node) {

@@ -53,12 +53,14 @@ func Explore(seed uint64, log io.Writer) *World {
 	x := &exploration{clients: backend.Clients, rough: true, busy: true, World: New(cfg)}
 	x.logf("seed %d: %d members, %+v", seed, x.Members, x.Settings)
 	x.startWorkload()
-	switch kind := x.rand.IntN(16); {
-	case kind < 2:
+	switch kind := x.rand.IntN(64); {
+	case kind < 1:
+		x.foundUnderEarlierClocks()
+	case kind < 9:
 		x.loseDisks()
-	case kind < 4:
+	case kind < 17:
 		x.goBackInTime()
-	case kind < 8 && x.Members >= 3:
+	case kind < 33 && x.Members >= 3:
 		x.oneFaultAtATime()
 	default:
 		x.setClocks()
@@ -66,9 +68,6 @@ func Explore(seed uint64, log io.Writer) *World {
 	}
 	x.recover()
 	x.finish()
-	if x.stalled && x.historyLost && x.clocksUntrusted() {
-		x.err, x.Excused = nil, true // nothing tells which history is the later
-	}
 	return x.World
 }
 

@@ -25,8 +25,8 @@ var onceFailed = []uint64{247, 424, 917, 1188, 3376, 3939, 5712, 41152, 50531, 5
 
 // totals add up over runs, and so do those of different ranges of seeds.
 type totals struct {
-	seeds, registry, failed, excused, grants, steps int
-	reached                                         [paths]int
+	seeds, registry, failed, grants, steps int
+	reached                                [paths]int
 }
 
 func (s *totals) add(w *World) {
@@ -38,7 +38,6 @@ func (s *totals) add(w *World) {
 	s.seeds, s.grants, s.steps = s.seeds+1, s.grants+w.Grants, s.steps+int(w.steps)
 	count(&s.registry, w.fleet != nil)
 	count(&s.failed, w.Err() != nil)
-	count(&s.excused, w.Excused)
 	for p, taken := range w.Reached {
 		count(&s.reached[p], taken)
 	}
@@ -50,7 +49,6 @@ func (s *totals) String() string {
 	line(s.seeds, "seeds")
 	line(s.registry, "seeds with a registry")
 	line(s.failed, "seeds failed")
-	line(s.excused, "seeds lost a majority of disks with no clock right")
 	line(s.grants, "grants checked")
 	line(s.steps, "steps")
 	for p := range paths {

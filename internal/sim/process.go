@@ -45,8 +45,9 @@ type process struct {
 	calls       []*Call
 	leader      leader.Leader
 	candidate   bool
-	working     int64 // the term whose work is running
-	steppedDown int64 // the last term whose work was cancelled
+	working     int64       // the term whose work is running
+	workingIn   alg.Session // and its session
+	steppedDown int64       // the last term whose work was cancelled
 	view        *view.View
 	declared    uint64 // the last epoch in which it declared
 }
@@ -118,7 +119,7 @@ func (p *process) step(fn func()) {
 		p.later(w.upTo(w.Delay), func() {})
 	}
 	if p.candidate && p.leader.Self && p.working == 0 {
-		p.working = p.leader.Term
+		p.working, p.workingIn = p.leader.Term, p.Session()
 		p.Service.Office.BeginWork()
 		w.checkWork(p)
 	}

@@ -138,7 +138,6 @@ func (w *World) Settle() { w.demand("the cluster to settle", 20*w.TTL, w.settled
 func (w *World) demand(what string, limit time.Duration, cond func() bool) {
 	for end := w.now + limit; w.err == nil && !cond(); w.Run(w.TTL / 64) {
 		if w.now >= end {
-			w.stalled = true
 			w.failf("no progress: waited %v for %s\n%s", limit, what, w.describe())
 		}
 	}
