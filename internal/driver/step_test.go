@@ -73,7 +73,9 @@ func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 			}
 		},
 		"after a commit": func(_ *testing.T, d *Driver) {
-			d.step(func() { d.node.Service.Lock(&locks.Call{Name: "a vote to commit", Caller: faultyCaller{onGrant: true}}) })
+			d.step(func() {
+				d.node.Service.Lock(&locks.Call{Name: "a vote to commit", Caller: faultyCaller{onGrant: true}})
+			})
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

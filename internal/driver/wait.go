@@ -39,7 +39,9 @@ func (h *Hold) wait(ctx context.Context) {
 	}
 }
 
-func (h *Hold) inquire() { h.driver.callStep(false, func() { h.driver.node.Service.Locks.Inquire(&h.call) }) }
+func (h *Hold) inquire() {
+	h.driver.callStep(false, func() { h.driver.node.Service.Locks.Inquire(&h.call) })
+}
 
 func describe(blocker locks.Holder) string {
 	text := fmt.Sprintf("the %v %q", blocker.Kind, blocker.Name)
