@@ -45,6 +45,10 @@ func (n *Node) Every(ctx context.Context, name string, period time.Duration, fn 
 // Tick is for a job that cron or another scheduler starts on several hosts. It
 // returns the tick of [Node.Every] that the scheduler has just fired for, which may
 // be up to 30 s or half a period early. Give tick.UnixNano() to [Node.Once].
+//
+// If the members' clocks have jumped back, so that the name's last tick is over a
+// minute ahead, Once can't tell whether this one has run. It returns an error until
+// the time has caught up, or [Node.Forget] is called.
 func (n *Node) Tick(ctx context.Context, period time.Duration) (time.Time, error) {
 	return n.driver.Tick(ctx, period)
 }

@@ -149,6 +149,34 @@ func TestEveryGoesOnAfterTheClocksWereAhead(t *testing.T) {
 	})
 }
 
+func TestOnceRefusesATickAfterTheClocksWereAhead(t *testing.T) {
+	t.Parallel()
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Found(3)
+		tick := func(n *Node, period time.Duration) int64 {
+			at, err := n.Tick(c.Ctx, period)
+			c.OK(err)
+			return at.UnixNano()
+		}
+		runs(c, n[0], "job", time.Now().Add(1000*time.Second).UnixNano(), true)
+		for _, node := range n {
+			seq := tick(node, time.Second)
+			tick(node, time.Hour) // for another job
+			ran, err := node.Once(c.Ctx, "job", seq, succeed)
+			Equal(c, "ran", ran, false)
+			Says(c, err, "ahead of the members' clocks", "Forget")
+			runs(c, node, "job", seq-1, false)
+		}
+
+		c.OK(n[0].Forget(c.Ctx, "job"))
+		late := tick(n[0], time.Minute)
+		runs(c, n[0], "job", late, true)
+		c.Pass(time.Until(time.Unix(0, late).Add(31 * time.Second)))
+		runs(c, n[1], "job", tick(n[1], time.Minute), true) // as early as a scheduler may be
+		runs(c, n[0], "job", late, false)
+	})
+}
+
 func TestEveryReturnsWhy(t *testing.T) {
 	t.Parallel()
 	Simulate(t, peerlock.Lin, func(c *Cluster) {

@@ -63,7 +63,8 @@ type Driver struct {
 	roles      roleWatches
 	calls      callWatch
 	stats      Stats
-	recent     recent // waits that have ended
+	recent     recent                  // waits that have ended
+	ticks      map[time.Duration]int64 // the last answer of Tick for each period, in Unix nanoseconds
 	monitor    monitor
 }
 
@@ -73,7 +74,7 @@ func Start(c *config.Config) (*Driver, error) { return launch(c, nil) }
 // launch starts a node. With a slot, that node is the slot's member inside a replica.
 func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	d = &Driver{
-		config: c, monitor: newMonitor(c),
+		config: c, monitor: newMonitor(c), ticks: make(map[time.Duration]int64),
 		stepDue: make(chan struct{}, 1), finished: make(chan struct{}), left: make(chan struct{}), closed: make(chan struct{}),
 	}
 	d.disk = disk{driver: d, commits: make(chan []store.Record, 1)}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/errs"
@@ -60,7 +62,27 @@ func (d *Driver) Tick(ctx context.Context, period time.Duration) (time.Time, err
 	if err != nil {
 		return time.Time{}, err
 	}
-	return time.Unix(0, int64(now+min(period/2, maxEarly))).Truncate(period), nil
+	tick := time.Unix(0, int64(now+min(period/2, maxEarly))).Truncate(period)
+	d.callStep(false, func() { d.ticks[period] = tick.UnixNano() })
+	return tick, nil
+}
+
+// checkSkip follows the skipping of seq for the sake of a higher number, last. If seq is from
+// Tick and last is in the future, the clocks have jumped back, and the work may not be done.
+//
+// It can't be run either, since the record does not say which lower ticks have run: none if the
+// clocks had leapt ahead, but all if they had drifted, or are wrong now.
+func (d *Driver) checkSkip(ctx context.Context, name string, seq, last int64) error {
+	var isTick bool
+	if d.callStep(false, func() { isTick = slices.Contains(slices.Collect(maps.Values(d.ticks)), seq) }); !isTick {
+		return nil
+	}
+	now, err := d.clusterTime(ctx)
+	if err != nil || time.Duration(last)-now <= 2*maxEarly {
+		return err
+	}
+	return fmt.Errorf("peerlock: can't run %q before its last tick, %s, which is ahead of the members' clocks; if they are right, Forget its name",
+		name, time.Unix(0, last).UTC().Format(time.RFC3339))
 }
 
 // Every tries each tick once, until ctx ends, the node closes, or the name is refused.

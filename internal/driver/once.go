@@ -101,10 +101,14 @@ func (r *run) once(seq int64, fn func() error) (ran bool, last int64, err error)
 // Once calls fn under the name's lock, unless seq or a higher number has succeeded.
 func (d *Driver) Once(ctx context.Context, name string, seq int64, fn func(context.Context, int64) error) (ran bool, err error) {
 	for {
+		var last int64
 		err = d.withRun(ctx, name, func(r *run) (err error) {
-			ran, _, err = r.once(seq, func() error { return fn(r.ctx, r.hold.Token()) })
+			ran, last, err = r.once(seq, func() error { return fn(r.ctx, r.hold.Token()) })
 			return err
 		})
+		if err == nil && last > seq {
+			return false, d.checkSkip(ctx, name, seq, last)
+		}
 		if ran || !errors.Is(err, errs.ErrLost) { // until fn starts, the caller is only a waiter
 			return ran, err
 		}
