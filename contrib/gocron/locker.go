@@ -15,77 +15,111 @@ import (
 func patience(ttl time.Duration) time.Duration { return ttl / 4 }
 
 // A Locker is a [gocron.Locker] that locks "gocron/job/" plus the job's name.
-// Give every job a name of its own with [gocron.WithName].
+// Jobs that share a name stay with one scheduler, so each scheduler must have them
+// all. Without [gocron.WithName], the name is that of the job's function.
 type Locker struct {
 	node *peerlock.Node
 	ttl  time.Duration
 
-	mu    sync.Mutex
-	owned map[string]*ownership // by job
+	mu     sync.Mutex
+	owned  map[string]*ownership // by name
+	trying map[string]bool       // names whose locks are being asked for
+	tried  *sync.Cond
 }
 
-// An ownership is a job that stays with this scheduler. Its locker's mutex guards it.
+// A jobID tells apart the jobs of one name. It is the Done channel of the context that gocron
+// keeps for each job, which ends when the job is removed or updated, or its scheduler stops.
+type jobID <-chan struct{}
+
+// An ownership is a name whose jobs stay with this scheduler. Its locker's mutex guards it.
 type ownership struct {
 	lock      *peerlock.Lock
-	scheduled context.Context // ends when the job is removed, or its scheduler stops
-	unwatch   func() bool
-	running   bool
+	scheduled map[jobID]func() bool // each stops the watch on its job's context
+	running   map[jobID]context.Context
 	lastRun   time.Time // when that ended
+}
+
+// mayBeRunning counts the run of any job that has ended, since an update or a restart
+// gives the same job a new ID.
+func (o *ownership) mayBeRunning(job jobID) bool {
+	for id, ctx := range o.running {
+		if id == job || ctx.Err() != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // NewLocker returns a Locker for one scheduler.
 func NewLocker(node *peerlock.Node) *Locker {
-	return &Locker{node: node, ttl: node.Status().TTL, owned: make(map[string]*ownership)}
+	l := &Locker{node: node, ttl: node.Status().TTL, owned: make(map[string]*ownership), trying: make(map[string]bool)}
+	l.tried = sync.NewCond(&l.mu)
+	return l
 }
 
 // Lock claims this tick of a job, and the later ones until ctx ends. The error is
 // [peerlock.ErrLocked] if another scheduler has the job, or the last run is still going.
-func (l *Locker) Lock(ctx context.Context, job string) (gocron.Lock, error) {
+func (l *Locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
+	asking, cancel := context.WithTimeout(ctx, patience(l.ttl))
+	defer cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	o := l.owned[job]
-	switch {
-	case o != nil && o.running: // even if it has lost its lock
+	for l.trying[name] { // or else jobs that are due together would refuse each other
+		l.tried.Wait()
+	}
+	o, job := l.owned[name], jobID(ctx.Done())
+	switch held := o != nil && o.lock.Err() == nil; {
+	case held && o.mayBeRunning(job), !held && o != nil && len(o.running) > 0:
 		return nil, peerlock.ErrLocked
-	case o == nil || o.lock.Err() != nil:
-		lock, err := l.try(ctx, job)
+	case !held:
+		lock, err := l.try(asking, name)
 		if err != nil {
 			return nil, err
 		}
-		o = &ownership{lock: lock}
-		l.owned[job] = o
+		o = &ownership{lock: lock, scheduled: make(map[jobID]func() bool), running: make(map[jobID]context.Context)}
+		l.owned[name] = o
 		// A node that is closing ends its locks, and then waits for them.
-		context.AfterFunc(lock.Context(), func() { l.review(job, o) })
-	default:
-		o.unwatch()
+		context.AfterFunc(lock.Context(), func() { l.review(name, o) })
 	}
-	o.running, o.scheduled, o.unwatch = true, ctx, context.AfterFunc(ctx, func() { l.review(job, o) })
-	return &run{locker: l, job: job, ownership: o}, nil
+	if o.running[job] = ctx; o.scheduled[job] == nil {
+		o.scheduled[job] = context.AfterFunc(ctx, func() {
+			l.mu.Lock()
+			delete(o.scheduled, job)
+			l.mu.Unlock()
+			l.review(name, o)
+		})
+	}
+	return &run{locker: l, name: name, job: job, ownership: o}, nil
 }
 
 // try lets go of the mutex while it waits.
-func (l *Locker) try(ctx context.Context, job string) (*peerlock.Lock, error) {
+func (l *Locker) try(ctx context.Context, name string) (*peerlock.Lock, error) {
+	l.trying[name] = true
 	l.mu.Unlock()
-	defer l.mu.Lock()
-	ctx, cancel := context.WithTimeout(ctx, patience(l.ttl))
-	defer cancel()
-	return l.node.TryLock(ctx, "gocron/job/"+job)
+	lock, err := l.node.TryLock(ctx, "gocron/job/"+name)
+	l.mu.Lock()
+	delete(l.trying, name)
+	l.tried.Broadcast()
+	return lock, err
 }
 
-// review gives up a job that can't stay. That waits for a TTL after its last run, or a
+// review gives up a name that can't stay. That waits for a TTL after its last run, or a
 // scheduler that is behind would repeat it.
-func (l *Locker) review(job string, o *ownership) {
+func (l *Locker) review(name string, o *ownership) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if o.running || o.scheduled.Err() == nil && o.lock.Err() == nil {
+	if len(o.running) > 0 || len(o.scheduled) > 0 && o.lock.Err() == nil {
 		return
 	}
 	if wait := l.ttl - time.Since(o.lastRun); wait > 0 {
-		time.AfterFunc(wait, func() { l.review(job, o) })
+		time.AfterFunc(wait, func() { l.review(name, o) })
 		return
 	}
-	if o.unwatch(); l.owned[job] == o {
-		delete(l.owned, job)
+	for _, unwatch := range o.scheduled {
+		unwatch()
+	}
+	if l.owned[name] == o {
+		delete(l.owned, name)
 	}
 	_ = o.lock.Unlock() // a loss after the run is no news
 }
@@ -93,7 +127,8 @@ func (l *Locker) review(job string, o *ownership) {
 // A run is one tick of one job.
 type run struct {
 	locker    *Locker
-	job       string
+	name      string
+	job       jobID
 	ownership *ownership
 	ended     sync.Once
 }
@@ -103,9 +138,10 @@ func (r *run) Unlock(context.Context) error {
 	l, o := r.locker, r.ownership
 	r.ended.Do(func() {
 		l.mu.Lock()
-		o.running, o.lastRun = false, time.Now()
+		delete(o.running, r.job)
+		o.lastRun = time.Now()
 		l.mu.Unlock()
-		l.review(r.job, o)
+		l.review(r.name, o)
 	})
 	return o.lock.Err()
 }

@@ -1,6 +1,7 @@
 package peerlockcron_test
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"testing"
@@ -88,6 +89,54 @@ func TestEachKindOfJobRunsAsOnOneScheduler(t *testing.T) {
 			}
 		})
 	}
+}
+
+// gocron names both jobs after their function. The first is removed halfway, which must not move the second.
+func TestUnnamedJobsWithOneFunction(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const period = 4 * ttl
+		cluster, start := peerlocktest.NewCluster(t, 3), time.Now()
+		var runs [2]atomic.Int32
+		work := func(job int) {
+			runs[job].Add(1)
+			time.Sleep(jobTime)
+		}
+		for i := range 2 {
+			s, err := gocron.NewScheduler(lockerOf(cluster.Node(i)))
+			must(t, err)
+			defer s.Shutdown() //nolint:errcheck // the test is over
+			first, err := s.NewJob(gocron.DurationJob(period), gocron.NewTask(work, 0))
+			must(t, err)
+			_, err = s.NewJob(gocron.DurationJob(period), gocron.NewTask(work, 1))
+			must(t, err)
+			s.Start()
+			time.AfterFunc(time.Until(start.Add(5*period+period/2)), func() { _ = s.RemoveJob(first.ID()) })
+			time.Sleep(skew)
+		}
+		time.Sleep(time.Until(start.Add(5*period + 3*period/4)))
+		if holders, err := cluster.Node(2).Holders(t.Context(), ""); len(holders) != 1 {
+			t.Errorf("with one job left, the holders are %v, %v", holders, err)
+		}
+		time.Sleep(5 * period)
+		if runs[0].Load() != 5 || runs[1].Load() != 10 {
+			t.Errorf("%d and %d runs, want 5 and 10", runs[0].Load(), runs[1].Load())
+		}
+	})
+}
+
+func TestAnUpdatedJobDoesNotRunBesideItsLastRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		locker := peerlockcron.NewLocker(peerlocktest.NewCluster(t, 1).Node(0))
+		old, update := context.WithCancel(t.Context())
+		defer update()
+		run, err := locker.Lock(old, "report")
+		must(t, err)
+		update()
+		if _, err := locker.Lock(t.Context(), "report"); !errors.Is(err, peerlock.ErrLocked) {
+			t.Errorf("got %v, want ErrLocked", err)
+		}
+		must(t, run.Unlock(t.Context()))
+	})
 }
 
 func TestAJobMovesWhenItsSchedulerDropsIt(t *testing.T) {
