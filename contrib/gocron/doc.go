@@ -16,8 +16,10 @@
 // # Limits
 //
 //   - A tick is skipped if it comes while there is no majority, or within about a
-//     TTL after the job's scheduler has died or stopped.
-//   - When a job moves, a scheduler that is behind can repeat a tick.
+//     TTL after the job's scheduler has died or stopped. An Elector also skips one
+//     that it can't record within a TTL, as when a registry is down.
+//   - When a job moves, a scheduler can repeat a tick if it asks late, or if its clock
+//     is behind by over half a TTL under a Locker, or an hour under an Elector.
 //     [peerlock.Node.Every] remembers which have run.
 //   - Each scheduler counts [gocron.WithLimitedRuns] for itself.
 //   - gocron gives a job neither the lock's context nor its token, so a job goes on

@@ -2,72 +2,129 @@ package peerlockcron
 
 import (
 	"context"
-	"sync"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/peerlock/peerlock"
 )
+
+// maxLag is how far a new leader's clock may be behind the last run. Beyond that one of the
+// clocks is taken to be wrong, or else a single run with a wrong year would stop every job.
+const maxLag = time.Hour
+
+var errProbe = errors.New("only a probe")
 
 // An Elector is a [gocron.Elector] whose leader is the holder of the lock
 // "gocron/leader/" plus a group's name. It doesn't go by [peerlock.Node.Leader],
 // which may be a member that runs no scheduler.
 //
 // The first scheduler to have a job due leads, until it is closed or loses the lock.
+// Before a run it records its time with [peerlock.Node.Once], under "gocron/ran/" plus
+// the group's name. The next leader runs nothing until its own clock has passed that.
 type Elector struct {
-	node *peerlock.Node
-	name string
-	ttl  time.Duration
+	node   *peerlock.Node
+	name   string
+	record string
+	ttl    time.Duration
+	now    func() time.Time // the scheduler's clock
 
-	mu      sync.Mutex // held while asking, so that jobs due together get one answer
-	lock    *peerlock.Lock
-	lastRun time.Time
-	closed  bool
+	// turn is held while asking, so that jobs due together get one answer. A wait for a
+	// mutex would stop the time under testing/synctest.
+	turn     chan struct{}
+	lock     *peerlock.Lock
+	recorded int64 // the Unix time of the last run under this lock, or 0
+	lastRun  time.Time
+	closed   bool
 }
 
 // NewElector returns an Elector for one scheduler. Schedulers that have the same
 // jobs must give the same group.
 func NewElector(node *peerlock.Node, group string) *Elector {
-	return &Elector{node: node, name: "gocron/leader/" + group, ttl: node.Status().TTL}
+	return &Elector{
+		node: node, name: "gocron/leader/" + group, record: "gocron/ran/" + group,
+		ttl: node.Status().TTL, now: time.Now, turn: make(chan struct{}, 1),
+	}
 }
 
 // IsLeader returns nil if this scheduler leads, and [peerlock.ErrLocked] if
-// another does.
+// another does, or may have run this tick.
 func (e *Elector) IsLeader(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience(e.ttl))
+	now := e.now().Unix() // before any wait, to be close to the tick
+	ctx, cancel := context.WithTimeout(ctx, e.ttl)
 	defer cancel()
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	asking, cancel := context.WithTimeout(ctx, patience(e.ttl))
+	defer cancel()
+	defer e.takeTurn()()
 	if e.closed {
 		return peerlock.ErrClosed
 	}
 	if e.lock == nil || e.lock.Err() != nil {
-		lock, err := e.node.TryLock(ctx, e.name)
+		lock, err := e.node.TryLock(asking, e.name)
 		if err != nil {
 			return err
 		}
-		e.lock = lock
+		e.lock, e.recorded = lock, 0
 		// A node that is closing ends its locks, and then waits for them.
 		context.AfterFunc(lock.Context(), func() {
-			e.mu.Lock()
-			defer e.mu.Unlock()
+			defer e.takeTurn()()
 			e.resign(lock)
 		})
 	}
+	if e.recorded == 0 {
+		if err := e.checkCaughtUp(ctx, now); err != nil {
+			return err
+		}
+	}
+	if now > e.recorded {
+		if _, err := e.node.Once(ctx, e.record, now, func(context.Context, int64) error { return nil }); err != nil {
+			return err
+		}
+		e.recorded = now
+	}
 	e.lastRun = time.Now()
-	return nil
+	return e.lock.Err() // if it has passed on, the next leader may have missed the record
+}
+
+// checkCaughtUp fails if an earlier leader has run a job at this time by its own clock, or later.
+func (e *Elector) checkCaughtUp(ctx context.Context, now int64) error {
+	// gocron asks a little after the tick, which may have been in the second before.
+	if behind, err := e.ranSince(ctx, now-1); err != nil || !behind {
+		return err
+	}
+	switch wrong, err := e.ranSince(ctx, now+int64(maxLag/time.Second)); {
+	case err != nil:
+		return err
+	case wrong:
+		return e.node.Forget(ctx, e.record)
+	}
+	return fmt.Errorf("peerlockcron: this scheduler's clock has yet to pass the last leader's last run: %w", peerlock.ErrLocked)
+}
+
+// ranSince reports whether the record has reached a Unix time. A run that fails leaves it as it is.
+func (e *Elector) ranSince(ctx context.Context, unix int64) (bool, error) {
+	_, err := e.node.Once(ctx, e.record, unix, func(context.Context, int64) error { return errProbe })
+	if errors.Is(err, errProbe) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Close lets another scheduler lead, from a TTL after the last job began. Call it
 // after shutting the scheduler down, if the node is to stay open.
 func (e *Elector) Close() {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	defer e.takeTurn()()
 	if e.closed = true; e.lock != nil {
 		e.resign(e.lock)
 	}
 }
 
-// resign needs the mutex.
+func (e *Elector) takeTurn() (end func()) {
+	e.turn <- struct{}{}
+	return func() { <-e.turn }
+}
+
+// resign needs the turn.
 func (e *Elector) resign(lock *peerlock.Lock) {
 	time.AfterFunc(e.ttl-time.Since(e.lastRun), func() { _ = lock.Unlock() })
 }

@@ -202,3 +202,39 @@ func TestElectorClose(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLeadMovesToASchedulerThatIsFarBehind(t *testing.T) {
+	const lag = 5 * ttl
+	for name, first := range map[string]time.Duration{"the old leader is ahead": -lag, "the new leader is behind": 0} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				next := first
+				f := newFleet(t, func(n *peerlock.Node) gocron.SchedulerOption {
+					e := peerlockcron.NewElector(n, "app").Behind(next)
+					next += lag
+					return gocron.WithDistributedElector(e)
+				}, 2, 2*ttl, lag, "report", "sweep")
+				f.until(3)
+				f.Crash(0)
+				f.until(ticks + 3) // for the lag
+				f.check(t, 0)
+			})
+		})
+	}
+}
+
+func TestALeaderWithAWrongYearDoesNotStopTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := peerlocktest.NewCluster(t, 3)
+		for i, lag := range []time.Duration{-365 * 24 * time.Hour, 0} {
+			e := peerlockcron.NewElector(cluster.Node(i), "app").Behind(lag)
+			must(t, e.IsLeader(t.Context()))
+			e.Close()
+			time.Sleep(2 * ttl)
+		}
+		late := peerlockcron.NewElector(cluster.Node(2), "app").Behind(time.Minute)
+		if err := late.IsLeader(t.Context()); !errors.Is(err, peerlock.ErrLocked) {
+			t.Errorf("behind the second leader: got %v, want ErrLocked", err)
+		}
+	})
+}
