@@ -13,7 +13,8 @@ import (
 // A run has succeeded once fn has returned nil with its lock not lost, and the
 // members have stored that. Once waits up to a TTL for them after ctx has ended.
 // If fn fails or its node dies, the next caller runs it, so it must be safe to
-// repeat.
+// repeat. Runs are forgotten if the members' disks or their registry lose them, as
+// when a backup is restored.
 //
 // A cluster remembers up to 1,024 names, of 64 KiB in all, and refuses others
 // before fn runs. So put what varies into seq, and see [Node.Forget].

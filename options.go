@@ -53,8 +53,8 @@ func WithPeers(peers ...string) Option { return func(o *options) { o.PeerLists =
 
 // WithRegistry makes this node one of any number of stateless replicas, in place of
 // [WithPeers] and [WithDataDir]. The cluster's three members are slots, which the replicas
-// keep in r and share out among themselves. Locks never touch r, but they end if it is
-// down for about its lease. It works with [Lin] and [Centralized].
+// keep in r and share out among themselves. Locks never touch r, but they may end if it is
+// down for over half its lease. It works with [Lin] and [Centralized].
 //
 // The ID defaults to the host name with a random suffix. Over TCP, unless [WithSecret],
 // [WithTLS] or [WithInsecure] is given, a secret is generated and kept in r. With

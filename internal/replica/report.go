@@ -26,7 +26,7 @@ func (r *Replica) reportFailure() {
 		f.since, f.warnAt = max(now, 1), now+r.machine.Charter().Lease/5
 	case now >= f.warnAt:
 		f.warned, f.warnAt = true, now+reminder
-		r.cfg.Report(slog.LevelWarn, "the registry is failing, and locks end if that lasts for its lease", slog.String("reason", err.Error()))
+		r.cfg.Report(slog.LevelWarn, "the registry is failing, and locks may end if that lasts for over half its lease", slog.String("reason", err.Error()))
 	}
 }
 
