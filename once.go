@@ -13,7 +13,8 @@ import (
 // A run has succeeded once fn has returned nil with its lock not lost, and the
 // members have stored that. Once waits up to a TTL for them after ctx has ended.
 // If fn fails or its node dies, the next caller runs it, so it must be safe to
-// repeat.
+// repeat. Runs are forgotten if the members' disks or their registry lose them, as
+// when a backup is restored.
 //
 // A cluster remembers up to 1,024 names, of 64 KiB in all, and refuses others
 // before fn runs. So put what varies into seq, and see [Node.Forget].
@@ -45,6 +46,10 @@ func (n *Node) Every(ctx context.Context, name string, period time.Duration, fn 
 // Tick is for a job that cron or another scheduler starts on several hosts. It
 // returns the tick of [Node.Every] that the scheduler has just fired for, which may
 // be up to 30 s or half a period early. Give tick.UnixNano() to [Node.Once].
+//
+// If the members' clocks have jumped back, so that the name's last tick is over a
+// minute ahead, Once can't tell whether this one has run. It returns an error until
+// the time has caught up, or [Node.Forget] is called.
 func (n *Node) Tick(ctx context.Context, period time.Duration) (time.Time, error) {
 	return n.driver.Tick(ctx, period)
 }
