@@ -15,73 +15,77 @@ import (
 func patience(ttl time.Duration) time.Duration { return ttl / 4 }
 
 // A Locker is a [gocron.Locker] that locks "gocron/job/" plus the job's name.
-// Jobs that share a name stay with one scheduler, so each scheduler must have them
-// all. Without [gocron.WithName], the name is that of the job's function.
+// Jobs that share a name take turns, and stay with one scheduler, so each scheduler must
+// have them all. Without [gocron.WithName], the name is that of the job's function.
 type Locker struct {
 	node *peerlock.Node
 	ttl  time.Duration
 
-	mu     sync.Mutex
-	owned  map[string]*ownership // by name
-	trying map[string]bool       // names whose locks are being asked for
-	tried  *sync.Cond
+	mu      sync.Mutex
+	owned   map[string]*ownership // by name
+	trying  map[string]bool       // names whose locks are being asked for
+	waiting map[jobID]bool        // for their turns
+	changed *sync.Cond
 }
 
-// A jobID tells apart the jobs of one name. It is the Done channel of the context that gocron
-// keeps for each job, which ends when the job is removed or updated, or its scheduler stops.
-type jobID <-chan struct{}
+// A jobID tells apart the jobs of one name by the context that gocron keeps for each, which
+// ends when the job is removed or updated, or its scheduler stops.
+type jobID struct {
+	name string
+	done <-chan struct{}
+}
 
 // An ownership is a name whose jobs stay with this scheduler. Its locker's mutex guards it.
 type ownership struct {
 	lock      *peerlock.Lock
 	scheduled map[jobID]func() bool // each stops the watch on its job's context
-	running   map[jobID]context.Context
-	lastRun   time.Time // when that ended
+	running   context.Context       // of the job that runs now, or nil
+	lastRun   time.Time             // when that ended
 }
 
-// mayBeRunning counts the run of any job that has ended, since an update or a restart
-// gives the same job a new ID.
-func (o *ownership) mayBeRunning(job jobID) bool {
-	for id, ctx := range o.running {
-		if id == job || ctx.Err() != nil {
-			return true
-		}
-	}
-	return false
+// runsAnother reports whether a different job is running. One that has ended may be the same,
+// since an update or a restart gives a job a new ID.
+func (o *ownership) runsAnother(job jobID) bool {
+	return o != nil && o.running != nil && o.running.Done() != job.done && o.running.Err() == nil
 }
 
 // NewLocker returns a Locker for one scheduler.
 func NewLocker(node *peerlock.Node) *Locker {
-	l := &Locker{node: node, ttl: node.Status().TTL, owned: make(map[string]*ownership), trying: make(map[string]bool)}
-	l.tried = sync.NewCond(&l.mu)
+	l := &Locker{node: node, ttl: node.Status().TTL, owned: make(map[string]*ownership), trying: make(map[string]bool), waiting: make(map[jobID]bool)}
+	l.changed = sync.NewCond(&l.mu)
 	return l
 }
 
 // Lock claims this tick of a job, and the later ones until ctx ends. The error is
 // [peerlock.ErrLocked] if another scheduler has the job, or the last run is still going.
 func (l *Locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
-	asking, cancel := context.WithTimeout(ctx, patience(l.ttl))
-	defer cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.trying[name] { // or else jobs that are due together would refuse each other
-		l.tried.Wait()
-	}
-	o, job := l.owned[name], jobID(ctx.Done())
-	switch held := o != nil && o.lock.Err() == nil; {
-	case held && o.mayBeRunning(job), !held && o != nil && len(o.running) > 0:
+	job := jobID{name, ctx.Done()}
+	if l.waiting[job] {
 		return nil, peerlock.ErrLocked
-	case !held:
-		lock, err := l.try(asking, name)
+	}
+	for l.waiting[job] = true; l.trying[name] || l.owned[name].runsAnother(job); {
+		l.changed.Wait()
+	}
+	delete(l.waiting, job)
+	o := l.owned[name]
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case o != nil && o.running != nil:
+		return nil, peerlock.ErrLocked
+	case o == nil || o.lock.Err() != nil:
+		lock, err := l.try(ctx, name)
 		if err != nil {
 			return nil, err
 		}
-		o = &ownership{lock: lock, scheduled: make(map[jobID]func() bool), running: make(map[jobID]context.Context)}
+		o = &ownership{lock: lock, scheduled: make(map[jobID]func() bool)}
 		l.owned[name] = o
 		// A node that is closing ends its locks, and then waits for them.
 		context.AfterFunc(lock.Context(), func() { l.review(name, o) })
 	}
-	if o.running[job] = ctx; o.scheduled[job] == nil {
+	if o.running = ctx; o.scheduled[job] == nil {
 		o.scheduled[job] = context.AfterFunc(ctx, func() {
 			l.mu.Lock()
 			delete(o.scheduled, job)
@@ -89,17 +93,19 @@ func (l *Locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
 			l.review(name, o)
 		})
 	}
-	return &run{locker: l, name: name, job: job, ownership: o}, nil
+	return &run{locker: l, name: name, ownership: o}, nil
 }
 
 // try lets go of the mutex while it waits.
 func (l *Locker) try(ctx context.Context, name string) (*peerlock.Lock, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience(l.ttl))
+	defer cancel()
 	l.trying[name] = true
 	l.mu.Unlock()
 	lock, err := l.node.TryLock(ctx, "gocron/job/"+name)
 	l.mu.Lock()
 	delete(l.trying, name)
-	l.tried.Broadcast()
+	l.changed.Broadcast()
 	return lock, err
 }
 
@@ -108,7 +114,7 @@ func (l *Locker) try(ctx context.Context, name string) (*peerlock.Lock, error) {
 func (l *Locker) review(name string, o *ownership) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(o.running) > 0 || len(o.scheduled) > 0 && o.lock.Err() == nil {
+	if o.running != nil || len(o.scheduled) > 0 && o.lock.Err() == nil {
 		return
 	}
 	if wait := l.ttl - time.Since(o.lastRun); wait > 0 {
@@ -128,7 +134,6 @@ func (l *Locker) review(name string, o *ownership) {
 type run struct {
 	locker    *Locker
 	name      string
-	job       jobID
 	ownership *ownership
 	ended     sync.Once
 }
@@ -138,8 +143,8 @@ func (r *run) Unlock(context.Context) error {
 	l, o := r.locker, r.ownership
 	r.ended.Do(func() {
 		l.mu.Lock()
-		delete(o.running, r.job)
-		o.lastRun = time.Now()
+		o.running, o.lastRun = nil, time.Now()
+		l.changed.Broadcast()
 		l.mu.Unlock()
 		l.review(r.name, o)
 	})

@@ -97,9 +97,13 @@ func TestUnnamedJobsWithOneFunction(t *testing.T) {
 		const period = 4 * ttl
 		cluster, start := peerlocktest.NewCluster(t, 3), time.Now()
 		var runs [2]atomic.Int32
+		var running atomic.Bool
 		work := func(job int) {
-			runs[job].Add(1)
+			if runs[job].Add(1); running.Swap(true) {
+				t.Error("two jobs of one name run side by side")
+			}
 			time.Sleep(jobTime)
+			running.Store(false)
 		}
 		for i := range 2 {
 			s, err := gocron.NewScheduler(lockerOf(cluster.Node(i)))
