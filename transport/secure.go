@@ -23,7 +23,7 @@ func Secure(t Transport, cfg *tls.Config) (Transport, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mtls.Secure(t, func() *tls.Config { return cfg }), nil
+	return mtls.Secure(t, func() (*tls.Config, *mtls.Generation) { return cfg, nil }), nil
 }
 
 // SecureWithSecret returns t under mutual TLS 1.3, with no certificates to
@@ -38,5 +38,5 @@ func SecureWithSecret(t Transport, current string, alsoAccept ...string) (Transp
 	if err != nil {
 		return nil, err
 	}
-	return mtls.Secure(t, func() *tls.Config { return cfg }), nil
+	return mtls.Secure(t, func() (*tls.Config, *mtls.Generation) { return cfg, nil }), nil
 }

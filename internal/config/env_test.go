@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/mtls"
 	"github.com/peerlock/peerlock/internal/testcert"
 	"github.com/peerlock/peerlock/internal/testnet"
 	"github.com/peerlock/peerlock/store"
@@ -80,16 +81,43 @@ func (s *site) ready(node *peerlock.Node, problem string) {
 	}
 }
 
-// join is ready for a new client.
-func (s *site) join(problem string, security peerlock.Option) {
+func (s *site) client(opts ...peerlock.Option) *peerlock.Node {
 	s.Helper()
-	node, err := peerlock.New(peerlock.AsClient(), peerlock.WithPeers("127.0.0.1:1"), security,
-		peerlock.WithTransport(s.network.Host("client")), peerlock.WithLogger(slog.New(slog.DiscardHandler)))
+	node, err := peerlock.New(append(opts, peerlock.AsClient(), peerlock.WithPeers("127.0.0.1:1"),
+		peerlock.WithTransport(s.network.Host("client")), peerlock.WithLogger(slog.New(slog.DiscardHandler)))...)
 	if err != nil {
 		s.Fatal(err)
 	}
+	return node
+}
+
+// join is ready for a new client.
+func (s *site) join(problem string, security peerlock.Option) {
+	s.Helper()
+	node := s.client(security)
 	defer node.Close()
 	s.ready(node, problem)
+}
+
+// hold has a new client of that ID take the lock of that name.
+func (s *site) hold(name string, security peerlock.Option) *peerlock.Lock {
+	s.Helper()
+	node := s.client(security, peerlock.WithID(name))
+	s.Cleanup(func() { node.Close() })
+	lock, err := node.Lock(s.Context(), name)
+	if err != nil {
+		s.Fatal(err)
+	}
+	return lock
+}
+
+// drained lets changed files take their full effect, and checks what has become of two locks.
+func (s *site) drained(renewed, outdated *peerlock.Lock, want error) {
+	s.Helper()
+	time.Sleep(mtls.DrainTime + 10*time.Second)
+	if renewed.Err() != nil || !errors.Is(outdated.Err(), want) {
+		s.Fatalf("got %v and %v; want nil and %v", renewed.Err(), outdated.Err(), want)
+	}
 }
 
 // logs lets the member look at its files, and checks the lines that it has logged by then.
@@ -170,6 +198,39 @@ func TestSecretFilesAreReadAgain(t *testing.T) {
 		s.logs("loaded", 2)
 		s.join("", peerlock.WithSecret(nextSecret))
 		s.join("secret", peerlock.WithSecret(envSecret, nextSecret))
+	})
+}
+
+func TestAChangeOfSecretShutsOutOnlyTheOldOne(t *testing.T) {
+	atSite(t, func(s *site) {
+		own, accepted := s.file(envSecret), s.file("")
+		s.setenv("PEERLOCK_SECRET_FILE="+own, "PEERLOCK_ACCEPT_SECRET_FILE="+accepted)
+		s.member(peerlock.FromEnv())
+		renewed, outdated := s.hold("renewed", peerlock.FromEnv()), s.hold("outdated", peerlock.WithSecret(envSecret, nextSecret))
+		s.write(accepted, nextSecret)
+		s.drained(renewed, outdated, nil)
+		s.write(own, nextSecret)
+		s.write(accepted, envSecret)
+		s.drained(renewed, outdated, nil)
+		s.write(accepted, "")
+		s.drained(renewed, outdated, peerlock.ErrLost)
+	})
+}
+
+func TestAChangeOfCAShutsOutOnlyTheOldOne(t *testing.T) {
+	atSite(t, func(s *site) {
+		oldCA, newCA := testcert.NewCA(s, year), testcert.NewCA(s, year)
+		files := oldCA.Issue(year).Files(oldCA.Cert)
+		s.setenv(files.Env()...)
+		s.member(peerlock.FromEnv())
+		renewed, outdated := s.hold("renewed", peerlock.FromEnv()), s.hold("outdated", s.certificate(oldCA.Issue(year), oldCA))
+		files.Write(files.CA, oldCA.Cert+newCA.Cert)
+		s.drained(renewed, outdated, nil)
+		// The outdated client would refuse this certificate, so it shows that no connection is made anew.
+		files.Renew(newCA.Issue(year))
+		s.drained(renewed, outdated, nil)
+		files.Write(files.CA, newCA.Cert)
+		s.drained(renewed, outdated, peerlock.ErrLost)
 	})
 }
 

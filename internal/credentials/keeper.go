@@ -36,6 +36,7 @@ func keep(s *set, listens bool, err error) (*Keeper, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.generation = new(mtls.Generation)
 	k := &Keeper{listens: listens}
 	k.current.Store(s)
 	return k, nil
@@ -70,9 +71,13 @@ func FromTLS(config *tls.Config) (*Keeper, error) {
 	return keep(s, false, err)
 }
 
-// Secure returns t under mutual TLS. Each new stream uses the credentials of that moment.
+// Secure returns t under mutual TLS. Each new stream uses the credentials of that moment,
+// and ends within [mtls.DrainTime] of a change of the secrets or the CA.
 func (k *Keeper) Secure(t mtls.Transport) mtls.Transport {
-	return mtls.Secure(t, func() *tls.Config { return k.current.Load().config })
+	return mtls.Secure(t, func() (*tls.Config, *mtls.Generation) {
+		s := k.current.Load()
+		return s.config, s.generation
+	})
 }
 
 // Problem says that the certificate has expired, or returns "". The Keeper may be nil.
@@ -164,6 +169,10 @@ func (w *watcher) poll() bool {
 			w.report(slog.LevelWarn, "the changed credentials can't be used, so the old ones stay", slog.String("reason", err.Error()))
 		}
 		return false
+	}
+	if next.generation = old.generation; in.trust() != old.from.trust() {
+		old.generation.End()
+		next.generation = new(mtls.Generation)
 	}
 	w.keeper.current.Store(next)
 	if next.expiring == nil {

@@ -21,6 +21,9 @@ type set struct {
 	chain  []*x509.Certificate // the node's own first; empty under a secret
 	from   inputs
 
+	// generation is shared with the sets before it that trust the same peers.
+	generation *mtls.Generation
+
 	// expiring is the first certificate to expire of those that peers check, if known.
 	expiring *x509.Certificate
 }

@@ -54,6 +54,11 @@ const (
 
 type inputs [authority + 1]input
 
+// trust returns the texts that decide which peers are accepted.
+func (in inputs) trust() [3]string {
+	return [...]string{in[secret].text, in[acceptSecret].text, in[authority].text}
+}
+
 // read reads the files for the first time.
 func (s Source) read() (in inputs, err error) {
 	switch {

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"strings"
+	"time"
 )
 
 // ErrAuth is wrapped by the error of a stream whose two ends don't accept each other.
@@ -39,13 +41,16 @@ func ListedAddr(ctx context.Context, addr string) string {
 	return addr
 }
 
-// Secure returns t under TLS. It calls config for each new stream, so credentials can be
+// A Source returns the config for a new stream, and the generation that it belongs to.
+type Source func() (*tls.Config, *Generation)
+
+// Secure returns t under TLS. It calls source for each new stream, so credentials can be
 // renewed while it runs.
-func Secure(t Transport, config func() *tls.Config) Transport { return secured{t, config} }
+func Secure(t Transport, source Source) Transport { return secured{t, source} }
 
 type secured struct {
 	inner  Transport
-	config func() *tls.Config
+	source Source
 }
 
 // tune gives cfg the settings of every secured stream, and returns it.
@@ -61,11 +66,11 @@ func (s secured) Listen(addr string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return securedListener{l, s.config}, nil
+	return securedListener{l, s.source}, nil
 }
 
 func (s secured) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	cfg := s.config()
+	cfg, generation := s.source()
 	if cfg.ServerName == "" {
 		name, _, err := net.SplitHostPort(ListedAddr(ctx, addr))
 		if err != nil {
@@ -83,12 +88,12 @@ func (s secured) Dial(ctx context.Context, addr string) (net.Conn, error) {
 		_ = raw.Close()
 		return nil, explain(err)
 	}
-	return securedConn{c}, nil
+	return newConn(c, generation), nil
 }
 
 type securedListener struct {
 	net.Listener
-	config func() *tls.Config
+	source Source
 }
 
 // Accept leaves the handshake to the stream's first Read or Write, so that a
@@ -98,16 +103,26 @@ func (l securedListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return securedConn{tls.Server(raw, l.config())}, nil
+	cfg, generation := l.source()
+	return newConn(tls.Server(raw, cfg), generation), nil
 }
 
-type securedConn struct{ *tls.Conn }
+type securedConn struct {
+	*tls.Conn
+	generation *Generation
+	grace      time.Duration // by which it outlives the generation
+}
+
+func newConn(c *tls.Conn, g *Generation) securedConn { return securedConn{c, g, rand.N(DrainTime)} }
 
 func (c securedConn) Read(b []byte) (int, error) {
 	if err := c.handshake(); err != nil {
 		return 0, err
 	}
 	n, err := c.Conn.Read(b)
+	if c.generation.endedFor(c.grace) { // checked after the read, which may have waited long
+		return 0, errDrained
+	}
 	if err != nil && isAlert(err) {
 		err = explain(err)
 	}
