@@ -18,6 +18,9 @@ import (
 // Dir returns a registry in a directory, for the processes of one user on one machine.
 // The directory is made if need be, and must be on a local file system. A write is on
 // the disk when Swap returns, and a process that is killed leaves no damage.
+//
+// On Unix, calls fail if another user has made the directory, one above it or a record in a
+// place where anyone may write, such as /tmp. That user could choose the cluster's secret.
 func Dir(path string) Registry {
 	if path == "" {
 		return invalid{errors.New("registry: Dir was given an empty path: name a directory that all the processes share")}
@@ -88,13 +91,7 @@ func header(version string, value []byte) string {
 }
 
 func (d directory) read(key string) (value []byte, version string, err error) {
-	// On Windows, only a file that was opened through a Root can be replaced while open.
-	var data []byte
-	root, err := os.OpenRoot(d.path)
-	if err == nil {
-		defer root.Close()
-		data, err = root.ReadFile(recordFile(key))
-	}
+	data, err := d.readFile(recordFile(key))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, "", nil
 	} else if err != nil {
@@ -106,6 +103,20 @@ func (d directory) read(key string) (value []byte, version string, err error) {
 		return nil, "", fmt.Errorf("the file %s is damaged: stop all the processes and empty the directory", recordFile(key))
 	}
 	return value, version, nil
+}
+
+func (d directory) readFile(name string) ([]byte, error) {
+	// What is missing here is not opened, since another user could make it in between.
+	if err := checkOwners(filepath.Join(d.path, name)); err != nil {
+		return nil, err
+	}
+	// On Windows, only a file that was opened through a Root can be replaced while open.
+	root, err := os.OpenRoot(d.path)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return root.ReadFile(name)
 }
 
 func (d directory) compare(key, version string) error {

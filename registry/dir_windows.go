@@ -27,3 +27,6 @@ func atomically(root *os.Root, change func() error) error {
 func busy(err error) bool {
 	return errors.Is(err, windows.ERROR_LOCK_VIOLATION) || errors.Is(err, windows.ERROR_SHARING_VIOLATION)
 }
+
+// checkOwners has no modes to go by here, where each user has a temporary directory of their own.
+func checkOwners(string) error { return nil }
