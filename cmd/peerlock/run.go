@@ -19,8 +19,8 @@ import (
 
 const runHelp = `
 Waits for the lock NAME, runs COMMAND with the fencing token in PEERLOCK_TOKEN,
-and exits with its status. The lock is kept until the command's whole process
-group has ended. If the lock is lost, the command is killed at once.
+and exits with its status. The lock is kept until the command and its background
+jobs have ended. If the lock is lost, the command is killed at once.
 
 flock(1)'s flags and order of arguments work too:
   -n, -w TIME  like --nonblock and --timeout, but a busy lock gives a silent 1
@@ -60,7 +60,7 @@ func defineRun(f *flags) func() error {
 	f.IntVar(&r.BusyStatus, busyFlag, 0, "exit silently with this `status` if the lock is busy")
 	f.IntVar(&r.Limit, "limit", 0, "let this `number` of commands run at once")
 	f.durationVar(&r.Every, "every", 0, "run on only one host in each `period`; the others exit with 0")
-	f.durationVar(&grace, "grace", defaultGrace, "the `time` after the command's exit at which the rest of its process group is killed")
+	f.durationVar(&grace, "grace", defaultGrace, "the `time` after the command's exit at which its background jobs are killed")
 	f.split = func(args []string) ([]string, error) { return line.split(f, args) }
 	return func() error {
 		if err := r.complete(f, line); err != nil {

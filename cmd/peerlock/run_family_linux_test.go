@@ -95,6 +95,35 @@ func TestChildrenOutsideTheGroupAreKilledToo(t *testing.T) {
 	}
 }
 
+func TestJobsInOtherGroupsAreAwaited(t *testing.T) {
+	t.Parallel()
+	u, _ := newCluster(t, 1)
+	for name, job := range map[string]string{"timeout": "timeout 600", "monitor": "set -m;"} {
+		// The script ends only when the job has left its group.
+		script := `exec 3<&0; mkfifo left; ` + job + ` sh -c 'echo >left; exec cat <&3' & read <left`
+		run := func(grace string) *process {
+			return u.with("SCRIPT=" + script).shell(`exec "$SELF" run --grace ` + grace + ` ` + name + ` bash -c "$SCRIPT"`)
+		}
+		awaited := run("1h")
+		awaited.Stderr.Await(t, "waiting up to")
+		u.start("run", "--nonblock", name, "true").expect(exitBusy, "busy")
+		awaited.Stdin.Close()
+		awaited.expect(0, "")
+		run("0").expect(137, "killed what the command left running")
+	}
+}
+
+func TestAStrangersOrphanIsNotAwaited(t *testing.T) {
+	t.Parallel()
+	u, _ := newCluster(t, 1)
+	// The stranger leaves cat to run, and then lets the command end.
+	p := u.shell(`exec 3<&0; mkfifo held left; { read <held; (cat <&3 &); echo >left; } &
+		exec "$SELF" run --grace 0 job -c 'echo >held; read x <left'`)
+	testproc.Eventually(t, "the end of run", func() bool { return syscall.Kill(p.Cmd.Process.Pid, 0) != nil })
+	p.Stdin.Close()
+	p.expect(0, "")
+}
+
 func TestDaemonsAndStrangersAreLeftAlone(t *testing.T) {
 	t.Parallel()
 	u, _ := newCluster(t, 1)

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxNamed bounds how many processes a message names.
@@ -17,10 +19,10 @@ const maxNamed = 10
 
 // A process is an entry in the system's list of them.
 type process struct {
-	pid, parent, group int
-	name               string
-	start              string // when it began, which tells it from a later one with its ID
-	zombie             bool
+	pid, parent, group, session int
+	name                        string
+	start                       string // when it began, which tells it from a later one with its ID
+	zombie                      bool
 }
 
 // A family is all that the command started: its group, the orphans that the supervisor
@@ -30,7 +32,8 @@ type family struct {
 	Supervisor int
 	Strangers  []int // children of the supervisor that are not the command's
 
-	known map[int]string // the start of each member seen, which stays one if it is orphaned
+	known   map[int]string // the start of each member seen, which stays one if it is orphaned
+	awaited int            // the group in which hasJobs last found one, or 0
 }
 
 // members picks the family out of a list of processes.
@@ -97,23 +100,44 @@ func (f *family) kill(timeout time.Duration, reap func()) {
 	}
 }
 
-// groupExists is cheap, but counts zombies.
-func (f *family) groupExists() bool { return !errors.Is(syscall.Kill(-f.Group, 0), syscall.ESRCH) }
+// isJob tells a member that the command has left running from a daemon, which has left the
+// supervisor's session. One in the supervisor's own group is the orphan of a stranger.
+func isJob(p process) bool {
+	session, _ := unix.Getsid(0)
+	group, _ := unix.Getpgid(0)
+	return p.session == session && p.group != group
+}
 
-// describe names the live members of the group, and those of the whole family. Both are
-// "" if the group has none.
-func (f *family) describe() (group, whole string) {
+// hasJobs lists the processes only when the groups that it knows of are gone, since that
+// is costly. It counts zombies, so it can't miss a job that forks and exits meanwhile.
+func (f *family) hasJobs() bool {
+	if groupExists(f.Group) || f.awaited != 0 && groupExists(f.awaited) {
+		return true
+	}
+	f.awaited = 0
+	members := f.members(processes())
+	if i := slices.IndexFunc(members, isJob); i >= 0 {
+		f.awaited = members[i].group
+	}
+	return f.awaited != 0
+}
+
+func groupExists(group int) bool { return !errors.Is(syscall.Kill(-group, 0), syscall.ESRCH) }
+
+// describe names the live jobs, and the live members of the whole family. Both are "" if
+// there is no such job.
+func (f *family) describe() (jobs, whole string) {
 	all := processes()
 	if all == nil {
-		group = fmt.Sprint("process group ", f.Group)
-		return group, group
+		jobs = fmt.Sprint("process group ", f.Group)
+		return jobs, jobs
 	}
 	live := slices.DeleteFunc(f.members(all), func(p process) bool { return p.zombie })
 	whole = names(live)
-	if group = names(slices.DeleteFunc(live, func(p process) bool { return p.group != f.Group })); group == "" {
+	if jobs = names(slices.DeleteFunc(live, func(p process) bool { return !isJob(p) })); jobs == "" {
 		return "", ""
 	}
-	return group, whole
+	return jobs, whole
 }
 
 func names(list []process) string {

@@ -35,8 +35,8 @@ func Helper[G Guard](args []string) (isHelper bool, err error) {
 	return false, nil
 }
 
-// An outcome tells the keeper that the group has ended by itself. If the supervisor's pipe
-// closes without one, the keeper kills the command.
+// An outcome tells the keeper that the command and its jobs have ended by themselves. If the
+// supervisor's pipe closes without one, the keeper kills the command.
 type outcome struct{ Succeeded bool }
 
 // keep reads a family, a guard and at last an outcome from the descriptor args[0]. It writes

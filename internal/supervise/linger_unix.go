@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// linger waits for the rest of the group after the command has ended. If the grace period
+// linger waits for the command's jobs after it has ended. If the grace period
 // ends first, it returns the names of the processes that must be killed.
 func (s *supervisor) linger(cmd Command) (left string) {
 	// Only the supervisor can act on Ctrl-C now, since background jobs ignore it.
@@ -24,7 +24,7 @@ func (s *supervisor) linger(cmd Command) (left string) {
 		notice  = time.After(quietLinger)
 		poll    = time.Tick(lingerPoll) // a member need not be the supervisor's child
 	)
-	for s.reap(); !s.keeper.ended && s.family.groupExists(); s.reap() {
+	for s.reap(); !s.keeper.ended && s.family.hasJobs(); s.reap() {
 		select {
 		case <-s.children:
 		case <-poll:
@@ -33,12 +33,12 @@ func (s *supervisor) linger(cmd Command) (left string) {
 				hurried = time.After(hurriedGrace)
 			}
 		case <-notice:
-			group, _ := s.family.describe()
-			if group == "" {
+			jobs, _ := s.family.describe()
+			if jobs == "" {
 				return ""
 			}
 			if grace > quietLinger {
-				go cmd.OnLinger(group)
+				go cmd.OnLinger(jobs)
 			}
 		case <-hurried:
 			_, left = s.family.describe()

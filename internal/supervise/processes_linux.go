@@ -29,7 +29,7 @@ func processes() (all []process) {
 
 // parseStat reads /proc/PID/stat, in which the name may hold spaces and parentheses.
 func parseStat(pid int, stat string) (p process, ok bool) {
-	const state, parent, group, threads, start = 0, 1, 2, 17, 19 // counted from after the name
+	const state, parent, group, session, threads, start = 0, 1, 2, 3, 17, 19 // counted from after the name
 	open, end := strings.IndexByte(stat, '('), strings.LastIndexByte(stat, ')')
 	fields := strings.Fields(stat[end+1:])
 	if open < 0 || end < open || len(fields) <= start {
@@ -38,6 +38,7 @@ func parseStat(pid int, stat string) (p process, ok bool) {
 	p = process{pid: pid, name: stat[open+1 : end], start: fields[start], zombie: fields[state] == "Z" && fields[threads] == "1"}
 	p.parent, _ = strconv.Atoi(fields[parent])
 	p.group, _ = strconv.Atoi(fields[group])
+	p.session, _ = strconv.Atoi(fields[session])
 	return p, true
 }
 

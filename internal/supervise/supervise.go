@@ -1,11 +1,12 @@
 // Package supervise runs a command only while a [Guard] permits it. It guarantees that:
 //
 //   - nothing of the command runs before the permit is given;
-//   - when the command exits, the rest of its process group has a grace period to follow;
+//   - when the command exits, its jobs have a grace period to follow. They are the rest of its
+//     process group and, on Linux, all else that it started and that is still in its session;
 //   - all that the command started is killed when that period or the permit ends, and when
 //     the process that called [Run] dies. Except on Linux, that means only its group;
 //   - the guard gets control back, to give up whatever the permit stood for, only
-//     when the group has ended by itself, or else when all that was killed is gone or has
+//     when the jobs have ended by themselves, or else when all that was killed is gone or has
 //     had SIGKILL for the permit's KillTimeout;
 //   - the command gets the caller's standard streams, and on Unix its other open
 //     descriptors, its signals and its terminal, with job control.
@@ -37,7 +38,7 @@ import (
 )
 
 const (
-	quietLinger  = time.Second // how long the rest of a group may take before OnLinger is called
+	quietLinger  = time.Second // how long the jobs may take before OnLinger is called
 	hurriedGrace = time.Second // the most that is left of the grace period after a signal to stop
 	lingerPoll   = 20 * time.Millisecond
 )
@@ -48,7 +49,7 @@ type Command struct {
 	Args []string // beginning with the program's name
 	Env  []string // the whole environment, apart from the permit's additions
 
-	// Grace is how long the rest of the process group may run after the command has exited.
+	// Grace is how long the command's jobs may run after it has exited.
 	Grace time.Duration
 
 	// These tell the user what is going on. Each call has its own goroutine, so it may block.
@@ -60,7 +61,7 @@ type Command struct {
 // so only its exported fields arrive.
 type Guard interface {
 	// Hold waits until the command may run, and calls run at most once. When run returns,
-	// the command's group is dead, and the result says whether it ended by itself with
+	// the command and its jobs are dead, and the result says whether they ended by themselves with
 	// the status 0. If ctx ends during the wait, Hold must return without calling run.
 	// The guard has the same descriptors as the command.
 	Hold(ctx context.Context, run func(Permit) (succeeded bool)) error

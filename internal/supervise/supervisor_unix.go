@@ -47,7 +47,7 @@ type supervisor struct {
 	stoppedBy       syscall.Signal // the latest signal forwarded that asks the command to stop
 }
 
-// Run runs cmd under guard, and returns when the command's group and the keeper have
+// Run runs cmd under guard, and returns when the command, its jobs and the keeper have
 // ended. The guard's error goes to the keeper's caller of [Helper], and its exit
 // status comes back here.
 //
@@ -219,7 +219,7 @@ func (s *supervisor) supervise(cmd Command) (Exit, error) {
 		exit.Signal = status.Signal()
 	case status.ExitStatus() != 0:
 		exit.Status = status.ExitStatus()
-	case s.stoppedBy != 0: // the rest of the group was cut short
+	case s.stoppedBy != 0: // the jobs were cut short
 		exit.Signal = s.stoppedBy
 	case exit.Killed != "":
 		exit.Signal = syscall.SIGKILL
