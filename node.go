@@ -28,7 +28,8 @@ func New(opts ...Option) (*Node, error) {
 // first, the error matches [ErrNoQuorum] and says what is missing. A node also
 // stops being ready once no name at all could be granted for over a TTL; the error
 // then gives the reason in [Status.Holdup]. A replica that the others can't reach
-// at its advertised address can lock, but is not ready, and the error says so.
+// at its advertised address can lock, but is not ready, and the error says so. Nor
+// is a node whose certificate has expired.
 func (n *Node) Ready(ctx context.Context) error { return n.driver.Ready(ctx) }
 
 // Close ends every lock and call with [ErrClosed], waits at most a TTL for the

@@ -58,7 +58,7 @@ func Read(s peerlock.Status) []Family {
 		counter("sent_bytes_total", "Bytes sent to other nodes.", s.BytesSent),
 		counter("bad_frames_total", "Frames received and not understood.", s.BadFrames),
 
-		gauge("ready", "Whether this node has a lease and, as a member, votes.", oneIf(s.Ready)),
+		gauge("ready", "Whether this node is ready. If not, its status says why.", oneIf(s.Ready)),
 		gauge("has_leader", "Whether this node knows of a leader.", oneIf(s.Leader != "")),
 		gauge("is_leader", "Whether this node is the leader.", oneIf(s.Leader == s.ID)),
 		gauge("locks_held", "Locks that this node holds.", float64(s.Held)),
