@@ -28,6 +28,8 @@ type exploration struct {
 	rough      bool    // faults are being drawn
 	busy       bool    // callers are calling
 	jobs       bool    // some of them call Once
+	scheduled  bool    // or Every
+	ticks      int     // of that job, that have succeeded
 	wiped      bool
 	burst      bool // a slow link has been flooded
 
@@ -97,7 +99,7 @@ func (x *exploration) drawWorkload() {
 	x.shared, x.try, x.impatient = pick(x.World, 0, 0, 0.3, 0.8), pick(x.World, 0, 0.1, 0.4), pick(x.World, 0, 0.1, 0.5)
 	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 3, 8, 16), x.TTL/pick[time.Duration](x.World, 2, 16, 64, 256)
 	x.lingering, x.nesting = pick(x.World, 0, 0.02, 0.2), x.chance(0.2)
-	x.jobs = x.chance(0.2)
+	x.jobs, x.scheduled = x.chance(0.15), x.chance(0.05)
 	x.several, x.counted, x.revoking = pick(x.World, 0, 0, 0, 0.3), pick(x.World, 0, 0, 0, 0, 0, 0, 0.2, 0.7), pick(x.World, 0, 0, 0, 0.1)
 	x.sizes = pick(x.World, []int{1}, []int{2}, []int{3}, []int{5}, []int{2, 3})
 }
@@ -127,6 +129,9 @@ func (x *exploration) employ(n *Node) {
 		}
 		if x.jobs {
 			x.runJobs(n)
+		}
+		if x.scheduled {
+			x.every(n, func() bool { return x.busy })
 		}
 	}
 	if x.nesting {

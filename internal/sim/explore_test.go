@@ -14,7 +14,7 @@ import (
 
 var (
 	first = flag.Uint64("first", 0, "the first seed")
-	seeds = flag.Uint64("seeds", 1600, "how many seeds")
+	seeds = flag.Uint64("seeds", 3200, "how many seeds")
 	only  = flag.Bool("registry", false, "run only those of the seeds that have a registry")
 	seed  = flag.Int64("seed", -1, "a seed for TestReplay")
 )

@@ -114,12 +114,10 @@ func (x *exploration) finish() {
 		return !slices.ContainsFunc(tries, (*Call).waiting)
 	})
 	winners := slices.DeleteFunc(tries, func(c *Call) bool { return errors.Is(c.Err, errs.ErrLocked) })
-	var listed []locks.Holder
-	asker, answered := pick(x.World, x.running()...).proc, false
-	asker.do(func() {
-		asker.Service.Surveys.Start(survey.Query{}, func(h []locks.Holder) { listed, answered = h, true })
-	})
-	x.demand("the list of holders", limit, func() bool { return answered || !asker.alive() })
+	listed := x.list(survey.Query{}, limit)
+	if x.chance(0.1) {
+		x.checkWaiters(name, winners, limit)
+	}
 
 	// A straggling admin request or lease may yet have cost someone a session.
 	if slices.Equal(view.Sessions, x.view.Sessions) && view.MembersVersion == x.view.MembersVersion && x.settled() {
@@ -139,11 +137,34 @@ func (x *exploration) finish() {
 		x.checkRing()
 		x.checkWatchers()
 	}
+	if x.scheduled {
+		x.checkTicks()
+	}
 	x.finishJobs()
 	x.demand("unused names to be forgotten", 4*x.TTL+2*ledger.Linger+ledger.MaxQuiet, func() bool {
 		x.operate()
 		return !slices.ContainsFunc(x.running(), (*Node).remembers)
 	})
+}
+
+// list has some node survey the others.
+func (x *exploration) list(q survey.Query, limit time.Duration) (listed []locks.Holder) {
+	asker, answered := pick(x.World, x.running()...).proc, false
+	asker.do(func() { asker.Service.Surveys.Start(q, func(h []locks.Holder) { listed, answered = h, true }) })
+	x.demand("the end of a survey", limit, func() bool { return answered || !asker.alive() })
+	return listed
+}
+
+// checkWaiters checks that a call behind the winner is listed, with its label.
+func (x *exploration) checkWaiters(name string, winners []*Call, limit time.Duration) {
+	n, view := pick(x.World, x.lockers()...), x.view
+	waiter := n.begin(&Call{names: []string{name}, call: locks.Call{Name: name, Label: "next"}})
+	defer waiter.Unlock()
+	listed := x.list(survey.Query{Waiters: true}, limit)
+	if slices.ContainsFunc(winners, (*Call).Held) && waiter.waiting() && slices.Equal(view.Sessions, x.view.Sessions) && x.settled() &&
+		(len(listed) != 1 || listed[0].ID != n.ID || listed[0].Name != name || listed[0].Label != "next") {
+		x.failf("the waiters are listed as %+v", listed)
+	}
 }
 
 // fillSemaphore checks that no permit idles: of the tries for an unused semaphore, as many win as fit.

@@ -23,27 +23,39 @@ type Job struct {
 
 // Once starts a run that takes a while, and then succeeds or fails.
 func (n *Node) Once(name string, seq int64, takes time.Duration, succeeds bool) *Job {
-	return n.job(name, once.Claim, seq, func(j *Job, reply once.Reply) {
-		if j.Ran = reply.Verdict == once.Granted; !j.Ran {
-			j.Stop()
-			return
-		}
-		j.proc.later(takes, func() {
-			if !succeeds || !j.Held() {
-				n.w.After(0, j.Stop)
-				return
-			}
-			j.ask(once.Finish, seq, func(*Job, once.Reply) { j.Stop() })
-		})
-	})
+	return n.job(name, func(j *Job) { j.once(seq, takes, succeeds, func(int64) { j.Stop() }) })
 }
 
 // Forget starts to forget a name.
 func (n *Node) Forget(name string) *Job {
-	return n.job(name, once.Forget, 0, func(j *Job, _ once.Reply) { j.Stop() })
+	return n.job(name, func(j *Job) { j.ask(once.Forget, 0, func(once.Reply) { j.Stop() }) })
 }
 
-func (n *Node) job(name string, kind once.Kind, seq int64, then func(*Job, once.Reply)) *Job {
+// once runs within a step. Outside one, done gets the highest number that has succeeded, if
+// the run was skipped or has been recorded.
+func (j *Job) once(seq int64, takes time.Duration, succeeds bool, done func(last int64)) {
+	j.ask(once.Claim, seq, func(reply once.Reply) {
+		if j.Ran = reply.Verdict == once.Granted; !j.Ran {
+			done(reply.Job.Seq)
+			return
+		}
+		j.proc.later(takes, func() {
+			if !succeeds || !j.Held() {
+				j.proc.w.After(0, func() { done(0) })
+				return
+			}
+			j.ask(once.Finish, seq, func(reply once.Reply) {
+				if reply.Verdict != once.Granted {
+					seq = 0
+				}
+				done(seq)
+			})
+		})
+	})
+}
+
+// job takes the name's lock, and then calls begin within a step.
+func (n *Node) job(name string, begin func(*Job)) *Job {
 	j := &Job{Call: n.Lock(name)}
 	j.Decided = func() {
 		if !j.Held() {
@@ -56,14 +68,14 @@ func (n *Node) job(name string, kind once.Kind, seq int64, then func(*Job, once.
 				return
 			}
 			j.run = j.proc.OpenRun(name, j.Token)
-			j.ask(kind, seq, then)
+			begin(j)
 		})
 	}
 	return j
 }
 
 // ask runs within a step, and then outside one.
-func (j *Job) ask(kind once.Kind, seq int64, then func(*Job, once.Reply)) {
+func (j *Job) ask(kind once.Kind, seq int64, then func(once.Reply)) {
 	w, name := j.proc.w, j.request.Name
 	record := &w.history(name).record
 	record.asked(kind, seq)
@@ -73,7 +85,7 @@ func (j *Job) ask(kind once.Kind, seq int64, then func(*Job, once.Reply)) {
 		if j.Verdict = reply.Verdict; j.Held() && !record.explains(reply) && !w.historyLost {
 			w.breach(fmt.Errorf("%s is told %+v, which the runs of %q so far don't explain: %+v", j, reply, name, *record))
 		}
-		w.After(0, func() { then(j, reply) })
+		w.After(0, func() { then(reply) })
 	})
 }
 

@@ -13,6 +13,10 @@ import (
 )
 
 var _ = addMutants(map[string][]edit{
+	"ticks wait for a clock that was ahead": {
+		{"internal/once/schedule.go", "last == s.ahead && now-s.aheadAt >= s.Period", "false"}},
+	"ticks count on without a pause": {
+		{"internal/once/schedule.go", " && now-s.aheadAt >= s.Period", ""}},
 	"once: a member answers from an older view": {
 		{"internal/node/jobs.go", "if e.View > n.View().Number {", "if e.View > n.View().Number && e.Jobs.Requests == nil {"}},
 	"once: a holder goes on without the view that answered": {

@@ -51,6 +51,7 @@ const (
 	SemaphoreFull
 	Revoked
 	CycleBroken
+	TickCountedOn
 	paths
 )
 
@@ -66,7 +67,7 @@ var pathNames = [paths]string{
 	"a slot is handed over", "a slot is taken over", "a member wakes without its slot",
 	"a write to the registry is not answered", "a host puts its record back",
 	"a call holds several names", "holders fill a semaphore", "a hold is revoked",
-	"a deadlock is broken",
+	"a deadlock is broken", "ticks count on from one in the future",
 }
 
 func (p Path) String() string { return pathNames[p] }
