@@ -56,6 +56,7 @@ var commands = []command{
 	{"leader", operands{}, "show the leader", leaderHelp, defineLeader},
 	{"members", operands{"add ID=HOST:PORT | remove ID", 0, 3}, "change the members", membersHelp, defineMembers},
 	{"revoke", operands{"NAME TOKEN", 2, 2}, "end one hold of a lock", revokeHelp, defineRevoke},
+	{"forget", operands{"NAME", 1, 1}, "erase the record of a job's runs", forgetHelp, defineForget},
 	{"evict", operands{"ID", 1, 1}, "end a node's lease, which frees its locks", evictHelp, defineEvict},
 	{"health", operands{}, "ask a member whether it is ready", healthHelp, defineHealth},
 	{"version", operands{}, "show the version", versionHelp, defineVersion},

@@ -32,6 +32,10 @@ func TestEveryRunsOnceInAPeriod(t *testing.T) {
 	if text, err := os.ReadFile(log); string(text) != "ran\n" {
 		t.Errorf("the log is %q: %v", text, err)
 	}
+	wantRows(t, u.ok("forget", "a"), "a")
+	if out := u.ok("run", forAges, "a", "echo", "ran"); out != "ran\n" {
+		t.Errorf("once it is forgotten, the job prints %q", out)
+	}
 	for runs := 0; runs < 2; {
 		runs += strings.Count(u.ok("run", "--every", "50ms", "b", "echo", "ran"), "ran")
 	}
