@@ -100,7 +100,7 @@ func TestCappedNode(t *testing.T) {
 	p := newPort(t)
 	node := startNode(t, peerlock.WithID("a"), peerlock.WithPeers("a="+p.addr()), peerlock.WithTransport(p),
 		peerlock.WithAlgorithm(peerlock.Centralized))
-	held, err := node.Service.Lock(bounded(t), heldName)
+	held, err := node.Lock(bounded(t), heldName)
 	must(t, err)
 	defer func() { must(t, held.Unlock()) }()
 	for _, limit := range limits {
@@ -220,14 +220,14 @@ func tryLocks(t *testing.T, node *peerlock.Node) {
 		}
 	}()
 	for i := range maxLocks - 1 {
-		l, err := node.Service.Lock(t.Context(), strconv.Itoa(i))
+		l, err := node.Lock(t.Context(), strconv.Itoa(i))
 		must(t, err)
 		locks = append(locks, l)
 	}
 	t.Logf("live heap: %d MiB", liveHeap()>>20)
 	for _, name := range []string{"free", heldName} {
 		timed(t, func() {
-			if _, err := node.Service.Lock(bounded(t), name); err == nil || !strings.Contains(err.Error(), "limit") {
+			if _, err := node.Lock(bounded(t), name); err == nil || !strings.Contains(err.Error(), "limit") {
 				t.Errorf("a lock past the limit: %v", err)
 			}
 		})
