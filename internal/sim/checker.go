@@ -102,7 +102,8 @@ func (k *checker) checkStep(p *process) {
 	} else if known != v && !reflect.DeepEqual(normal(*known), normal(*v)) {
 		k.failf("two views numbered %d:\n%+v\n%+v", v.Number, known, v)
 	}
-	if v.Floor > k.view.Floor {
+	// Under wrong clocks, a new cluster may start below the last.
+	if v.Floor > k.view.Floor || v.Number == 1 && v.Cluster != k.view.Cluster && k.world.clocksUntrusted() {
 		k.checkView(k.view, v)
 		k.view, k.fewestVoters = v, min(k.fewestVoters, len(view.Voters(v.Members)))
 		k.noteLoss()
