@@ -85,8 +85,8 @@ func (x *exploration) checkTicks() {
 		x.operate()
 		return x.ticks >= goal
 	})
-	// The first may be late in its period, and clocks drift.
-	if took := x.now - start; x.err == nil && took < (ticks-2)*x.period()*9/10 {
+	// The first may be left over from the workload, the second late in its period, and clocks drift.
+	if took := x.now - start; x.err == nil && took < (ticks-3)*x.period()*9/10 {
 		x.failf("a job with a period of %v ran %d times in %v", x.period(), ticks, took)
 	}
 }
