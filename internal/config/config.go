@@ -177,7 +177,7 @@ func (c *Config) checkMember() error {
 }
 
 func (c *Config) checkListen() error {
-	if _, _, err := net.SplitHostPort(c.Listen); err != nil {
+	if _, _, err := net.SplitHostPort(c.Listen); err != nil || !printable(c.Listen) {
 		return fmt.Errorf("the address to listen on, %q, is malformed; give WithListen host:port or :port", c.Listen)
 	}
 	return nil

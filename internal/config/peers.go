@@ -70,11 +70,15 @@ func parsePeer(entry string, client bool) (m view.Member, err error) {
 
 // CheckID returns what is wrong with an ID, if anything.
 func CheckID(id string) error {
-	odd := func(r rune) bool { return r == ',' || r == '=' || r == ' ' || !unicode.IsPrint(r) }
-	if id == "" || len(id) > view.MaxID || !utf8.ValidString(id) || strings.ContainsFunc(id, odd) {
+	if id == "" || len(id) > view.MaxID || !printable(id) || strings.ContainsAny(id, ",= ") {
 		return fmt.Errorf("the ID %.200q must be 1 to %d bytes of printable text, with no spaces, commas or equals signs", id, view.MaxID)
 	}
 	return nil
+}
+
+// printable reports whether text can go into a message as it is.
+func printable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
 // parseAddr returns an address in one spelling, so that addresses can be compared.

@@ -108,7 +108,7 @@ func FuzzStoredRecords(f *testing.F) {
 		if l.token < 0 {
 			t.Errorf("the token is %d", l.token)
 		}
-		if !m.Ready() && m.Problem() == "" {
+		if !m.Ready() && m.Unready() == "" {
 			t.Error("the member is not ready, and gives no reason")
 		}
 	})
