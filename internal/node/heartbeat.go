@@ -32,14 +32,18 @@ func (n *Node) Advertise(addr string) { n.heartbeat.advertised = addr }
 type request struct {
 	session alg.Session
 	membership.SessionRequest
+	lowIn uint64 // the view whose range runs low, so that one which does from its first step is news too
 }
 
 func (n *Node) request() request {
 	h := &n.heartbeat
-	r := request{n.session.ID(), membership.SessionRequest{Join: n.session.MayJoin() && !n.standsAside() && n.facts().Doubt() == "", ClockLow: n.clock.Low(), Status: h.sent.Status}}
+	r := request{session: n.session.ID(), SessionRequest: membership.SessionRequest{Join: n.session.MayJoin() && !n.standsAside() && n.facts().Doubt() == "", ClockLow: n.clock.Low(), Status: h.sent.Status}}
 	if status := (view.Status{Version: r.Status.Version, Candidate: h.candidate, StoreFailing: h.storeFailing, Flapping: n.storage.Probation(n.now) > 0, Replica: h.advertised != ""}); status != r.Status || n.Service.Office.Label() != h.sent.Label {
 		r.Status = status
 		r.Status.Version++
+	}
+	if r.ClockLow {
+		r.lowIn = n.View().Number
 	}
 	r.Won, r.Resigned = n.Service.Office.Claims()
 	r.Addr, r.Label = h.advertised, n.Service.Office.Label()

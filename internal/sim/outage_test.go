@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/lease"
 	"github.com/peerlock/peerlock/internal/view"
 )
 
@@ -13,6 +14,8 @@ var _ = addMutants(map[string][]edit{
 		{"internal/node/slots.go", "n.storage.NeverSlow()", ""}},
 	"outage: a slot's ranges are as narrow as any": {
 		{"internal/membership/plan.go", "p.Reach != 0", "false"}},
+	"a range that is used up at once waits for a heartbeat": {
+		{"internal/node/heartbeat.go", "r.lowIn = n.View().Number", ""}},
 	"outage: a narrow range is kept": {
 		{"internal/membership/plan.go", "restocks || ", "restocks && false || "}},
 	"outage: tokens run further ahead than a probation": {
@@ -76,4 +79,17 @@ func TestTokensRiseAfterARestoreUnderAShortLease(t *testing.T) {
 	r = f.Launch()
 	s.hold(r.Client, "x")
 	s.expect("the new range is above the last", r.Client.proc.View().Floor >= last)
+}
+
+// A backlog of calls uses up each range in the step that installs it.
+func TestEachRangeThatIsUsedUpIsReplacedAtOnce(t *testing.T) {
+	w := New(Config{Members: 1, Range: 6 * view.Step})
+	w.Settle()
+	var last *Call
+	for i := range 200 {
+		last = w.Nodes[0].Lock(fmt.Sprint("name", i))
+	}
+	if !w.Until(lease.Heartbeat(w.TTL), last.Held) {
+		t.Errorf("the last call waited for a heartbeat: %v", w.Err())
+	}
 }
