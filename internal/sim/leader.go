@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,7 +20,7 @@ func (p *process) entrenched() bool {
 func (k *checker) checkTermEnd(p *process) {
 	elector := slices.ContainsFunc(p.View().Electors(), func(e view.Elector) bool { return e.Session == p.Session() })
 	if p.entrenched() && p.Session() != 0 && p.Stopped() == nil && (elector || p.node.Client) {
-		k.failf("%s was deposed while its work was running", p.node.ID)
+		k.breach(fmt.Errorf("%s was deposed while its work was running", p.node.ID))
 	}
 }
 
