@@ -98,6 +98,7 @@ func (x *exploration) wipeWithFirstList(n *Node) {
 // address if no majority is left to tell of the new one. It restarts a client of a lost cluster
 // that waits for members which have been removed, since their silence tells it nothing.
 // Blank members that wait for one keep each other's view alive, so it restarts them together.
+// It empties a survivor that waits for one too.
 func (x *exploration) restartAsDocumented(n *Node) {
 	if p := n.proc; p != nil && n.Client && p.View().Cluster != x.view.Cluster && x.now > x.calmAt+2*x.TTL &&
 		slices.ContainsFunc(p.View().Members, func(m view.Member) bool { return x.view.Member(m.ID) == nil }) {
@@ -113,15 +114,24 @@ func (x *exploration) restartAsDocumented(n *Node) {
 		n.Addr = m.Addr
 	} else if strings.Contains(n.proc.Problem(), "list those members") {
 		n.Kill()
-	} else if x.now > x.calmAt+8*x.TTL && strings.Contains(n.proc.Problem(), "once every member is running") &&
-		slices.ContainsFunc(n.proc.View().Members, func(m view.Member) bool { return x.view.Member(m.ID) == nil }) {
+	} else if x.now > x.calmAt+8*x.TTL && x.awaitsRemoved(n) {
 		for _, other := range x.Nodes {
-			if other.proc != nil && !other.Client && !other.proc.IsVoter() {
+			switch {
+			case other.proc == nil || other.Client:
+			case !other.proc.IsVoter():
 				other.Kill()
+			case x.view.Member(other.ID) != nil && x.awaitsRemoved(other):
+				other.Wipe()
 			}
 		}
 	}
 	n.Start()
+}
+
+// awaitsRemoved reports whether a founding waits for a member that was removed behind a node's back.
+func (x *exploration) awaitsRemoved(n *Node) bool {
+	return strings.Contains(n.proc.Problem(), "once every member is running") &&
+		slices.ContainsFunc(n.proc.View().Members, func(m view.Member) bool { return x.view.Member(m.ID) == nil })
 }
 
 // wipeWithOldList restarts a member blank, with the list that it would have founded a
