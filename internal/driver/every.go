@@ -78,7 +78,7 @@ func (d *Driver) checkSkip(ctx context.Context, name string, seq, last int64) er
 		return nil
 	}
 	now, err := d.clusterTime(ctx)
-	if err != nil || time.Duration(last)-now <= 2*maxEarly {
+	if err != nil || time.Duration(last)-now <= once.FarAhead {
 		return err
 	}
 	return fmt.Errorf("peerlock: can't run %q before its last tick, %s, which is ahead of the members' clocks; if they are right, Forget its name",

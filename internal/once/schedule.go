@@ -9,8 +9,9 @@ import (
 // MinPeriod leaves time for the two views that a run takes.
 const MinPeriod = 50 * time.Millisecond
 
-// farAhead is more than nodes' readings of the cluster's time differ by, or a scheduler fires early.
-const farAhead = time.Minute
+// FarAhead is more than nodes' readings of the cluster's time differ by, or a scheduler fires early.
+// A tick that is further in the future shows that a clock is or was wrong.
+const FarAhead = time.Minute
 
 // A Schedule tells one node when to try a periodic job, and with which number. That number is
 // the tick, the Unix time at which the period starts, so it keeps rising if the period is changed.
@@ -50,7 +51,7 @@ func (s *Schedule) CountOn(now peer.Time, last time.Duration) (tick time.Duratio
 // Tried notes a try that began at a Unix time, and by when last had begun, which is the last tick
 // known to have succeeded, or 0. It reports whether that is the first sign of a wrong clock.
 func (s *Schedule) Tried(seen peer.Time, unix, last time.Duration) (warn bool) {
-	warn = last-unix > farAhead && s.ahead-unix <= farAhead
+	warn = last-unix > FarAhead && s.ahead-unix <= FarAhead
 	if s.tried, s.ahead, s.aheadAt = s.Tick(unix), 0, seen; last > unix {
 		s.ahead = last
 	}

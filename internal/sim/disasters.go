@@ -80,7 +80,7 @@ func (x *exploration) foundUnderEarlierClocks() {
 			x.startLater(n)
 		}
 	}
-	x.Waited, x.wrongClocks, x.view = false, true, &view.View{}
+	x.Waited, x.wrongClocks = false, true
 }
 
 // wipeWithFirstList restarts a founder blank, with the list that it founded the cluster with.
