@@ -49,7 +49,7 @@ func TestLocksShowsLabelsKindsAndWaiters(t *testing.T) {
 	testproc.Eventually(t, "the waiter", func() bool { return len(ask[waitersReport](u, "locks", "--waiters")) == 1 })
 	wantRows(t, u.ok("locks"),
 		fmt.Sprintf(`app exclusive %d \S+ lock %s job`, lock.Token(), regexp.QuoteMeta(strconv.Quote(label))),
-		`app weight=2 \d+ \S+ semaphore "" pool`, `next shared \S+ nightly job`)
+		`app weight=2 \d+ \S+ semaphore "" pool`, `next shared \S+ lock nightly job`)
 	if all := ask[locksReport](u, "locks"); len(all) != 2 || all[0].Label != label || len(all[0].Waiters) != 1 || all[0].Waiters[0].Waiter != "next" || all[1].Weight != 2 {
 		t.Errorf("got %+v", all)
 	}
@@ -101,4 +101,25 @@ func TestStatusShowsClientsAndAHoldup(t *testing.T) {
 
 	// What the others have said is shown, with the name of the one that has not.
 	wantRows(t, u.start("locks", "--timeout", "3s").expect(exitFailed, `"b" does not answer`), `holder exclusive .* job`)
+}
+
+func TestLocksKeepsTheWaitersOfALockAndASemaphoreOfOneNameApart(t *testing.T) {
+	t.Parallel()
+	u, _ := newCluster(t, 1)
+	u.hold(untilInputEnds, "job")
+	u.hold(untilInputEnds, "--limit", "1", "job")
+	u.start("run", "--id", "for-lock", "job", "true")
+	u.start("run", "--id", "for-semaphore", "--limit", "1", "job", "true")
+
+	testproc.Eventually(t, "the waiters", func() bool { return len(ask[waitersReport](u, "locks", "--waiters")) == 2 })
+	wantRows(t, u.ok("locks"), `for-lock exclusive \S+ lock true job`, `for-semaphore exclusive \S+ semaphore true job`)
+	holders := ask[locksReport](u, "locks")
+	if len(holders) != 2 {
+		t.Fatalf("got %+v", holders)
+	}
+	for _, h := range holders {
+		if len(h.Waiters) != 1 || h.Waiters[0].Waiter != "for-"+h.Kind {
+			t.Errorf("the %s has the waiters %+v", h.Kind, h.Waiters)
+		}
+	}
 }

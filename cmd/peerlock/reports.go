@@ -75,11 +75,12 @@ type call struct {
 	NameBase64 []byte    `json:"name_base64,omitempty"` // if JSON can't carry the name
 	Mode       string    `json:"mode"`
 	Since      time.Time `json:"since"`
+	Kind       string    `json:"kind"`
 	Label      string    `json:"label,omitempty"`
 }
 
-func newCall(name, label string, shared bool, since time.Time) call {
-	c := call{Name: name, Mode: "exclusive", Since: since.UTC().Truncate(time.Second), Label: label}
+func newCall(kind, name, label string, shared bool, since time.Time) call {
+	c := call{Name: name, Mode: "exclusive", Since: since.UTC().Truncate(time.Second), Kind: cmp.Or(kind, "lock"), Label: label}
 	if shared {
 		c.Mode = "shared"
 	}
@@ -95,20 +96,21 @@ type holderReport struct {
 	call
 	Holder  string        `json:"holder"`
 	Token   int64         `json:"token,string"`
-	Kind    string        `json:"kind"`
 	Weight  int           `json:"weight,omitempty"`
 	Waiters waitersReport `json:"waiters,omitempty"` // under a name's first holder
 }
 
 func newLocksReport(holders []peerlock.Holder, waiters waitersReport) locksReport {
-	queues := make(map[string]waitersReport)
+	type key struct{ kind, name string } // each kind has names of its own
+	queues := make(map[key]waitersReport)
 	for _, w := range waiters {
-		queues[w.Name] = append(queues[w.Name], w)
+		queues[key{w.Kind, w.Name}] = append(queues[key{w.Kind, w.Name}], w)
 	}
 	r := make(locksReport, len(holders))
 	for i, h := range holders {
-		r[i] = holderReport{newCall(h.Name, h.Label, h.Shared, h.Since), h.ID, h.Token, cmp.Or(h.Kind, "lock"), h.Weight, queues[h.Name]}
-		delete(queues, h.Name)
+		c := newCall(h.Kind, h.Name, h.Label, h.Shared, h.Since)
+		r[i] = holderReport{c, h.ID, h.Token, h.Weight, queues[key{c.Kind, c.Name}]}
+		delete(queues, key{c.Kind, c.Name})
 	}
 	return r
 }
@@ -135,15 +137,15 @@ type waiterReport struct {
 func newWaitersReport(waiters []peerlock.Waiter) waitersReport {
 	r := make(waitersReport, len(waiters))
 	for i, w := range waiters {
-		r[i] = waiterReport{newCall(w.Name, w.Label, w.Shared, w.Since), w.ID}
+		r[i] = waiterReport{newCall(w.Kind, w.Name, w.Label, w.Shared, w.Since), w.ID}
 	}
 	return r
 }
 
 func (r waitersReport) table() table {
-	t := table{{"WAITER", "MODE", "SINCE", "LABEL", "NAME"}}
+	t := table{{"WAITER", "MODE", "SINCE", "KIND", "LABEL", "NAME"}}
 	for _, w := range r {
-		t = append(t, []string{w.Waiter, w.Mode, w.Since.Format(time.RFC3339), w.Label, w.Name})
+		t = append(t, []string{w.Waiter, w.Mode, w.Since.Format(time.RFC3339), w.Kind, w.Label, w.Name})
 	}
 	return t
 }
