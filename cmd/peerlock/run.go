@@ -42,7 +42,6 @@ Examples:
 const (
 	defaultGrace = time.Minute
 	maxLabel     = 255 // the longest name of a file
-
 )
 
 func defineRun(f *flags) func() error {

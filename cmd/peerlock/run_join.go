@@ -24,20 +24,27 @@ func (r lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
 		if exitStatus(err) != exitUnreachable {
 			return node, err
 		}
-		status := node.Status()
-		if !idTaken(status) && (refusals == 0 || !namesakeSilent(status)) {
-			if ctx.Err() != nil || time.Now().After(connectBy) || r.Cluster.lacksSecret() && strings.Contains(status.Problem, transport.ErrAuth.Error()) {
-				return node, err
+		status, late := node.Status(), ctx.Err() != nil || time.Now().After(connectBy)
+		switch {
+		case idTaken(status):
+			// The first refusal may be from a member that has yet to hear of the last run's end.
+			switch refusals++; {
+			case refusals > 1 && enclosingID(r.Cluster.ID) && !r.Nonblock:
+				return node, r.deadlock(fmt.Sprintf("the ID %q", r.Cluster.ID))
+			case refusals > 1 && r.Nonblock || ctx.Err() != nil:
+				return node, r.busy("the ID %q is in use by another run", r.Cluster.ID)
 			}
-			continue
-		}
-		connectBy = time.Now().Add(r.Cluster.ConnectTimeout)
-		// The first refusal may be from a member that has yet to hear of the last run's end.
-		switch refusals++; {
-		case refusals > 1 && enclosingID(r.Cluster.ID) && !r.Nonblock:
-			return node, r.deadlock(fmt.Sprintf("the ID %q", r.Cluster.ID))
-		case refusals > 1 && r.Nonblock || ctx.Err() != nil:
-			return node, r.busy("the ID %q is in use by another run", r.Cluster.ID)
+			connectBy = time.Now().Add(r.Cluster.ConnectTimeout)
+		case namesakeSilent(status):
+			// Nonblock has the time for connecting, which by default is as long as a lease.
+			if ctx.Err() != nil || r.Nonblock && late {
+				return node, r.busy("the last run with the ID %q has gone silent, and its lease has yet to end", r.Cluster.ID)
+			}
+			if !r.Nonblock {
+				connectBy = time.Now().Add(r.Cluster.ConnectTimeout)
+			}
+		case late || r.Cluster.lacksSecret() && strings.Contains(status.Problem, transport.ErrAuth.Error()):
+			return node, err
 		}
 	}
 }

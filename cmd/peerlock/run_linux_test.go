@@ -152,3 +152,22 @@ func TestASuspendedCommandDiesWithItsLock(t *testing.T) {
 	c.screen.Await(t, "lost the lock")
 	c.send("fg\n", "[76]")
 }
+
+func TestARunWaitsForTheLeaseOfADeadRunWithItsID(t *testing.T) {
+	t.Parallel()
+	u, _ := newCluster(t, 1)
+	die := func(id, ttl string) {
+		dead := u.hold(untilInputEnds, "--id", id, "--ttl", ttl, id)
+		if err := syscall.Kill(keeperOf(t, dead), syscall.SIGKILL); err != nil {
+			t.Fatal(err)
+		}
+		dead.expect(exitLost, "")
+	}
+	die("backup", "8s")
+	u.ok("run", "--connect-timeout", "4", "--id", "backup", "backup", "true")
+
+	die("report", "1h")
+	brief := u.start("run", "--connect-timeout", "4", "--id", "report", "--nonblock", "report", "true")
+	u.start("run", "--id", "report", "--timeout", "4", "report", "true").expect(exitBusy, "has gone silent")
+	brief.expect(exitBusy, "has gone silent")
+}
