@@ -1,8 +1,12 @@
 package mesh
 
 import (
+	"context"
+	"net"
 	"net/netip"
 	"testing"
+
+	"github.com/peerlock/peerlock/transport"
 )
 
 func TestADetourLeadsOnlyToTheNodeThatIsSought(t *testing.T) {
@@ -46,5 +50,31 @@ func TestAWrongGuessDoesNotKeepTheRightOneFromBeingTried(t *testing.T) {
 		equal(t, "the IP address", n.RemoteIP(2), right)
 		n.SendTo("h2:1", []byte("moved"))
 		equal(t, "by the detour", <-moved.frames, "1:moved")
+	})
+}
+
+// A nameChecker dials only for the sake of one listed address, as one that checks certificates does.
+type nameChecker struct {
+	transport.Transport
+	listed string
+}
+
+func (c nameChecker) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	if transport.ListedAddr(ctx, addr) != c.listed {
+		return nil, transport.ErrAuth
+	}
+	return c.Transport.Dial(ctx, addr)
+}
+
+func TestADetourTellsTheTransportWhichNameToCheck(t *testing.T) {
+	simulate(t, func(t *testing.T, w world) {
+		ip, theirs, own := netip.MustParseAddr("192.0.2.2"), w.config(2), w.config(1)
+		theirs.Transport, own.Transport = w.Host(ip.String()), nameChecker{own.Transport, "h2:1"}
+		start(t, theirs)
+		n := start(t, own, "h2:1")
+
+		n.Detour("h2:1", 2, ip)
+		pass(timeout)
+		equal(t, "the IP address", n.RemoteIP(2), ip)
 	})
 }
