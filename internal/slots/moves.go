@@ -57,7 +57,7 @@ func (m *Machine) Left() bool {
 }
 
 // giveUpAt is when a replica that leaves stops waiting for the registry.
-func (m *Machine) giveUpAt() peer.Time { return m.moves.leaveBy + m.moveTime() + m.lease()/5 }
+func (m *Machine) giveUpAt() peer.Time { return m.moves.leaveBy + m.moveTime() + callTime(m.lease()) }
 
 // Receive handles a note.
 func (m *Machine) Receive(n Note) {
@@ -78,7 +78,7 @@ func (m *Machine) Receive(n Note) {
 		}
 	case Yours:
 		if s.tenure == nil {
-			s.expectUntil, s.readAt, s.delay = m.now+m.lease()/5, m.now, 0
+			s.expectUntil, s.readAt, s.delay = m.now+callTime(m.lease()), m.now, 0
 			m.env.Locate(n.Slot, m.cfg.Self)
 		}
 	}
@@ -101,7 +101,7 @@ func (m *Machine) move() {
 	for i := range m.slots {
 		switch s := &m.slots[i]; {
 		case s.tenure == nil:
-		case s.tenure.phase > running && m.leaving() && m.due(s.tenure.releasedAt+m.moveTime()+m.lease()/5):
+		case s.tenure.phase > running && m.leaving() && m.due(s.tenure.releasedAt+m.moveTime()+callTime(m.lease())):
 			m.lose(s) // the registry is not answering, so the others will wait for the lease
 		case s.tenure.phase == waiting && m.leaving():
 			s.tenure.phase, s.tenure.writeAt, s.tenure.releasedAt = releasing, m.now, m.now

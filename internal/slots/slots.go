@@ -162,7 +162,7 @@ func (m *Machine) lease() time.Duration {
 }
 
 // moveTime is long enough for a member to close, or for its successor to start.
-func (m *Machine) moveTime() time.Duration { return settleTime + 8*min(m.latency, m.lease()/5) }
+func (m *Machine) moveTime() time.Duration { return settleTime + 8*min(m.latency, callTime(m.lease())) }
 
 // Got answers [Env.Get]. The record is nil if it is absent.
 func (m *Machine) Got(slot int, r *Record, version string, err error) {
