@@ -1,6 +1,6 @@
 package peerlock
 
-import "github.com/peerlock/peerlock/internal/catalog"
+import "github.com/peerlock/peerlock/internal/base/catalog"
 
 // An Algorithm is a way to agree on who holds a lock. All keep the same promises,
 // and differ in speed and in what a failure delays.

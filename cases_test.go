@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	. "github.com/peerlock/peerlock/internal/testcluster"
+	. "github.com/peerlock/peerlock/internal/test/testcluster"
 )
 
 // Each case is a fault that users have reported in some other lock library.

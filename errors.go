@@ -1,6 +1,6 @@
 package peerlock
 
-import "github.com/peerlock/peerlock/internal/errs"
+import "github.com/peerlock/peerlock/internal/base/errs"
 
 // Errors to test for with [errors.Is].
 var (

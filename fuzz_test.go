@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/peerlock/peerlock/internal/catalog"
+	"github.com/peerlock/peerlock/internal/base/catalog"
 )
 
 func FuzzAlgorithmNames(f *testing.F) {

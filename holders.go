@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/driver"
+	"github.com/peerlock/peerlock/internal/host/driver"
 )
 
 // A Holder describes a held lock. In JSON its token is a string.

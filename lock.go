@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/peerlock/peerlock/internal/driver"
+	"github.com/peerlock/peerlock/internal/host/driver"
 )
 
 // A Lock is one hold on a name, on several, or on a semaphore's permits. It is safe for concurrent use.

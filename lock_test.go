@@ -2,7 +2,7 @@ package peerlock_test
 
 // This file is the contract: the ten promises, for every algorithm and election.
 // cases_test.go goes on with what is known to go wrong in other lock libraries, and
-// internal/contract with the rest of the API. The harness, internal/testcluster,
+// internal/test/contract with the rest of the API. The harness, internal/test/testcluster,
 // audits every lock and term for a second holder or a falling token.
 
 import (
@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/peerlock/peerlock"
-	. "github.com/peerlock/peerlock/internal/testcluster"
+	. "github.com/peerlock/peerlock/internal/test/testcluster"
 )
 
 func TestMain(m *testing.M) { Main(m) }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/peerlock/peerlock/internal/driver"
+	"github.com/peerlock/peerlock/internal/host/driver"
 )
 
 // A Node is one process's place in a cluster. It is safe for concurrent use.

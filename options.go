@@ -5,7 +5,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/config"
+	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/registry"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"

@@ -3,7 +3,7 @@ package peerlock
 import (
 	"context"
 
-	"github.com/peerlock/peerlock/internal/driver"
+	"github.com/peerlock/peerlock/internal/host/driver"
 )
 
 // A Semaphore limits the weight that the whole cluster holds at once. It is safe for

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/catalog"
-	"github.com/peerlock/peerlock/internal/driver"
+	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/host/driver"
 )
 
 // A Status is what one node knows at one moment.

@@ -3,7 +3,7 @@ package peerlock
 import (
 	"context"
 
-	"github.com/peerlock/peerlock/internal/trace"
+	"github.com/peerlock/peerlock/internal/host/config"
 )
 
 // A Tracer is told of each wait for a lock or a semaphore, and of each hold. The module
@@ -40,10 +40,10 @@ func WithTracer(t Tracer) Option {
 // A tracer is a Tracer as the driver calls it.
 type tracer struct{ user Tracer }
 
-func (t tracer) Wait(ctx context.Context, call trace.Call) func(error) {
+func (t tracer) Wait(ctx context.Context, call config.TracedCall) func(error) {
 	return t.user.Wait(ctx, Call(call))
 }
 
-func (t tracer) Hold(ctx context.Context, call trace.Call, token int64) (context.Context, func(error)) {
+func (t tracer) Hold(ctx context.Context, call config.TracedCall, token int64) (context.Context, func(error)) {
 	return t.user.Hold(ctx, Call(call), token)
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/peerlock/peerlock/algorithms/internal/script"
-	"github.com/peerlock/peerlock/internal/catalog"
+	"github.com/peerlock/peerlock/internal/base/catalog"
 )
 
 // Every set of live processes among five, with every set of starters among those.

@@ -3,7 +3,7 @@ package algorithms
 import (
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
 // Claims are indexed by session, so that freeing those of a dead one costs no look at

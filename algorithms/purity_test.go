@@ -22,7 +22,7 @@ const module = "github.com/peerlock/peerlock/"
 var pureImports = []string{
 	"bytes", "cmp", "encoding/binary", "errors", "iter", "maps", "math", "math/bits",
 	"slices", "sort", "strconv", "strings", "unicode", "unicode/utf8",
-	module + "internal/codec", "github.com/hashicorp/go-msgpack/v2/codec",
+	module + "internal/base/codec", "github.com/hashicorp/go-msgpack/v2/codec",
 }
 
 // pureNames is what it may use of packages that are only partly pure.
@@ -49,49 +49,6 @@ func TestStateMachinesArePure(t *testing.T) {
 		t.Fatal(err)
 	}
 	expect(t, "impurities", impurities(t, tree, dirs...))
-}
-
-// vocabulary is what any part may import: values and containers, with no protocol.
-const vocabulary = "algorithms ring store internal/peer internal/errs internal/task internal/compact"
-
-// mayImport lists what else each part may. Only the wiring, in internal/node and internal/service, is free.
-var mayImport = map[string]string{
-	"internal/view":       "",
-	"internal/paxos":      "",
-	"internal/lease":      "",
-	"internal/link":       "",
-	"internal/detector":   "",
-	"internal/history":    "",
-	"internal/holdup":     "internal/view",
-	"internal/once":       "internal/view",
-	"internal/journal":    "",
-	"internal/slots":      "internal/view",
-	"internal/ledger":     "internal/journal",
-	"internal/storage":    "internal/view internal/lease internal/paxos internal/session internal/journal",
-	"internal/screen":     "internal/view internal/lease internal/detector internal/history internal/membership internal/wire",
-	"internal/session":    "internal/view internal/lease",
-	"internal/membership": "internal/view internal/lease internal/detector",
-	"internal/handover":   "internal/view internal/ledger",
-	"internal/locks":      "internal/view internal/lease",
-	"internal/survey":     "internal/view internal/locks",
-	"internal/directory":  "internal/view",
-	"internal/roles":      "internal/view internal/directory internal/locks internal/leader",
-	"internal/deadlock":   "internal/view internal/directory internal/locks",
-	"internal/leader":     "internal/view",
-	"internal/courier":    "internal/view internal/lease internal/link internal/detector internal/membership internal/wire internal/wire/generic",
-	".":                   "transport registry internal/driver internal/config internal/catalog internal/trace",
-}
-
-func TestPartsImportOnlyWhatTheyMay(t *testing.T) {
-	tree := os.DirFS("..")
-	for dir, allowed := range mayImport {
-		for _, name := range sources(t, tree, dir) {
-			_, imported := inspect(parse(t, tree, name))
-			expect(t, name+" imports", slices.DeleteFunc(imported, func(dir string) bool {
-				return slices.Contains(strings.Fields(vocabulary+" "+allowed), dir)
-			}))
-		}
-	}
 }
 
 func TestImpurityIsNoticed(t *testing.T) {

@@ -3,7 +3,7 @@ package algorithms
 import (
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
 // A Claim is a request as its coordinator keeps it.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 func TestMain(m *testing.M) {

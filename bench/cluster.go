@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 // A cluster is the processes of one run of a trial. Its first error ends its

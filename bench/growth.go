@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/ledger"
+	"github.com/peerlock/peerlock/internal/service/ledger"
 )
 
 // bulkCallers returns how many goroutines share out that many names: for a large

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 	"github.com/peerlock/peerlock"
-	options "github.com/peerlock/peerlock/internal/config"
+	options "github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/registry"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"

@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 type config struct {

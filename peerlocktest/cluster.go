@@ -31,8 +31,8 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/config"
-	"github.com/peerlock/peerlock/internal/testnet"
+	"github.com/peerlock/peerlock/internal/host/config"
+	"github.com/peerlock/peerlock/internal/test/testnet"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )

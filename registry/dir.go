@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/peerlock/peerlock/internal/durable"
+	"github.com/peerlock/peerlock/internal/host/durable"
 )
 
 // Dir returns a registry in a directory, for the processes of one user on one machine.

@@ -16,7 +16,7 @@ import (
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/peerlock/peerlock/internal/durable"
+	"github.com/peerlock/peerlock/internal/host/durable"
 )
 
 const (

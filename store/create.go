@@ -8,7 +8,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/peerlock/peerlock/internal/durable"
+	"github.com/peerlock/peerlock/internal/host/durable"
 )
 
 // create makes an empty store at path, unless another process gets there first.

@@ -3,7 +3,7 @@ package transport
 import (
 	"crypto/tls"
 
-	"github.com/peerlock/peerlock/internal/mtls"
+	"github.com/peerlock/peerlock/internal/host/mtls"
 )
 
 // ErrAuth is wrapped by the error of a secured stream whose two ends don't

@@ -5,7 +5,7 @@ import (
 	"context"
 	"net"
 
-	"github.com/peerlock/peerlock/internal/mtls"
+	"github.com/peerlock/peerlock/internal/host/mtls"
 )
 
 // A Transport opens byte streams, and is safe for concurrent use. The node adds

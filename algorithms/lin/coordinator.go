@@ -2,7 +2,7 @@ package lin
 
 import (
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
 // A coordinator has one vote for each name, which readers may share. Only a

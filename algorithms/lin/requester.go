@@ -2,7 +2,7 @@ package lin
 
 import (
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
 // A requester collects votes for its session's requests.

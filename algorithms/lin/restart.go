@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
 // A recovery is a coordinator's votes from before a restart. Each blocks its name until

@@ -15,7 +15,7 @@ import (
 	"slices"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
 // Backend describes the algorithm. It has no coordinators, so only one epoch.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/compact"
+	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
 // Backend describes the algorithm. The ring is the seats, in order.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/output"
+	"github.com/peerlock/peerlock/internal/web"
 )
 
 const statusHelp = `
@@ -105,7 +105,7 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 	case r == nil:
 		return err
 	case a.json:
-		return cmp.Or(output.WriteJSON(os.Stdout, r), err)
+		return cmp.Or(web.WriteJSON(os.Stdout, r), err)
 	}
 	return cmp.Or(r.table().write(os.Stdout), err)
 }

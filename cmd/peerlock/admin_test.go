@@ -13,7 +13,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 func TestMistakesGetOneLineWithTheFix(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/config"
-	"github.com/peerlock/peerlock/internal/credentials"
+	"github.com/peerlock/peerlock/internal/host/config"
+	"github.com/peerlock/peerlock/internal/host/credentials"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/testcert"
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testcert"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 const year = 365 * 24 * time.Hour

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/config"
+	"github.com/peerlock/peerlock/internal/host/config"
 )
 
 // flags are a command's arguments. Unlike in a plain FlagSet, flags may follow

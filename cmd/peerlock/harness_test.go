@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 const testSecret = "a secret that is long enough"

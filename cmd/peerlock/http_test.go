@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 func TestServeShowsNamesOnlyIfAsked(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/supervise"
+	"github.com/peerlock/peerlock/cmd/peerlock/internal/supervise"
 )
 
 // Exit statuses. Most follow sysexits.h, so that they seldom collide with those

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/peerlock/peerlock/internal/output"
+	"github.com/peerlock/peerlock/internal/web"
 )
 
 // cell returns text as it is if that is one printable word, and otherwise as a Go
@@ -39,4 +39,4 @@ func (t table) write(w io.Writer) error {
 type report interface{ table() table }
 
 // say prints a line on standard error. That may block for ever, so nothing may wait for it without a limit.
-func say(text string) { fmt.Fprintln(os.Stderr, "peerlock:", output.OneLine(text)) }
+func say(text string) { fmt.Fprintln(os.Stderr, "peerlock:", web.OneLine(text)) }

@@ -8,17 +8,17 @@ import (
 	"unicode/utf8"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/output"
+	"github.com/peerlock/peerlock/internal/web"
 )
 
 // These are the commands' results; see [report]. Tokens and terms are strings in JSON,
 // because jq and JavaScript would round them.
 
-type statusReport struct{ output.Status }
+type statusReport struct{ web.Status }
 
 func newStatusReport(s peerlock.Status) statusReport {
 	s.Problem = inFlagTerms.Replace(s.Problem)
-	return statusReport{output.NewStatus(s)}
+	return statusReport{web.NewStatus(s)}
 }
 
 func (r statusReport) table() table {

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/locks"
-	"github.com/peerlock/peerlock/internal/once"
-	"github.com/peerlock/peerlock/internal/supervise"
+	"github.com/peerlock/peerlock/cmd/peerlock/internal/supervise"
+	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service/once"
 )
 
 const runHelp = `

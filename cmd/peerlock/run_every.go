@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/supervise"
+	"github.com/peerlock/peerlock/cmd/peerlock/internal/supervise"
 )
 
 // errCommandFailed leaves the period to another host. The supervisor has the command's status.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 // shell runs a script with bash in a directory of its own.

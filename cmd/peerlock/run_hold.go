@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/supervise"
+	"github.com/peerlock/peerlock/cmd/peerlock/internal/supervise"
 )
 
 const (

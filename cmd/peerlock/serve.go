@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/logqueue"
+	"github.com/peerlock/peerlock/internal/host/logqueue"
 	"github.com/peerlock/peerlock/internal/web"
 )
 

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/peerlock/peerlock/internal/mesh"
+	"github.com/peerlock/peerlock/internal/host/mesh"
 )
 
 const versionHelp = `

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 func TestMain(m *testing.M) {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/view"
+	"github.com/peerlock/peerlock/internal/base/view"
 )
 
 // allStart is each election's cost when all n processes start it, as members do.

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/catalog"
-	"github.com/peerlock/peerlock/internal/lease"
-	"github.com/peerlock/peerlock/internal/sim"
-	"github.com/peerlock/peerlock/internal/view"
+	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+	"github.com/peerlock/peerlock/internal/test/sim"
 )
 
 const (

@@ -4,10 +4,10 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/link"
-	"github.com/peerlock/peerlock/internal/sim"
-	"github.com/peerlock/peerlock/internal/view"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/link"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/test/sim"
 )
 
 // Every envelope takes one delay and nothing else takes any time, so a wait can

@@ -7,7 +7,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 func TestMain(m *testing.M) {

@@ -2,7 +2,7 @@ package recipes_test
 
 // Each recipe has a file to itself, with no test in it, so that the package's
 // documentation shows the whole file. These are their tests, but for that of the SQL
-// recipe, which needs a server and is in internal/sqltest.
+// recipe, which needs a server and is in internal/test/sqltest.
 
 import (
 	"context"
@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/testcluster"
+	"github.com/peerlock/peerlock/internal/test/testcluster"
 	"github.com/peerlock/peerlock/peerlocktest"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/peerlock/peerlock"
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/catalog"
-	"github.com/peerlock/peerlock/internal/sim"
-	"github.com/peerlock/peerlock/internal/view"
+	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/test/sim"
 	"github.com/peerlock/peerlock/ring"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/peerlock/peerlock/internal/catalog"
+	"github.com/peerlock/peerlock/internal/base/catalog"
 )
 
 func drawn(t *testing.T, args string) string {

@@ -5,9 +5,9 @@ import (
 	"testing"
 	"weak"
 
-	"github.com/peerlock/peerlock/internal/errs"
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/node"
+	"github.com/peerlock/peerlock/internal/service/locks"
 )
 
 // A program may go on calling a node that has stopped, and no tick tidies up after that.

@@ -2,11 +2,11 @@ package node
 
 import (
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/courier"
-	"github.com/peerlock/peerlock/internal/membership"
-	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/view"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/courier"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 func (n *Node) newCourier() *courier.Courier {

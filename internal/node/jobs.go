@@ -5,11 +5,11 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/lease"
-	"github.com/peerlock/peerlock/internal/locks"
-	"github.com/peerlock/peerlock/internal/once"
-	"github.com/peerlock/peerlock/internal/view"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service/once"
 )
 
 func (n *Node) newRunner() *once.Runner {

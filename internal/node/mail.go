@@ -1,11 +1,11 @@
 package node
 
 import (
-	"github.com/peerlock/peerlock/internal/codec"
-	"github.com/peerlock/peerlock/internal/detector"
-	"github.com/peerlock/peerlock/internal/membership"
-	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/codec"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/cluster/detector"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // These bound the envelopes that wait for a view. The excess is sent again.

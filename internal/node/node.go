@@ -12,22 +12,21 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/catalog"
-	"github.com/peerlock/peerlock/internal/courier"
-	"github.com/peerlock/peerlock/internal/detector"
-	"github.com/peerlock/peerlock/internal/leader"
-	"github.com/peerlock/peerlock/internal/lease"
-	"github.com/peerlock/peerlock/internal/ledger"
-	"github.com/peerlock/peerlock/internal/membership"
-	"github.com/peerlock/peerlock/internal/once"
-	"github.com/peerlock/peerlock/internal/paxos"
-	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/screen"
+	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/courier"
+	"github.com/peerlock/peerlock/internal/cluster/detector"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/paxos"
+	"github.com/peerlock/peerlock/internal/cluster/screen"
+	"github.com/peerlock/peerlock/internal/cluster/storage"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 	"github.com/peerlock/peerlock/internal/service"
-	"github.com/peerlock/peerlock/internal/session"
-	"github.com/peerlock/peerlock/internal/storage"
-	"github.com/peerlock/peerlock/internal/view"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/service/leader"
+	"github.com/peerlock/peerlock/internal/service/ledger"
+	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/store"
 )
 
@@ -80,7 +79,7 @@ type Node struct {
 
 	// Agreeing on views.
 	peers    *detector.Detector[membership.Report]
-	session  *session.Keeper
+	session  *lease.Keeper
 	leases   leases
 	requests membership.Requests
 	admin    *membership.Admin
@@ -128,7 +127,7 @@ func New(cfg Config, host Host, records []store.Record) (*Node, error) {
 	})
 	n.runner, n.recorder = n.newRunner(), once.NewRecorder(n.sendReplies)
 
-	n.session = session.New(session.Config{Self: cfg.Incarnation, TTL: cfg.TTL, Warning: n.Service.Locks.Warning, Ended: n.sessionEnded}, saved.Left)
+	n.session = lease.NewKeeper(lease.KeeperConfig{Self: cfg.Incarnation, TTL: cfg.TTL, Warning: n.Service.Locks.Warning, Ended: n.sessionEnded}, saved.Left)
 	n.leases = newLeases(cfg.TTL, &n.mail)
 	n.admin = membership.NewAdmin(membership.AdminConfig{
 		RenewedSince: n.session.RenewedSince,

@@ -1,7 +1,7 @@
 package node
 
 import (
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // Receive handles an envelope, and may keep what it points to.

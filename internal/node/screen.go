@@ -1,10 +1,10 @@
 package node
 
 import (
-	"github.com/peerlock/peerlock/internal/membership"
-	"github.com/peerlock/peerlock/internal/screen"
-	"github.com/peerlock/peerlock/internal/view"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/screen"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // turnAway carries out the verdict on an envelope that has not passed the screen.

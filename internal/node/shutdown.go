@@ -3,10 +3,10 @@ package node
 import (
 	"fmt"
 
-	"github.com/peerlock/peerlock/internal/errs"
-	"github.com/peerlock/peerlock/internal/lease"
-	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // A shutdown first waits for the holders to unlock, and then for a view that drops the

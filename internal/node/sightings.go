@@ -3,10 +3,10 @@ package node
 import (
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/detector"
-	"github.com/peerlock/peerlock/internal/membership"
-	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/cluster/detector"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // A Locator knows the network's own addresses. Its methods must not call the Node.

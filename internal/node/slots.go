@@ -3,7 +3,7 @@ package node
 import (
 	"time"
 
-	"github.com/peerlock/peerlock/internal/slots"
+	"github.com/peerlock/peerlock/internal/cluster/slots"
 )
 
 // RunAsSlot makes a new member that of a slot, which stores no votes and never leads.

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/lease"
-	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/view"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
 )
 
 // Now returns the time of the latest step.

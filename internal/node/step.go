@@ -3,8 +3,8 @@ package node
 import (
 	"time"
 
-	"github.com/peerlock/peerlock/internal/lease"
-	"github.com/peerlock/peerlock/internal/peer"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
 )
 
 // defaultBudget is as much work as one packet brings.

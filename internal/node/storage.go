@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/peerlock/peerlock/internal/ledger"
-	"github.com/peerlock/peerlock/internal/membership"
-	"github.com/peerlock/peerlock/internal/storage"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/storage"
+	"github.com/peerlock/peerlock/internal/service/ledger"
 	"github.com/peerlock/peerlock/store"
 )
 

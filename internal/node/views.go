@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/catalog"
-	"github.com/peerlock/peerlock/internal/lease"
-	"github.com/peerlock/peerlock/internal/membership"
-	"github.com/peerlock/peerlock/internal/paxos"
-	"github.com/peerlock/peerlock/internal/peer"
-	"github.com/peerlock/peerlock/internal/view"
-	"github.com/peerlock/peerlock/internal/wire"
+	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/paxos"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // ErrRemoved is why a member stops once the cluster has removed it.

@@ -1,8 +1,8 @@
 package service
 
 import (
-	"github.com/peerlock/peerlock/internal/deadlock"
-	"github.com/peerlock/peerlock/internal/locks"
+	"github.com/peerlock/peerlock/internal/service/deadlock"
+	"github.com/peerlock/peerlock/internal/service/locks"
 )
 
 // Lock starts a call, which keeps the holds that it is made under from ending.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 // A browser is one tab of a headless Chromium, driven by the DevTools protocol over a pair of

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/testproc"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 	"github.com/peerlock/peerlock/peerlockhttp"
 	"github.com/peerlock/peerlock/peerlocktest"
 )

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/errs"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/ring"
 )
 

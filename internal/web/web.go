@@ -8,7 +8,6 @@ import (
 
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/metrics"
-	"github.com/peerlock/peerlock/internal/output"
 )
 
 // Config is what differs between the library's handler and the command's.
@@ -46,13 +45,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprintln(w, "ok")
 	case strings.HasSuffix(strings.TrimRight(path, "/"), "/readyz"):
 		if s := h.status(); !s.Ready {
-			http.Error(w, output.OneLine(s.Problem), http.StatusServiceUnavailable)
+			http.Error(w, OneLine(s.Problem), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
 	case strings.HasSuffix(path, "/status"):
 		w.Header().Set("Content-Type", "application/json")
-		_ = output.WriteJSON(w, output.NewStatus(h.status())) // the caller has gone
+		_ = WriteJSON(w, NewStatus(h.status())) // the caller has gone
 	case strings.HasSuffix(path, "/metrics"):
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		writeMetrics(w, metrics.Read(h.status()))

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/exclusion"
-	"github.com/peerlock/peerlock/internal/handover"
-	"github.com/peerlock/peerlock/internal/journal"
-	"github.com/peerlock/peerlock/internal/ledger"
-	"github.com/peerlock/peerlock/internal/task"
+	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/journal"
+	"github.com/peerlock/peerlock/internal/service/handover"
+	"github.com/peerlock/peerlock/internal/service/ledger"
+	"github.com/peerlock/peerlock/internal/test/exclusion"
 	"github.com/peerlock/peerlock/store"
 )
 
@@ -62,7 +62,7 @@ func (p *process) send(to alg.Session, m alg.Message) {
 	}
 }
 
-func (p *process) Declare(mutex alg.Mutex) task.Task {
+func (p *process) Declare(mutex alg.Mutex) compact.Task {
 	p.mutex = mutex
 	return func() bool {
 		for _, r := range p.holding() {

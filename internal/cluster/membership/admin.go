@@ -1,0 +1,236 @@
+package membership
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+)
+
+// connectTime is how long an operation waits for a silent node before it is refused.
+const connectTime = 2500 * time.Millisecond
+
+// An AdminKind is something that an operator can ask for.
+type AdminKind uint8
+
+// The kinds of admin request.
+const (
+	Add         AdminKind = iota + 1 // a member, or a new address for one
+	Remove                           // a member
+	Evict                            // a node's sessions
+	EvictAll                         // every session, because the member with that ID may have voted twice
+	ListClients                      // which changes nothing; a client's own view omits the others
+)
+
+// An AdminRequest asks the members for a view. Its sender repeats it until it is done.
+type AdminRequest struct {
+	Kind     AdminKind
+	ID, Addr string
+	Store    peer.StoreID
+	// Version keeps a late copy from undoing what came after. A member change is void
+	// unless this is the version of the members. An eviction spares the sessions that
+	// joined after the view with this number.
+	Version uint64
+	Serial  uint64
+}
+
+func (r AdminRequest) evicts(s view.Session) bool {
+	return (r.Kind == Evict && s.Node == r.ID || r.Kind == EvictAll) && s.Joined <= r.Version
+}
+
+func (r AdminRequest) isEviction() bool { return r.Kind == Evict || r.Kind == EvictAll }
+
+func (r AdminRequest) awaitsReply() bool { return r.isEviction() || r.Kind == ListClients }
+
+// An AdminReply answers an eviction, or lists the clients.
+type AdminReply struct {
+	Serial    uint64
+	Remaining bool // some of its sessions are still in the view
+	Clients   []view.Client
+}
+
+type operation struct {
+	AdminRequest
+	done              func(error)
+	listed            func([]view.Client) // in its place, for ListClients
+	started, resendAt peer.Time
+	found             bool // an eviction has met a session
+}
+
+// AdminConfig is an Admin's inputs and effects.
+type AdminConfig struct {
+	// RenewedSince reports whether a majority has answered a ping sent at t or later.
+	RenewedSince func(t peer.Time) bool
+	// Send sends a request to the members.
+	Send func(AdminRequest)
+	// Requery tells a newcomer the view, and asks it for a fresh report.
+	Requery func(newcomer peer.Process, addr string)
+}
+
+// An Admin sees this node's admin requests through.
+type Admin struct {
+	cfg     AdminConfig
+	serial  uint64
+	pending []*operation
+}
+
+// NewAdmin returns an Admin with nothing to do.
+func NewAdmin(cfg AdminConfig) *Admin { return &Admin{cfg: cfg} }
+
+// Start starts an operation, and calls done when it ends. One that is cancelled may
+// still take effect.
+func (a *Admin) Start(now peer.Time, req AdminRequest, done func(error)) (cancel func()) {
+	a.serial++
+	req.Serial = a.serial
+	op := &operation{AdminRequest: req, done: done, started: now}
+	a.pending = append(a.pending, op)
+	return func() { a.remove(op) }
+}
+
+// ListClients asks the members for their clients, and calls done with the first answer.
+func (a *Admin) ListClients(now peer.Time, done func([]view.Client)) (cancel func()) {
+	cancel = a.Start(now, AdminRequest{Kind: ListClients}, nil)
+	a.pending[len(a.pending)-1].listed = done
+	return cancel
+}
+
+func (a *Admin) remove(op *operation) {
+	a.pending = slices.DeleteFunc(a.pending, func(other *operation) bool { return other == op })
+}
+
+func (a *Admin) finish(op *operation, err error) {
+	a.remove(op)
+	op.done(err)
+}
+
+// Busy reports whether an operation is pending.
+func (a *Admin) Busy() bool { return len(a.pending) > 0 }
+
+// Newcomers returns the addresses of the members that are to be added.
+func (a *Admin) Newcomers() (addrs []string) {
+	for _, op := range a.pending {
+		if op.Kind == Add {
+			addrs = append(addrs, op.Addr)
+		}
+	}
+	return addrs
+}
+
+// Run finishes, refuses or repeats each operation.
+func (a *Admin) Run(f Facts) {
+	for _, op := range slices.Clone(a.pending) {
+		if op.Version == 0 && !a.cfg.RenewedSince(op.started) {
+			continue // the view may be stale
+		}
+		if op.awaitsReply() {
+			a.send(f, op, cmp.Or(op.Version, f.View.Number))
+			continue
+		}
+		done, obstacle := op.review(f)
+		c, _ := f.Peers.At(op.Addr)
+		switch {
+		case done && f.View.Confirmed():
+			a.finish(op, nil)
+		// Not on a moment's silence, nor while members may still act on a copy.
+		case obstacle != nil && f.Now >= max(op.started+connectTime, op.resendAt+lease.Silence(f.TTL)) && f.Quorum():
+			a.finish(op, obstacle)
+		case done || obstacle != nil:
+		case op.Kind != Add || f.View.IsVoter(c.Store) || f.stillNew(c.Report):
+			a.send(f, op, f.View.MembersVersion)
+		case f.Now >= op.resendAt:
+			op.resendAt = f.Now + lease.Tick(f.TTL)
+			a.cfg.Requery(c.Process, op.Addr)
+		}
+	}
+}
+
+func (a *Admin) send(f Facts, op *operation, version uint64) {
+	if op.Version != version || f.Now >= op.resendAt {
+		op.Version, op.resendAt = version, f.Now+lease.Tick(f.TTL)
+		a.cfg.Send(op.AdminRequest)
+	}
+}
+
+// stillNew reports whether a node's word that it was never a member is newer than the
+// last change of members. If not, it may have been added and removed behind this node's
+// back, and would stop just as it was added again.
+func (f Facts) stillNew(r Report) bool {
+	return r.View >= f.View.MembersVersion || r.View == 0 && r.AskedAt >= f.MembersChangedAt
+}
+
+// review reports whether a member change is done, or what stands in its way.
+func (op *operation) review(f Facts) (done bool, obstacle error) {
+	m := f.View.Member(op.ID)
+	if op.Kind == Remove && m == nil || op.Kind == Add && m != nil && m.Addr == op.Addr && m.Store != 0 {
+		return true, nil
+	}
+	if op.Kind == Add {
+		if err := op.checkNewcomer(f, m); err != nil {
+			return false, err
+		}
+	}
+	if op.Kind == Remove && len(f.View.Members) == 1 {
+		return false, errors.New("it is the last member; to end the cluster, stop it")
+	}
+	if members := op.apply(f.View); members != nil && !f.viable(members) {
+		return false, errors.New("that would leave no live majority; first bring back or remove the members that are down")
+	}
+	return false, nil
+}
+
+// checkNewcomer checks the process that is to become the member m, which may be nil,
+// and notes its store.
+func (op *operation) checkNewcomer(f Facts, m *view.Member) error {
+	v := f.View
+	if i := slices.IndexFunc(v.Members, func(m view.Member) bool { return m.Addr == op.Addr && m.ID != op.ID }); i >= 0 {
+		return fmt.Errorf("%s is the address of the member %q", op.Addr, v.Members[i].ID)
+	}
+	c, answers := f.Peers.At(op.Addr)
+	switch {
+	case m == nil && len(v.Members) == view.MaxMembers:
+		return fmt.Errorf("the cluster has its limit of %d members", view.MaxMembers)
+	case !answers:
+		return fmt.Errorf("nothing answers at %s%s; start the member first, with a peer list that includes it", op.Addr, f.trouble(op.Addr))
+	case c.Report.Cluster != 0 && c.Report.Cluster != v.Cluster:
+		return fmt.Errorf("the node at %s belongs to another cluster, and a new member needs an empty data directory", op.Addr)
+	case m != nil && c.Store == m.Store:
+		return nil
+	case m != nil && f.Peers.Reaches(m.Store):
+		return fmt.Errorf("the ID %q is in use by a live member", op.ID)
+	}
+	op.Store = c.Store
+	settings := v.Settings
+	return fits(c, op.ID, &settings)
+}
+
+// Receive takes a member's reply.
+func (a *Admin) Receive(v *view.View, r *AdminReply) {
+	i := slices.IndexFunc(a.pending, func(op *operation) bool { return op.awaitsReply() && op.Serial == r.Serial })
+	if i < 0 {
+		return
+	}
+	switch op := a.pending[i]; {
+	case op.Kind == ListClients:
+		a.remove(op)
+		op.listed(r.Clients)
+	case r.Remaining:
+		op.found = true
+	case op.found || v.Member(op.ID) != nil:
+		a.finish(op, nil)
+	default:
+		a.finish(op, errors.New("no node has that ID; give a member's, or that of a lock's holder"))
+	}
+}
+
+// Follow carries the pending operations over to a view of another history. Members ignore
+// a request from a view later than theirs.
+func (a *Admin) Follow(v *view.View) {
+	for _, op := range a.pending {
+		op.Version = min(op.Version, v.Number)
+	}
+}

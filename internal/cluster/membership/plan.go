@@ -1,0 +1,194 @@
+package membership
+
+import (
+	"cmp"
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+)
+
+// maxAdmitted keeps the step that plans a view short when a crowd returns at once.
+const maxAdmitted = 256
+
+// A Planner works out the next view as a pure function of its fields. Whatever has
+// gathered since the last view goes into one.
+type Planner struct {
+	Facts
+	Requests *Requests
+	Expired  func(alg.Session) bool // tells what is proved
+	Overdue  func(alg.Session) bool // tells whom a majority has not renewed for over a TTL
+	Seats    view.Seats
+}
+
+// Wanted reports whether a new view is worth having.
+func (p Planner) Wanted() bool {
+	_, wanted := p.draft()
+	return wanted
+}
+
+// Plan returns the next view.
+func (p Planner) Plan() *view.View {
+	v := p.View
+	next, _ := p.draft()
+	if next.MembersVersion != v.MembersVersion || !slices.Equal(v.WithoutClients().Sessions, next.WithoutClients().Sessions) {
+		next.ClientVersion = next.Number
+		if !p.Seats.Same(v, &next) {
+			next.Epoch = next.Number
+		}
+		if !slices.Equal(v.Electors(), next.Electors()) {
+			next.ElectorsVersion, next.Leader, next.LeadingClient, next.Term = next.Number, v.Leader, v.LeadingClient, v.Term
+			next.LeaderLabel = v.LeaderLabel
+			p.confirmLeader(&next) // the last election no longer counts
+		}
+	}
+	next.Outranked = next.LeaderOutranked()
+	if p.concernsAll(&next) {
+		next.ClientVersion = next.Number
+	}
+	return &next
+}
+
+// draft is the part of Plan that is cheap enough to do on every event.
+func (p Planner) draft() (next view.View, wanted bool) {
+	v := p.View
+	next = *v
+	next.Number++
+	restocks := false
+	if unix := p.TimeOfDay(p.Voters) + p.TokenLead; p.Reach != 0 {
+		next.Floor, next.Ceiling, restocks = v.WidestRange(unix, p.Range, p.Reach)
+	} else {
+		next.Floor, next.Ceiling = v.NextRange(unix, p.Range, p.Requests.lowView == v.Number)
+	}
+	if members := p.nextMembers(); members != nil && v.Confirmed() {
+		next.Members, next.MembersVersion = members, next.Number
+	}
+	revised, admitted := p.reviseSessions(&next), p.admit(&next)
+	p.confirmLeader(&next)
+	return next, restocks || revised || admitted || p.concernsAll(&next)
+}
+
+// concernsAll reports whether next matters to every node, whatever its sessions.
+func (p Planner) concernsAll(next *view.View) bool {
+	v := p.View
+	return !v.Confirmed() || p.Requests.lowView == v.Number || next.MembersVersion != v.MembersVersion || next.Leader != v.Leader || next.Term != v.Term
+}
+
+// reviseSessions drops the sessions that have left or expired, and updates the rest.
+// It reports whether any changed.
+func (p Planner) reviseSessions(next *view.View) bool {
+	var revised []view.Session // nil until something changes
+	for i, s := range next.Sessions {
+		rec := p.Requests.sessions[s.ID]
+		drop := rec.left || p.Expired(s.ID)
+		if rec.status.Version > s.Status.Version {
+			s.Status = rec.status
+		}
+		s.Evicting = s.Evicting || p.Requests.evicts(s) || p.Overdue(s.ID)
+		if revised == nil && (drop || s != next.Sessions[i]) {
+			revised = append(make([]view.Session, 0, len(next.Sessions)), next.Sessions[:i]...)
+		}
+		if revised != nil && !drop {
+			revised = append(revised, s)
+		}
+	}
+	if revised != nil {
+		next.Sessions = revised
+	}
+	return revised != nil
+}
+
+// admit adds the sessions that can join, and reports whether there were any.
+func (p Planner) admit(next *view.View) (admitted bool) {
+	joiners := p.Requests.joiners
+	for _, j := range joiners[:min(len(joiners), maxAdmitted)] {
+		rec := p.Requests.sessions[j.ID]
+		if at, there := next.Search(j.ID); !there && !rec.left && refusal(next, &j) == "" {
+			if !admitted {
+				next.Sessions, next.Members, admitted = slices.Clone(next.Sessions), slices.Clone(next.Members), true
+			}
+			j.Joined, j.Status = next.Number, rec.status
+			next.Sessions = slices.Insert(next.Sessions, at, j.Session)
+			if j.Store != 0 {
+				next.Member(j.Node).Latest = next.Number
+			}
+		}
+	}
+	return admitted
+}
+
+// confirmLeader names the nominee, or else the election's winner, but only once the old leader
+// has resigned or died. So a confused election can never give two leaders.
+func (p Planner) confirmLeader(next *view.View) {
+	if next.Has(next.Leader) && p.Requests.sessions[next.Leader].resigned < next.Term {
+		return
+	}
+	next.Leader, next.LeadingClient, next.LeaderLabel = 0, view.Contact{}, ""
+	if s := next.Nominee(); s != nil {
+		// A member that has not heard from it lacks its address, and leaves this to the others.
+		if rec := p.Requests.sessions[s.ID]; rec.status.Version > 0 {
+			next.Leader, next.LeadingClient, next.Term = s.ID, view.Contact{ID: s.Node, Addr: rec.addr}, next.Floor
+			next.LeaderLabel = rec.label
+		}
+		return
+	}
+	for _, s := range next.Sessions {
+		if s.Store != 0 && p.Requests.sessions[s.ID].won == next.ElectorsVersion {
+			next.Leader, next.Term, next.LeaderLabel = s.ID, next.Floor, p.Requests.sessions[s.ID].label
+		}
+	}
+}
+
+// nextMembers returns the members after one change, or nil if none is due.
+func (p Planner) nextMembers() []view.Member {
+	v := p.View
+	for _, req := range p.Requests.admin {
+		if req.Version == v.MembersVersion && req.expires > p.Now {
+			if members := req.apply(v); members != nil && p.viable(members) {
+				return members
+			}
+		}
+	}
+	// A blank store under a known ID is swapped in by two views: the old store out,
+	// then the new one in. While the old one has a session, it may be alive.
+	for i, m := range v.Members {
+		c, ok := p.successor(m)
+		if !ok || !p.canSwapIn(c, m) {
+			continue
+		}
+		members := slices.Clone(v.Members)
+		if m.Store == 0 {
+			members[i].Store = c.Store
+		} else if v.Latest(m) == nil && !p.Peers.Reaches(m.Store) {
+			members[i].Store = 0
+		}
+		if members[i] != m && p.viable(members) {
+			return members
+		}
+	}
+	return nil
+}
+
+// viable reports whether members has a majority that can choose a view, and adds
+// nobody who is not answering.
+func (f Facts) viable(members []view.Member) bool {
+	voters := view.Voters(members)
+	return voters.Majority(f.healthy) && !slices.ContainsFunc(voters, func(s peer.StoreID) bool { return !f.View.IsVoter(s) && !f.Peers.Reaches(s) })
+}
+
+// apply returns the members after an Add or Remove, or nil if it changes nothing.
+func (r AdminRequest) apply(v *view.View) []view.Member {
+	members := slices.Clone(v.Members)
+	i, there := slices.BinarySearchFunc(members, r.ID, func(m view.Member, id string) int { return cmp.Compare(m.ID, id) })
+	switch {
+	case r.Kind == Remove && there:
+		return slices.Delete(members, i, i+1)
+	case r.Kind == Add && there && members[i].Addr != r.Addr:
+		members[i].Addr = r.Addr
+		return members
+	case r.Kind == Add && !there && r.Store != 0 && !v.IsVoter(r.Store) && len(members) < view.MaxMembers:
+		return slices.Insert(members, i, view.Member{ID: r.ID, Addr: r.Addr, Store: r.Store})
+	}
+	return nil
+}

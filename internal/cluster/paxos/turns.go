@@ -1,0 +1,57 @@
+package paxos
+
+import (
+	"time"
+
+	"github.com/peerlock/peerlock/internal/base/peer"
+)
+
+// turns decides when a proposer may start. Proposers go by rank, and after a collision
+// wait for longer with each round and each rank, so that one of them is left alone for
+// as long as it needs.
+type turns struct {
+	peers     Peers
+	acceptors peer.Voters
+	tick      time.Duration
+	earliest  peer.Time
+
+	since peer.Time // when it began to want a turn, or 0
+	due   peer.Time // when that turn comes, or 0
+
+	round     uint64           // the highest seen
+	rival     peer.Incarnation // the proposer that it last yielded to
+	notBefore peer.Time        // the end of that back-off
+}
+
+func (t *turns) waiting() bool { return t.since != 0 }
+
+// take reports whether the turn has come, and otherwise notes when it will.
+func (t *turns) take(now peer.Time) bool {
+	if t.since == 0 {
+		t.since = max(now, t.earliest)
+	}
+	if !t.peers.Reachable(t.rival) { // it may have died at the end of a long duel
+		t.notBefore = min(t.notBefore, now+t.byRank(1)<<4)
+	}
+	if t.due = max(t.since+2*t.byRank(0), t.notBefore); now >= t.due {
+		t.due = 0
+	}
+	return t.due == 0
+}
+
+func (t *turns) nextRound(promised Ballot) uint64 {
+	t.round = max(t.round, promised.Round) + 1
+	return t.round
+}
+
+func (t *turns) yield(now peer.Time, b Ballot, collided bool) {
+	if b.Round > t.round || collided {
+		t.notBefore = now + t.byRank(1)<<min(b.Round, 12)
+	}
+	t.round, t.rival = b.Round, b.Proposer
+}
+
+// byRank returns a tick for each rank, and some more.
+func (t *turns) byRank(more int) time.Duration {
+	return time.Duration(t.peers.Rank(t.acceptors)+more) * t.tick
+}

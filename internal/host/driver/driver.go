@@ -1,0 +1,208 @@
+// Package driver runs a node's state machine on real sockets, disks and clocks. Its
+// exported methods are all that the root package uses, and are safe for concurrent use.
+//
+// A [Driver] takes the machine's steps (step.go) and wires together parts that keep their
+// own state: a disk, the hosting of slots, the leadership, the watches of roles and of
+// calls, and the monitor that writes the log. Its other methods turn a blocking call into steps.
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/host/clock"
+	"github.com/peerlock/peerlock/internal/host/config"
+	"github.com/peerlock/peerlock/internal/host/mesh"
+	"github.com/peerlock/peerlock/internal/host/replica"
+	"github.com/peerlock/peerlock/internal/node"
+	"github.com/peerlock/peerlock/store"
+)
+
+// closeTimeout bounds the wait for a stalled disk.
+const closeTimeout = 5 * time.Second
+
+// A Driver is one running node.
+type Driver struct {
+	config  *config.Config
+	clock   *clock.Clock
+	mesh    *mesh.Mesh
+	disk    disk
+	hosting hosting
+
+	deadline atomic.Int64 // of the lease, for reading without the mutex
+	waking   atomic.Int32 // callers that have been granted a lock and have yet to run
+
+	stepDue  chan struct{} // asks for a step to do what another has left
+	finished chan struct{} // closed when the machine has closed
+	left     chan struct{} // closed when its replica, if any, has given up its slots too
+	closed   chan struct{} // closed when all is released
+	closeErr error
+
+	gate    sync.Mutex // see [Driver.callStep]
+	mu      sync.Mutex // held for each step, and guards what follows
+	node    *node.Node
+	halted  bool // the machine has closed, or has panicked
+	ready   bool // as of the last step
+	timer   *time.Timer
+	wakeAt  peer.Time     // when the timer fires
+	changed chan struct{} // non-nil while someone awaits a change
+
+	leadership leadership
+	roles      roleWatches
+	calls      callWatch
+	stats      Stats
+	recent     recent                  // waits that have ended
+	ticks      map[time.Duration]int64 // the last answer of Tick for each period, in Unix nanoseconds
+	monitor    monitor
+}
+
+// Start opens the port and the store, and starts the node.
+func Start(c *config.Config) (*Driver, error) { return launch(c, nil) }
+
+// launch starts a node. With a slot, that node is the slot's member inside a replica.
+func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
+	d = &Driver{
+		config: c, monitor: newMonitor(c), ticks: make(map[time.Duration]int64),
+		stepDue: make(chan struct{}, 1), finished: make(chan struct{}), left: make(chan struct{}), closed: make(chan struct{}),
+	}
+	d.disk = disk{driver: d, commits: make(chan []store.Record, 1)}
+	cfg := membership.Config{ID: c.ID, TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings, Range: view.DefaultRange, TokenLead: c.TokenLead, FoundingWait: c.FoundingWait}
+	cfg.Incarnation = peer.Incarnation(newIdentity())
+
+	// The port comes first, so that a failure there leaves the disk untouched.
+	t, listen, err := d.openTransport(cfg.Incarnation)
+	if err != nil {
+		return nil, err
+	}
+	d.mesh, err = mesh.New(mesh.Config{
+		Transport: t, Listen: listen, Incarnation: uint64(cfg.Incarnation), ID: c.ID, Handler: receiver{d},
+		Timeout: min(max(c.TTL/2, 250*time.Millisecond), 5*time.Second), MinSetup: 2 * time.Second,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("can't listen on %s; stop whatever uses it, or choose another address with WithPeers or WithListen: %w", c.Listen, err)
+	}
+	var records []store.Record
+	if !c.Client {
+		cfg.Store = peer.StoreID(newIdentity())
+		if records, err = d.disk.open(c); err != nil {
+			return nil, errors.Join(err, d.mesh.Close())
+		}
+	}
+	// The clock starts after the store is ours, and so after the last process
+	// that made promises from it.
+	d.clock, cfg.Unix = clock.New(), time.Duration(time.Now().UnixNano())
+	warn := func(fault string) { d.monitor.report(slog.LevelError, fault) }
+	if d.node, err = node.New(node.Config{Config: cfg, Preemption: c.Preemption, Warn: warn, Locator: locator{d}}, &host{driver: d}, records); err != nil {
+		return nil, errors.Join(fmt.Errorf("can't start from %s: %w", c.StoreName(), err), d.mesh.Close(), d.disk.store.Close())
+	}
+	if slot != nil {
+		d.node.RunAsSlot(slot.Charter.Lease, slot.Hosted)
+	}
+	if members := len(d.node.View().Members); !c.Client && (members == 2 || members == 0 && len(c.Peers) == 2) {
+		d.monitor.report(slog.LevelWarn, twoMembers)
+	}
+	if d.node.View().Number == 0 {
+		d.monitor.readyAt = c.FoundingWait // that wait is no news
+	}
+	if r := d.hosting.replica; r != nil {
+		d.node.Advertise(r.Advertised()) // replicas lead in place of their slots
+	}
+	d.stats.VotesLoaded = d.node.Counts().Votes
+	d.timer = time.NewTimer(0)
+	d.mesh.Start()
+	if r := d.hosting.replica; r != nil {
+		r.Start()
+	}
+	go d.run()
+	return d, nil
+}
+
+// newIdentity returns a random number that is not 0 and has room to count up from.
+func newIdentity() uint64 { return 1 + rand.Uint64N(1<<62) }
+
+// run lasts until the machine has closed and everything is released.
+func (d *Driver) run() {
+	var g errgroup.Group
+	g.Go(d.keepTime)
+	g.Go(d.catchUp)
+	g.Go(d.writeLog)
+	g.Go(d.watchCredentials)
+	if d.disk.store != nil {
+		g.Go(d.disk.write)
+	}
+	<-d.finished
+	err := d.mesh.Close()
+	if r := d.hosting.replica; r != nil {
+		r.Leave()
+		g.Go(r.Close)
+	}
+	close(d.left)
+	d.closeErr = errors.Join(err, g.Wait())
+	close(d.closed)
+}
+
+// keepTime takes the timed steps.
+func (d *Driver) keepTime() error {
+	defer d.timer.Stop()
+	for {
+		select {
+		case <-d.timer.C:
+			d.step(func() {
+				d.wakeAt = 1<<63 - 1
+				d.node.SetTimeOfDay(time.Duration(time.Now().UnixNano()))
+				d.monitor.watch(d.node)
+				d.calls.logLongWaits(d.node, &d.monitor)
+				d.calls.logDroppedHolds(d.node, &d.monitor)
+			})
+		case <-d.finished:
+			return nil
+		}
+	}
+}
+
+// catchUp takes the steps that others ask for. It may wait long for its turn on a
+// busy processor, so it can't be the goroutine that notices the end of the lease.
+func (d *Driver) catchUp() error {
+	for {
+		select {
+		case <-d.stepDue:
+			runtime.Gosched() // to the callers that are ready to run
+			d.step(nil)
+		case <-d.finished:
+			return nil
+		}
+	}
+}
+
+// watchCredentials takes up renewed secrets and certificates, until the machine has closed.
+func (d *Driver) watchCredentials() error {
+	d.config.Credentials.Watch(d.finished, d.monitor.report, func() {
+		d.mesh.Hurry()
+		d.step(d.notify)
+	})
+	return nil
+}
+
+// Close closes the machine, and waits until all is released.
+func (d *Driver) Close() error {
+	d.step(func() { d.node.Close(errs.ErrClosed) })
+	<-d.left
+	select {
+	case <-d.closed:
+		return d.closeErr
+	case <-time.After(closeTimeout):
+		return errors.New("peerlock: the node has stopped, but a write to its store is hanging; the store is closed when that returns")
+	}
+}

@@ -1,0 +1,24 @@
+package driver
+
+import (
+	"net/netip"
+
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
+)
+
+// A locator is the machine's [node.Locator].
+type locator struct{ driver *Driver }
+
+func (l locator) Locate(p peer.Incarnation) string {
+	if ip := l.driver.mesh.RemoteIP(uint64(p)); ip.IsValid() {
+		return ip.String()
+	}
+	return ""
+}
+
+func (l locator) Seek(addr string, seen wire.Sighting) {
+	if ip, err := netip.ParseAddr(seen.IP); err == nil && l.driver.config.MayDial(ip) {
+		l.driver.mesh.Detour(addr, uint64(seen.Process.Incarnation), ip)
+	}
+}

@@ -1,0 +1,107 @@
+package driver
+
+import (
+	"context"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/peerlock/peerlock/internal/service/deadlock"
+	"github.com/peerlock/peerlock/internal/service/locks"
+)
+
+// A nesting is what a tenure holds, and the tenures under whose contexts it was asked for.
+// It does not change once the tenure has a context, except that its stakes are listed on demand.
+type nesting struct {
+	hold    *Hold // nil for a term of Lead
+	cluster uint64
+	outer   []*Tenure
+	stakes  atomic.Pointer[[]locks.Stake]
+}
+
+type tenureKey struct{}
+
+// Value lets a call find the innermost tenure that its context comes from.
+func (c *tenureContext) Value(key any) any {
+	if key == (tenureKey{}) {
+		return c
+	}
+	return c.Context.Value(key)
+}
+
+// enclosing returns the live tenures that a call with this context keeps from ending. It calls
+// the context's methods, so it must not run within a step.
+func enclosing(ctx context.Context) (tenures []*Tenure) {
+	c, _ := ctx.Value(tenureKey{}).(*tenureContext)
+	if c == nil || !endsWith(ctx, c.Context.Done()) {
+		return nil
+	}
+	tenures = append(make([]*Tenure, 0, 1+len(c.tenure.outer)), c.tenure)
+	for _, t := range c.tenure.outer {
+		if t.reason() == nil {
+			tenures = append(tenures, t)
+		}
+	}
+	return tenures
+}
+
+// endsWith reports whether ctx is sure to end when done is closed. One that context.WithoutCancel
+// has detached keeps the values, so they prove nothing.
+//
+// Package context has no call for this. But its types, and most that wrap one, embed their parent.
+// Where that can't be followed the answer is no, which at worst leaves a deadlock unreported.
+func endsWith(ctx context.Context, done <-chan struct{}) bool {
+	for ctx.Done() != done {
+		v := reflect.Indirect(reflect.ValueOf(ctx))
+		if v.Kind() != reflect.Struct {
+			return false
+		}
+		field, ok := v.Type().FieldByName("Context")
+		if !ok || !field.Anonymous || field.Type != reflect.TypeFor[context.Context]() {
+			return false
+		}
+		embedded, err := v.FieldByIndexErr(field.Index)
+		if err != nil || embedded.IsNil() {
+			return false
+		}
+		parent := embedded.Interface().(context.Context)
+		if v.Type().PkgPath() != "context" && ctx.Done() != parent.Done() {
+			return false // it may use its parent only for values
+		}
+		ctx = parent
+	}
+	return true
+}
+
+// under returns tenures as this node's deadlock detector takes them.
+func (d *Driver) under(tenures []*Tenure) (holds []deadlock.Hold) {
+	for _, t := range tenures {
+		holds = append(holds, outerHold{t, d})
+	}
+	return holds
+}
+
+// An outerHold is a tenure as one node sees it. It may be that of another node in this
+// process, and then counts only if both are in the same cluster.
+type outerHold struct {
+	tenure *Tenure
+	seenBy *Driver
+}
+
+var leadershipStakes = []locks.Stake{deadlock.Leadership}
+
+func (h outerHold) Stakes() []locks.Stake {
+	switch t := h.tenure; {
+	case t.reason() != nil || t.driver != h.seenBy && t.cluster != h.seenBy.node.View().Cluster:
+		return nil
+	case t.hold != nil:
+		if t.stakes.Load() == nil {
+			stakes := t.hold.call.AppendStakes(nil, t.hold.token)
+			t.stakes.Store(&stakes)
+		}
+		return *t.stakes.Load()
+	case t.driver.config.Preemption: // so a candidate need not wait for its work
+		return nil
+	default:
+		return leadershipStakes
+	}
+}

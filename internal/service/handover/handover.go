@@ -1,0 +1,138 @@
+package handover
+
+import (
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/ledger"
+	"github.com/peerlock/peerlock/ring"
+)
+
+// A Requester is the session's own requests.
+type Requester interface {
+	// Declare returns a task that tells a new Mutex what the session holds and wants.
+	Declare(alg.Mutex) compact.Task
+
+	// Enter reports that a request has won.
+	Enter(alg.Request)
+}
+
+// Config is a Handover's inputs and effects.
+type Config struct {
+	Requester Requester
+	Ledger    *ledger.Ledger
+	Send      func(to alg.Session, m alg.Message)
+}
+
+// A Handover is one node's series of epochs.
+type Handover struct {
+	cfg        Config
+	now        peer.Time
+	ring       *ring.Ring  // kept from epoch to epoch, since it is slow to build
+	epoch      *epoch      // nil without a session
+	reports    *reports    // nil unless the session is a member's, and the algorithm is coordinated
+	retirement *retirement // nil until the member starts to leave
+}
+
+// New returns a Handover that has no session yet.
+func New(cfg Config) *Handover { return &Handover{cfg: cfg} }
+
+// Advance tells the time.
+func (h *Handover) Advance(now peer.Time) { h.now = now }
+
+// Install follows a view that has the node's session.
+func (h *Handover) Install(v *view.View, self alg.Session, backend *alg.Backend) {
+	old, prev, next := h.epoch, &alg.Roster{}, h.newRoster(v, backend)
+	if old != nil && old.number == v.Epoch {
+		prev, old.roster, old.view = old.roster, next, v
+		old.mutex.Update(next)
+	} else {
+		h.epoch = beginEpoch(&h.cfg, h.now, v, self, backend, next)
+		h.epoch.succeed(old)
+	}
+	e := h.epoch
+	e.declareTo(prev)
+	e.forgetDead()
+	if h.reports == nil && e.coordinated != nil && e.isMember(self) {
+		h.reports = newReports(e)
+	}
+	if h.reports != nil {
+		h.reports.install(e, !slices.Equal(prev.Peers, next.Peers))
+	}
+}
+
+func (h *Handover) newRoster(v *view.View, backend *alg.Backend) *alg.Roster {
+	r := &alg.Roster{Cluster: v.Peers(), Live: v.Has}
+	r.Seats = backend.Seats(r.Cluster)
+	if ids := seatIDs(r.Seats); h.ring == nil || !slices.Equal(ids, h.ring.Members()) {
+		h.ring = ring.New(ids, v.Settings.VirtualNodes)
+	}
+	r.Ring = h.ring
+	return r
+}
+
+// End follows the end of the session.
+func (h *Handover) End() { *h = Handover{cfg: h.cfg, now: h.now} }
+
+// Receive handles a lock algorithm's message that was sent in the given view.
+func (h *Handover) Receive(from alg.Session, sentIn uint64, m alg.Message) {
+	if h.epoch == nil {
+		return
+	}
+	switch m.Kind {
+	case alg.RollCall:
+		h.cfg.Send(from, alg.Message{Kind: alg.Present})
+	case alg.Present:
+		if h.retirement != nil {
+			delete(h.retirement.absent, from)
+		}
+	case alg.AskReport, alg.MayHold, alg.Reported:
+		if h.reports != nil {
+			h.reports.receive(h.now, from, m)
+		}
+	default:
+		if sentIn >= h.epoch.number {
+			h.epoch.receive(h.now, from, m)
+		}
+	}
+}
+
+// Stored reports that more of the ledger is on disk.
+func (h *Handover) Stored() {
+	if h.epoch == nil {
+		return
+	}
+	if d, ok := h.epoch.mutex.(alg.Durable); ok {
+		d.Stored()
+	}
+}
+
+// Work does up to budget pieces of long work, and returns what is left of the budget.
+func (h *Handover) Work(budget int) int {
+	e := h.epoch
+	if e == nil {
+		return budget
+	}
+	if h.reports != nil {
+		if h.reports.review(h.now); !h.Recalling() {
+			h.reports.recallBy = 0
+		}
+	}
+	e.drain()
+	if budget = e.tasks.Run(budget); h.reports != nil {
+		budget = h.reports.tasks.Run(budget)
+	}
+	if !e.sweep.Pending() && e.sweepDue() { // last, so that the Mutex has claimed its records
+		e.sweep.Add(h.cfg.Ledger.Sweep)
+	}
+	return e.sweep.Run(budget)
+}
+
+// Behind reports whether Work has more to do.
+func (h *Handover) Behind() bool {
+	e := h.epoch
+	return e != nil && (e.tasks.Pending() || e.sweep.Pending() || e.sweepDue() || e.drainDue() || h.reports != nil && h.reports.tasks.Pending())
+}

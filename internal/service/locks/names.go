@@ -1,0 +1,62 @@
+package locks
+
+import (
+	"strings"
+
+	"github.com/peerlock/peerlock/internal/base/view"
+)
+
+// A Kind is a name space. Equal names of two kinds have nothing to do with each other.
+type Kind uint8
+
+// The kinds. The values are part of the wire format, and of stored votes.
+const (
+	Plain     Kind = iota // of Lock and its variants
+	Role                  // of Role.Lead
+	Semaphore             // a semaphore's turnstile
+	permit                // a semaphore's name, after the two bytes of a permit's number
+)
+
+// String returns the word that users see.
+func (k Kind) String() string {
+	switch k {
+	case Plain:
+		return "lock"
+	case Role:
+		return "role"
+	}
+	return "semaphore"
+}
+
+// tokenCycle is eight ticks of the clock, of which one is for roles and one for semaphores.
+const tokenCycle = 8 * view.Step
+
+// mayUse reports whether a tick of the clock may be the token of such a name. No two kinds
+// that users see share a tick, so a name and a token tell a hold from those of other kinds.
+func (k Kind) mayUse(tick int64) bool {
+	switch tick % tokenCycle {
+	case 0:
+		return k == Role || k == permit
+	case tokenCycle / 2:
+		return k == Semaphore || k == permit
+	}
+	return k == Plain || k == permit
+}
+
+// Limits, in bytes.
+const (
+	MaxName  = 1024
+	MaxLabel = view.MaxLabel
+	MaxKey   = len(escape) + 1 + 2 + MaxName
+)
+
+// escape begins the keys that are not simply names.
+const escape = "\x00\xffpl"
+
+// Key returns what the algorithms know a name by. No two names, of any kinds, share a key.
+func Key(kind Kind, name string) string {
+	if kind == Plain && !strings.HasPrefix(name, escape) {
+		return name
+	}
+	return escape + string([]byte{byte(kind)}) + name
+}

@@ -1,0 +1,192 @@
+package locks
+
+import (
+	"errors"
+
+	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/errs"
+)
+
+// MaxParts is the most names in one call, and the largest size of a semaphore. All the
+// parts of a call may start or end in one step.
+const MaxParts = 10_000
+
+// A plan takes the locks that make up one call.
+type plan interface {
+	// begin starts the first parts. It is called again if the session ends during the wait.
+	begin(ps *Parts)
+
+	// decided follows the grant of a part, or its refusal if it was a try. In the end it
+	// calls grant or fail.
+	decided(ps *Parts, p *part)
+
+	// review runs at each tick of a wait.
+	review(ps *Parts)
+}
+
+// Parts is a call that is made of plain ones, so that it needs nothing from the algorithms.
+// It holds only while all the parts that it has kept do.
+type Parts struct {
+	plan  plan
+	table *Table
+	call  *Call
+
+	open    compact.List[*part]
+	decided []*part // since the plan last ran
+	state   partsState
+	due     bool // it is in table.due
+}
+
+type partsState uint8
+
+const (
+	unstarted partsState = iota // or in need of a fresh start
+	waiting
+	holding
+	failed // the caller has heard, and the parts have yet to be released
+	ended
+)
+
+// A part is one of the locks that a plan has asked for.
+type part struct {
+	Call
+	of     *Parts
+	number int // for the plan
+	among  compact.Element[*part]
+}
+
+// Granted implements [Caller].
+func (p *part) Granted(int64) { p.of.note(p) }
+
+// Failed implements [Caller]. A holder must hear at once, and all else can wait for Work.
+func (p *part) Failed(err error) {
+	switch ps := p.of; {
+	case ps.state == holding:
+		if p.queue == nil { // if not, it keeps others out until it is unlocked
+			ps.end()
+		}
+		ps.call.Caller.Failed(err)
+	case ps.state >= failed:
+	case errors.Is(err, errs.ErrLocked):
+		ps.note(p)
+	case errors.Is(err, errs.ErrLost):
+		ps.state = unstarted
+		ps.schedule()
+	default:
+		ps.fail(err)
+	}
+}
+
+func (ps *Parts) start(t *Table, c *Call) {
+	ps.table, ps.call = t, c
+	t.waiting++
+	*t.unfinished.Add(ps) = ps
+	if c.Kind == Semaphore {
+		*t.semaphores.Add(ps) = c
+	}
+	ps.schedule()
+}
+
+func (t *Table) runParts() {
+	for i := 0; i < len(t.due); i++ {
+		t.due[i].run()
+	}
+	t.due = nil
+}
+
+func (ps *Parts) note(p *part) {
+	ps.decided = append(ps.decided, p)
+	ps.schedule()
+}
+
+func (ps *Parts) schedule() {
+	if !ps.due {
+		ps.due, ps.table.due = true, append(ps.table.due, ps)
+	}
+}
+
+// run lets the plan act on all that has happened.
+func (ps *Parts) run() {
+	for again := true; again; {
+		switch {
+		case ps.state == unstarted:
+			ps.dropAll()
+			ps.state, ps.decided = waiting, nil
+			ps.plan.begin(ps)
+		case ps.state == waiting && len(ps.decided) > 0:
+			p := ps.decided[0]
+			if ps.decided = ps.decided[1:]; ps.open.Has(&p.among) {
+				ps.plan.decided(ps, p)
+			}
+		case ps.state == failed:
+			ps.dropAll()
+			ps.state = ended
+		default:
+			again = false
+		}
+	}
+	ps.decided, ps.due = nil, false
+}
+
+// add starts a part.
+func (ps *Parts) add(number int, c Call) *part {
+	p := &part{Call: c, of: ps, number: number}
+	p.Caller, p.Label, p.among.Value = p, ps.call.Label, p
+	ps.open.Push(&p.among)
+	ps.table.Lock(&p.Call)
+	return p
+}
+
+// drop releases a part, or withdraws it.
+func (ps *Parts) drop(p *part) {
+	p.among.Remove()
+	ps.table.Unlock(&p.Call)
+}
+
+func (ps *Parts) dropAll() {
+	for ps.open.Len() > 0 {
+		ps.drop(ps.open.Front())
+	}
+}
+
+// grant keeps the given parts under one token, and releases the rest.
+func (ps *Parts) grant(keep []*part, token int64) {
+	c, t := ps.call, ps.table
+	c.clock, c.at = token, t.now
+	for _, p := range keep {
+		p.clock = c.clock
+		ps.open.Push(&p.among)
+	}
+	for ps.open.Len() > len(keep) {
+		ps.drop(ps.open.Front())
+	}
+	ps.state = holding
+	t.waiting--
+	t.held++
+	t.unfinished.Delete(ps)
+	c.Caller.Granted(c.clock)
+}
+
+// fail ends the wait.
+func (ps *Parts) fail(err error) {
+	if ps.state < holding {
+		ps.end()
+		ps.call.Caller.Failed(err)
+	}
+}
+
+// end takes the call off the books, and leaves its parts to run.
+func (ps *Parts) end() {
+	switch t := ps.table; ps.state {
+	case failed, ended:
+		return
+	case holding:
+		t.held--
+	default:
+		t.waiting--
+	}
+	ps.table.unfinished.Delete(ps)
+	ps.table.semaphores.Delete(ps)
+	ps.state = failed
+	ps.schedule()
+}

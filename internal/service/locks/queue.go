@@ -1,0 +1,195 @@
+package locks
+
+import (
+	"iter"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/compact"
+)
+
+type claimState uint8
+
+const (
+	unused claimState = iota
+	wanted            // in need of a stamp
+	asked             // known to the algorithm
+	won
+)
+
+// A claim is a request to the algorithm, on behalf of a list of calls.
+type claim struct {
+	stamp       alg.Stamp
+	state       claimState
+	shared, try bool
+}
+
+// A queue is this node's calls for one name. However many there are, the cluster sees
+// at most four requests: for those that hold, for those that come next here, and for
+// the tries of each mode. Each new one waits behind those of other nodes.
+type queue struct {
+	key        string
+	generation uint64 // of the last Mutex that it was declared to
+
+	holders compact.List[*Call]
+	held    claim
+	batch   compact.List[*Call] // the next writer, or the next readers
+	next    claim
+	waiting compact.List[*Call]
+	writers int32 // exclusive calls in the lists above that are not tries
+	kind    Kind
+
+	seen       *Holder // on another node, when that was last asked
+	writerSeen int64   // the stamp of the last shared try that a writer refused
+	tries      [2]tries
+	probes     []probe
+}
+
+// tries are the TryLocks or the TryRLocks of one name. They wait behind nobody here.
+type tries struct {
+	calls compact.List[*Call]
+	claim
+	curious bool // a waiter wants to know who would refuse them
+}
+
+func (q *queue) triesOf(shared bool) *tries {
+	if shared {
+		return &q.tries[1]
+	}
+	return &q.tries[0]
+}
+
+// pending returns the claims that have not been granted.
+func (q *queue) pending() [3]*claim {
+	return [...]*claim{&q.next, &q.tries[0].claim, &q.tries[1].claim}
+}
+
+// waiters visits the calls that do not hold yet.
+func (q *queue) waiters() iter.Seq[*Call] {
+	return func(yield func(*Call) bool) {
+		for _, list := range [...]*compact.List[*Call]{&q.batch, &q.waiting, &q.tries[0].calls, &q.tries[1].calls} {
+			for c := range list.All() {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// putClocksBack is for calls that began in another cluster, whose clock may have been ahead of
+// this one's. Otherwise no answer would ever seem to come after them.
+func (q *queue) putClocksBack(now int64) {
+	if q.writerSeen > now {
+		q.writerSeen = 0
+	}
+	for c := range q.waiters() {
+		c.clock = min(c.clock, now)
+	}
+}
+
+func (q *queue) request(c *claim) alg.Request {
+	return alg.Request{Name: q.key, Stamp: c.stamp, Shared: c.shared, Try: c.try}
+}
+
+// review brings a queue's claims into step with its calls.
+func (t *Table) review(q *queue) {
+	if q.holders.Len() == 0 {
+		t.release(q, &q.held)
+	}
+	if q.batch.Len() == 0 {
+		t.release(q, &q.next)
+		if q.waiting.Len() > 0 {
+			c := q.waiting.Front()
+			q.next = claim{state: wanted, shared: c.Shared}
+			for q.batch.Push(&c.place); c.Shared && q.waiting.Len() > 0 && q.waiting.Front().Shared; {
+				q.batch.Push(&q.waiting.Front().place)
+			}
+			t.schedule(q)
+		}
+	}
+	for _, shared := range [...]bool{false, true} {
+		ts := q.triesOf(shared)
+		if ts.curious = ts.curious && q.batch.Len() > 0; ts.calls.Len() == 0 && !ts.curious {
+			t.release(q, &ts.claim)
+		} else if ts.state == unused {
+			ts.claim = claim{state: wanted, shared: shared, try: true}
+			t.schedule(q)
+		}
+	}
+	if q.held.state == unused && q.next.state == unused && q.tries[0].state == unused && q.tries[1].state == unused {
+		t.queues.Delete(q.key)
+	}
+}
+
+func (t *Table) release(q *queue, c *claim) {
+	if c.state >= asked && t.declared(q) {
+		t.mutex.Release(q.request(c))
+	}
+	*c = claim{}
+}
+
+// serve gives a queue's claims their stamps and tokens. It reports false if the view's
+// clock range ran out first.
+func (t *Table) serve(q *queue) bool {
+	for _, c := range q.pending() {
+		if c.state != wanted && c.state != won {
+			continue
+		}
+		clock, ok := t.cfg.Clock.Tick()
+		for ok && c.state == won && !q.kind.mayUse(clock) {
+			clock, ok = t.cfg.Clock.Tick()
+		}
+		switch {
+		case !ok:
+			return false
+		case c.state == won:
+			t.grant(q, c, clock)
+		default:
+			c.state, c.stamp = asked, alg.Stamp{Time: clock, Session: t.cfg.Session()}
+			t.mutex.Acquire(q.request(c))
+		}
+	}
+	return true
+}
+
+// Enter reports that a request has won.
+func (t *Table) Enter(r alg.Request) {
+	q := t.queues.Get(r.Name)
+	if q == nil || !t.declared(q) {
+		return
+	}
+	for _, c := range q.pending() {
+		if c.state == asked && c.stamp == r.Stamp {
+			c.state = won
+			t.schedule(q)
+		}
+	}
+}
+
+// grant takes the fencing token from the Lamport clock. It is above every earlier
+// conflicting holder's, because news of that holder's release led here, or else a
+// view that dropped it lifted the clock.
+func (t *Table) grant(q *queue, c *claim, token int64) {
+	calls := &q.batch
+	if c.try {
+		calls = &q.triesOf(c.shared).calls
+	}
+	q.tries[0].curious, q.tries[1].curious, q.seen, q.writerSeen = false, false, nil, 0
+	if calls.Len() == 0 { // the claim was only a question
+		t.review(q)
+		return
+	}
+	for first := true; calls.Len() > 0 && (first || c.shared); first = false {
+		call := calls.Front()
+		t.count(call, -1)
+		q.holders.Push(&call.place)
+		t.count(call, +1)
+		call.clock, call.at = token, t.now
+		call.Caller.Granted(token)
+	}
+	// Readers that hold already come under the new claim.
+	t.release(q, &q.held)
+	q.held, *c = *c, claim{}
+	t.nowBusy(q)
+	t.review(q)
+}

@@ -1,0 +1,267 @@
+// Package locks turns one node's calls into requests to a lock algorithm, and the
+// algorithm's grants into fencing tokens.
+//
+// It guarantees that the node's callers exclude each other, that a call which has ended
+// leaves no request behind, and that a TryLock fails only if the name was held during
+// the call. Calls for several names, and semaphores, are built from those. It assumes that the algorithm lets no two conflicting requests enter.
+package locks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/base/peer"
+)
+
+var errTooMany = fmt.Errorf("peerlock: this node already holds or waits for its limit of %d locks", alg.MaxRequests)
+
+// A Clock is a Lamport clock, which can run out for a while.
+type Clock interface {
+	Now() int64
+	Tick() (int64, bool)
+}
+
+// Config is a Table's identity, inputs and effects.
+type Config struct {
+	ID     string
+	Member bool
+	TTL    time.Duration
+
+	Clock   Clock
+	Session func() alg.Session
+	// Problem says what keeps the node from taking locks, or returns "".
+	Problem func() string
+	Send    func(to alg.Session, m alg.Message)
+}
+
+// A Table is all of one node's calls.
+type Table struct {
+	cfg    Config
+	now    peer.Time
+	queues compact.Table[string, queue]
+	ready  []*queue // those that may need a tick of the clock
+	closed error    // why no call can succeed any more
+	barred error    // why none can in this cluster
+	tasks  compact.Tasks
+
+	mutex      alg.Mutex // nil without a session
+	generation uint64    // numbers the Mutexes
+
+	// These count callers' calls, and the first also the parts of those.
+	queued, held, waiting int
+	tries                 int
+	nextTrySweep          peer.Time
+
+	due        []*Parts // those that have something to act on
+	unfinished compact.Table[*Parts, *Parts]
+	semaphores compact.Table[*Parts, *Call]
+	revoked    []revocation
+}
+
+// New returns a table with no calls.
+func New(cfg Config) *Table { return &Table{cfg: cfg} }
+
+// Advance tells the time.
+func (t *Table) Advance(now peer.Time) { t.now = now }
+
+// Counts returns how many calls hold a lock, and how many wait.
+func (t *Table) Counts() (held, waiting int) { return t.held, t.waiting }
+
+// Warning returns how long Lose may take: twice what was measured with a million locks.
+func (t *Table) Warning() time.Duration { return time.Duration(t.queued) * time.Microsecond }
+
+// Lock starts a call.
+func (t *Table) Lock(c *Call) {
+	switch {
+	case t.closed != nil || t.barred != nil:
+		c.Caller.Failed(cmp.Or(t.closed, t.barred))
+	case t.queued >= alg.MaxRequests:
+		c.Caller.Failed(errTooMany)
+	case c.Parts != nil:
+		c.at = t.now
+		c.Parts.start(t, c)
+	default:
+		t.enqueue(c)
+	}
+}
+
+func (t *Table) enqueue(c *Call) {
+	key := Key(c.Kind, c.Name)
+	q := t.queues.Get(key)
+	if q == nil {
+		q = t.queues.Add(key)
+		q.key, q.kind, q.generation = key, c.Kind, t.generation
+	} else if c.Try && q.refuses(c.Shared) {
+		c.Caller.Failed(errs.ErrLocked)
+		return
+	}
+	c.queue, c.place.Value, c.clock, c.at = q, c, t.cfg.Clock.Now(), t.now
+	if c.Try {
+		q.triesOf(c.Shared).calls.Push(&c.place)
+	} else {
+		q.waiting.Push(&c.place)
+	}
+	t.count(c, +1)
+	t.review(q)
+}
+
+// Unlock ends a call, whether it holds the lock or waits. It does nothing to one
+// that has ended.
+func (t *Table) Unlock(c *Call) {
+	if q := c.queue; q != nil {
+		t.forget(c)
+		t.review(q)
+	} else if c.Parts != nil && c.Parts.table != nil {
+		c.Parts.end()
+		c.Parts.dropAll()
+	}
+}
+
+func (t *Table) forget(c *Call) {
+	t.count(c, -1)
+	c.place.Remove()
+	c.queue = nil
+}
+
+// count adds a queued call to the totals, or takes it out.
+func (t *Table) count(c *Call, n int) {
+	t.queued += n
+	holds := c.holds()
+	if c.Try && !holds {
+		t.tries += n
+	}
+	if !c.Try && !c.Shared {
+		c.queue.writers += int32(n)
+	}
+	switch {
+	case c.whole() != c:
+	case holds:
+		t.held += n
+	default:
+		t.waiting += n
+	}
+}
+
+// Fail ends a call that waits.
+func (t *Table) Fail(c *Call, err error) {
+	t.Unlock(c)
+	c.Caller.Failed(err)
+}
+
+// schedule leaves the rest to Work, so that an algorithm is never re-entered.
+func (t *Table) schedule(q *queue) {
+	if t.declared(q) {
+		t.ready = append(t.ready, q)
+	}
+}
+
+// Work makes the requests and grants that are due, and does up to budget pieces of long
+// work. It returns what is left of the budget.
+func (t *Table) Work(budget int) int {
+	budget = t.tasks.Run(budget)
+	t.expireTries()
+	if len(t.revoked) > 0 {
+		t.releaseRevoked()
+	}
+	for t.runParts(); len(t.ready) > 0 && t.serve(t.ready[0]); t.runParts() {
+		t.ready = t.ready[1:]
+	}
+	if len(t.ready) == 0 {
+		t.ready = nil
+	}
+	return budget
+}
+
+// Tick does what no event announces.
+func (t *Table) Tick() {
+	for ps := range t.unfinished.All() {
+		if ps := *ps; ps.state == waiting {
+			ps.plan.review(ps)
+		}
+	}
+}
+
+// Behind reports whether long work is left.
+func (t *Table) Behind() bool { return t.tasks.Pending() || len(t.due) > 0 }
+
+// declared reports whether there is a Mutex, and it knows of q's claims. Until then
+// the queue waits, and a claim that ends is simply never declared.
+func (t *Table) declared(q *queue) bool { return t.mutex != nil && q.generation == t.generation }
+
+// Declare switches to a new Mutex, and returns a task that tells it what this session
+// holds and wants.
+func (t *Table) Declare(mutex alg.Mutex) compact.Task {
+	t.mutex, t.ready = mutex, nil
+	t.generation++
+	return t.queues.Walk(func(q *queue) {
+		q.generation = t.generation
+		q.putClocksBack(t.cfg.Clock.Now())
+		for _, c := range [...]*claim{&q.held, &q.next, &q.tries[0].claim, &q.tries[1].claim} {
+			switch c.state {
+			case asked:
+				mutex.Acquire(q.request(c))
+			case won:
+				mutex.Resume(q.request(c))
+			}
+		}
+		t.schedule(q)
+	})
+}
+
+// Lose follows the end of a session. Waiters ask again under the next. Every holder
+// must hear before the others can be granted, so tidying up waits.
+func (t *Table) Lose() {
+	t.mutex, t.ready, t.tasks = nil, nil, compact.Tasks{}
+	for q := range t.queues.All() {
+		for q.holders.Len() > 0 {
+			c := q.holders.Front()
+			t.forget(c)
+			c.Caller.Failed(errs.ErrLost)
+		}
+		q.held = claim{}
+		for _, c := range q.pending() {
+			c.state = min(c.state, wanted)
+		}
+	}
+	t.tasks.Add(t.queues.Walk(t.review))
+}
+
+// Close ends every call. A lock still keeps others out until it is unlocked.
+func (t *Table) Close(reason error) {
+	for q := range t.queues.All() {
+		for c := range q.holders.All() {
+			c.Caller.Failed(reason)
+		}
+	}
+	t.closed = reason
+	t.failWaiters(reason)
+}
+
+// Abort is Close with no more calls to the algorithm.
+func (t *Table) Abort(reason error) {
+	t.mutex = nil
+	t.Close(reason)
+}
+
+// Bar fails every call that waits, now or later, until a nil reason lifts it.
+func (t *Table) Bar(reason error) {
+	if t.barred = reason; reason != nil {
+		t.failWaiters(reason)
+	}
+}
+
+func (t *Table) failWaiters(reason error) {
+	for ps := range t.unfinished.All() {
+		(*ps).fail(reason)
+	}
+	for q := range t.queues.All() {
+		for _, c := range slices.Collect(q.waiters()) {
+			t.Fail(c, reason)
+		}
+	}
+}

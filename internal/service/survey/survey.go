@@ -1,0 +1,251 @@
+// Package survey asks every session what it holds or awaits, or to give a hold up. A survey goes through a member, the
+// hub, because a client knows of no other clients.
+//
+// It guarantees that a lock which is held throughout a survey is listed. It assumes
+// that messages arrive once and in order, and that views drop the sessions that are dead.
+package survey
+
+import (
+	"maps"
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/locks"
+)
+
+// A Query is what a survey asks.
+type Query struct {
+	Name    string // "" for all
+	Waiters bool   // in place of holders
+	Revoke  int64  // if set, holds with this token are ended, and listed both then and once they are released
+}
+
+func (q Query) message(id alg.Stamp) alg.Message {
+	m := alg.Message{Kind: alg.Survey, Request: alg.Request{Name: q.Name, Stamp: id}}
+	if q.Waiters || q.Revoke != 0 {
+		m.Holding = &alg.Holding{Token: q.Revoke}
+	}
+	return m
+}
+
+// Calls is this node's own, as [locks.Table] has them.
+type Calls interface {
+	List(name string, waiters bool, visit func(locks.Holder)) compact.Task
+	Revoke(name string, token int64, done func([]locks.Holder)) compact.Task
+}
+
+// Config is the inputs and effects of Surveys.
+type Config struct {
+	Calls   Calls
+	Reaches func(peer.StoreID) bool
+	Now     func() peer.Time
+	Send    func(to alg.Session, m alg.Message)
+}
+
+// A survey is one that this node has asked for.
+type survey struct {
+	query   Query
+	done    func([]locks.Holder)
+	id      alg.Stamp
+	hub     alg.Session
+	holders []locks.Holder
+	earlier int // how many of them are from before it was last asked
+}
+
+// A collection is a hub's part in a survey.
+type collection struct {
+	question alg.Message // a List
+	awaited  map[alg.Session]bool
+}
+
+// Surveys is one node's part in all surveys.
+type Surveys struct {
+	cfg  Config
+	view *view.View
+	self alg.Session // 0 without a session
+
+	serial      int64
+	own         []*survey
+	collections []collection
+	tasks       compact.Tasks
+}
+
+// New returns a node's surveys, before it has a session.
+func New(cfg Config) *Surveys { return &Surveys{cfg: cfg} }
+
+// Start gathers the answers, in no order. It waits for a silent session until its lease has
+// ended, unless it has revoked the only hold that can have the token. Cancelling it returns
+// the answers so far.
+func (ss *Surveys) Start(q Query, done func([]locks.Holder)) (cancel func() []locks.Holder) {
+	s := &survey{query: q, done: done}
+	ss.own = append(ss.own, s)
+	ss.ask(s)
+	return func() []locks.Holder {
+		ss.remove(s)
+		return s.holders
+	}
+}
+
+// Unanswered returns the IDs of the nodes that the oldest of this node's surveys still waits
+// for. Only a hub knows, so on a client there are none.
+func (ss *Surveys) Unanswered() (ids []string) {
+	for _, c := range ss.collections {
+		if len(ss.own) > 0 && c.question.Stamp == ss.own[0].id {
+			for s := range c.awaited {
+				ids = append(ids, ss.view.Session(s).Node)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+func (ss *Surveys) remove(s *survey) {
+	ss.own = slices.DeleteFunc(ss.own, func(other *survey) bool { return other == s })
+}
+
+// Install follows a view that has the node's session. It starts again the surveys that
+// have lost their hub or their session, and stops waiting for the dead.
+func (ss *Surveys) Install(v *view.View, self alg.Session) {
+	for _, c := range ss.collections {
+		ss.widen(c, v)
+	}
+	ss.view, ss.self = v, self
+	for _, s := range ss.own {
+		ss.ask(s)
+	}
+	for _, c := range ss.collections {
+		maps.DeleteFunc(c.awaited, func(s alg.Session, _ bool) bool { return !v.Has(s) })
+	}
+	ss.finishCollections()
+}
+
+// widen asks the sessions that are new in v, since a hub that was behind may not have known of
+// a holder. A member's answer brings its view with it, so once all have answered the hub is up to
+// date. Stopping there lets a survey end although sessions keep joining and dying.
+func (ss *Surveys) widen(c collection, v *view.View) {
+	if !slices.ContainsFunc(ss.view.Sessions, func(s view.Session) bool { return s.Store != 0 && c.awaited[s.ID] }) {
+		return
+	}
+	for _, s := range v.Sessions {
+		if !ss.view.Has(s.ID) {
+			c.awaited[s.ID] = true
+			ss.cfg.Send(s.ID, c.question)
+		}
+	}
+}
+
+// End follows the end of the session.
+func (ss *Surveys) End() { ss.self, ss.collections, ss.tasks = 0, nil, compact.Tasks{} }
+
+// Work does up to budget pieces of long work, and returns what is left of the budget.
+func (ss *Surveys) Work(budget int) int { return ss.tasks.Run(budget) }
+
+// Behind reports whether long work is left.
+func (ss *Surveys) Behind() bool { return ss.tasks.Pending() }
+
+func (ss *Surveys) ask(s *survey) {
+	if ss.self != 0 && (s.id.Session != ss.self || !ss.view.Has(s.hub)) {
+		ss.serial++
+		s.id, s.hub = alg.Stamp{Time: ss.serial, Session: ss.self}, ss.pickHub()
+		if s.query.Revoke == 0 { // what was revoked won't be listed again
+			s.holders = nil
+		}
+		s.earlier = len(s.holders)
+		ss.cfg.Send(s.hub, s.query.message(s.id))
+	}
+}
+
+func (ss *Surveys) pickHub() (hub alg.Session) {
+	if ss.view.Session(ss.self).Store != 0 {
+		return ss.self
+	}
+	for _, m := range ss.view.Members {
+		if s := ss.view.Latest(m); s != nil && (hub == 0 || ss.cfg.Reaches(m.Store)) {
+			hub = s.ID
+		}
+	}
+	return hub
+}
+
+// Receive handles a survey's message.
+func (ss *Surveys) Receive(from alg.Session, m alg.Message) {
+	own := slices.IndexFunc(ss.own, func(s *survey) bool { return s.id == m.Stamp })
+	collected := slices.IndexFunc(ss.collections, func(c collection) bool { return c.question.Stamp == m.Stamp })
+	switch {
+	case m.Kind == alg.Survey && m.Stamp.Session == from && collected < 0:
+		ss.collect(m)
+	case m.Kind == alg.List:
+		ss.list(from, m)
+	case m.Kind == alg.Listing && own >= 0 && m.Holding != nil:
+		s, h := ss.own[own], locks.Described(m.Name, m.Shared, m.Holding, ss.cfg.Now())
+		released := s.query.Revoke != 0 && !m.Shared &&
+			slices.ContainsFunc(s.holders[s.earlier:], func(told locks.Holder) bool { return told.ID == h.ID && told.Kind == h.Kind })
+		if s.holders = append(s.holders, h); released {
+			ss.finish(s)
+		}
+	case m.Kind == alg.Listing && collected >= 0 && m.Stamp.Session != ss.self:
+		ss.cfg.Send(m.Stamp.Session, m)
+	case m.Kind == alg.Listed && collected >= 0:
+		delete(ss.collections[collected].awaited, from)
+		ss.finishCollections()
+	case m.Kind == alg.Surveyed && own >= 0 && from == ss.own[own].hub:
+		ss.finish(ss.own[own])
+	}
+}
+
+func (ss *Surveys) finish(s *survey) {
+	ss.remove(s)
+	s.done(s.holders)
+}
+
+// list answers a hub.
+func (ss *Surveys) list(hub alg.Session, m alg.Message) {
+	self := ss.self
+	tell := func(h locks.Holder) {
+		r := alg.Request{Name: h.Name, Stamp: m.Stamp, Shared: h.Shared}
+		ss.cfg.Send(hub, alg.Message{Kind: alg.Listing, Request: r, Holding: h.Holding(ss.cfg.Now())})
+	}
+	end := func() { ss.cfg.Send(hub, alg.Message{Kind: alg.Listed, Request: m.Request}) }
+	if m.Holding == nil || m.Holding.Token == 0 {
+		ss.tasks.Add(ss.cfg.Calls.List(m.Name, m.Holding != nil, tell))
+		ss.tasks.Then(end)
+		return
+	}
+	// A holder that exits as soon as it has unlocked may never get to say so.
+	ss.tasks.Add(ss.cfg.Calls.List(m.Name, false, func(h locks.Holder) {
+		if h.Token == m.Holding.Token {
+			tell(h)
+		}
+	}))
+	ss.tasks.Add(ss.cfg.Calls.Revoke(m.Name, m.Holding.Token, func(revoked []locks.Holder) {
+		if ss.self == self {
+			for _, h := range revoked {
+				tell(h)
+			}
+			end()
+		}
+	}))
+}
+
+func (ss *Surveys) collect(m alg.Message) {
+	m.Kind = alg.List
+	c := collection{m, make(map[alg.Session]bool)}
+	for _, s := range ss.view.Sessions {
+		c.awaited[s.ID] = true
+		ss.cfg.Send(s.ID, m)
+	}
+	ss.collections = append(ss.collections, c)
+}
+
+func (ss *Surveys) finishCollections() {
+	ss.collections = slices.DeleteFunc(ss.collections, func(c collection) bool {
+		if len(c.awaited) == 0 {
+			ss.cfg.Send(c.question.Stamp.Session, alg.Message{Kind: alg.Surveyed, Request: alg.Request{Stamp: c.question.Stamp}})
+		}
+		return len(c.awaited) == 0
+	})
+}

@@ -1,0 +1,137 @@
+package survey
+
+import (
+	"slices"
+	"testing"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/locks"
+)
+
+// A cluster is the members 1 and 2 and the clients 3 and 4. Each holds one lock, with
+// its session as the token, and has held it for 5 by a clock of its own.
+type cluster struct {
+	view     *view.View
+	nodes    map[alg.Session]*Surveys // the running ones
+	inFlight []func()
+	answers  [][]locks.Holder
+}
+
+type oneLock locks.Holder
+
+func (l oneLock) List(_ string, _ bool, visit func(locks.Holder)) compact.Task {
+	return func() bool {
+		visit(locks.Holder(l))
+		return false
+	}
+}
+
+func (l oneLock) Revoke(_ string, token int64, done func([]locks.Holder)) compact.Task {
+	return func() bool {
+		done(slices.DeleteFunc([]locks.Holder{locks.Holder(l)}, func(h locks.Holder) bool { return h.Token != token }))
+		return false
+	}
+}
+
+func newCluster() *cluster {
+	c := &cluster{nodes: make(map[alg.Session]*Surveys), view: &view.View{
+		Members:  []view.Member{{ID: "a", Store: 1}, {ID: "b", Store: 2}},
+		Sessions: []view.Session{{ID: 1, Store: 1}, {ID: 2, Store: 2}, {ID: 3}, {ID: 4}},
+	}}
+	for _, s := range c.view.Sessions {
+		now := 100 * peer.Time(s.ID)
+		c.nodes[s.ID] = New(Config{
+			Now: func() peer.Time { return now }, Reaches: func(s peer.StoreID) bool { return s == 1 },
+			Calls: oneLock{Name: "n", Token: int64(s.ID), Since: now - 5},
+			Send: func(to alg.Session, m alg.Message) {
+				c.inFlight = append(c.inFlight, func() {
+					if n := c.nodes[to]; n != nil {
+						n.Receive(s.ID, m)
+						n.Work(10)
+					}
+				})
+			},
+		})
+	}
+	c.drop(0)
+	return c
+}
+
+// drop installs a view without a session.
+func (c *cluster) drop(dead alg.Session) {
+	next := *c.view
+	next.Sessions = slices.DeleteFunc(slices.Clone(next.Sessions), func(s view.Session) bool { return s.ID == dead })
+	c.view = &next
+	for _, s := range next.Sessions {
+		c.nodes[s.ID].Install(c.view, s.ID)
+	}
+}
+
+func (c *cluster) start(by alg.Session) (cancel func() []locks.Holder) {
+	return c.nodes[by].Start(Query{}, func(h []locks.Holder) { c.answers = append(c.answers, h) })
+}
+
+// expect delivers everything, and checks the tokens of all answers so far.
+func (c *cluster) expect(t *testing.T, want ...int64) {
+	t.Helper()
+	for ; len(c.inFlight) > 0; c.inFlight = c.inFlight[1:] {
+		c.inFlight[0]()
+	}
+	var got []int64
+	for _, h := range slices.Concat(c.answers...) {
+		got = append(got, h.Token)
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Fatalf("the tokens are %v, want %v", got, want)
+	}
+}
+
+func TestEveryHolderIsListedByTheAskersClock(t *testing.T) {
+	for _, by := range []alg.Session{2, 3} {
+		c := newCluster()
+		c.start(by)
+		c.expect(t, 1, 2, 3, 4)
+		for _, h := range c.answers[0] {
+			if h.Since != 100*peer.Time(by)-5 {
+				t.Errorf("%d is told %+v", by, h)
+			}
+		}
+	}
+}
+
+func TestASurveyWaitsForTheSilentUntilTheyAreDropped(t *testing.T) {
+	for silent, want := range map[alg.Session][]int64{4: {1, 2, 3}, 1: {2, 3, 4}} { // 1 is the hub
+		c := newCluster()
+		delete(c.nodes, silent)
+		c.start(3)
+		c.expect(t)
+		c.drop(silent)
+		c.expect(t, want...)
+	}
+}
+
+func TestAHubThatIsBehindAsksTheSessionsThatItLearnsOf(t *testing.T) {
+	c := newCluster()
+	behind := *c.view
+	behind.Sessions = behind.Sessions[:3]
+	c.nodes[1].Install(&behind, 1)
+	c.start(1)
+	c.inFlight[0]() // it asks those that it knows
+	c.inFlight = c.inFlight[1:]
+	c.nodes[1].Install(c.view, 1) // as it must before it handles the other member's answer
+	c.expect(t, 1, 2, 3, 4)
+}
+
+func TestACancelledSurveyLeavesNothing(t *testing.T) {
+	c := newCluster()
+	c.start(3)()
+	c.expect(t)
+	for s, n := range c.nodes {
+		if len(n.own)+len(n.collections) > 0 || n.Behind() {
+			t.Errorf("%d keeps %+v", s, n)
+		}
+	}
+}

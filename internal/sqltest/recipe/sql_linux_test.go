@@ -1,1 +1,0 @@
-../../../examples/recipes/sql_test.go

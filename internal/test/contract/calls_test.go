@@ -1,0 +1,247 @@
+package contract
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock"
+	. "github.com/peerlock/peerlock/internal/test/testcluster"
+)
+
+func must(c *Cluster) func(*peerlock.Lock, error) *peerlock.Lock {
+	return func(l *peerlock.Lock, err error) *peerlock.Lock {
+		c.Helper()
+		c.OK(err)
+		return l
+	}
+}
+
+// waiting starts a call that has to wait.
+func waiting(c *Cluster, call func() (*peerlock.Lock, error)) Waiter {
+	c.Helper()
+	w := Spawn(c, call)
+	c.Pass(AtOnce)
+	w.StillWaits()
+	return w
+}
+
+func TestLockAllTakesAllOrNoneUnderOneToken(t *testing.T) {
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
+		b := n[1].Hold(Write, "b")
+		err := ErrOf(n[0].LockAll(c.After(time.Second), "c", "b", "a"))
+		Is(c, err, context.DeadlineExceeded)
+		Says(c, err, `"b"`, fmt.Sprintf("held by %q", n[1].ID))
+		c.OK(n[2].Hold(Try, "a").Unlock())
+
+		call := waiting(c, func() (*peerlock.Lock, error) { return n[0].LockAll(c.Ctx, "c", "a", "b", "a") })
+		Equal(c, "waiting calls", n[0].Status().Waiting, 1)
+		c.OK(b.Unlock())
+		all := call.Get()
+		Equal(c, "held locks", n[0].Status().Held, 1)
+		holders, err := n[2].Holders(c.Ctx, "")
+		c.OK(err)
+		Equal(c, "names held", len(holders), 3)
+		for _, h := range holders {
+			Equal(c, "the token of "+h.Name, h.Token, all.Token())
+			n[1].Refused(h.Name)
+		}
+		c.OK(all.Unlock())
+		Is(c, all.Unlock(), peerlock.ErrNotHeld)
+		for _, h := range holders {
+			Equal(c, "tokens rise", b.Token() < all.Token() && all.Token() < n[2].Hold(Try, h.Name).Token(), true)
+		}
+	})
+}
+
+func TestLockAllsNeverDeadlock(t *testing.T) {
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
+		var calls []Future[int]
+		for i, names := range [][]string{{"a", "b"}, {"b", "a"}, {"c", "b"}, {"c", "a"}, {"b", "c", "a"}, {"a", "c"}} {
+			calls = append(calls, Spawn(c, func() (int, error) {
+				for range 20 {
+					l, err := n[i%3].LockAll(c.Ctx, names...)
+					if err != nil {
+						return 0, err
+					}
+					time.Sleep(time.Millisecond)
+					if err := l.Unlock(); err != nil {
+						return 0, err
+					}
+				}
+				return 0, nil
+			}))
+		}
+		for _, call := range calls {
+			call.Get()
+		}
+	})
+}
+
+func TestLockAllEndsWithTheLeaseAndAWaitStartsAgain(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		held, last := must(c)(n[0].LockAll(c.Ctx, "a", "b")), n[1].Hold(Write, "z")
+		call := waiting(c, func() (*peerlock.Lock, error) { return n[0].LockAll(c.Ctx, "y", "z") })
+		n[0].Isolate()
+		y := n[2].Hold(Write, "y")
+		Is(c, context.Cause(held.Context()), peerlock.ErrLost)
+		c.Net.Heal()
+		c.OK(last.Unlock())
+		c.Pass(2 * TTL)
+		call.StillWaits()
+		c.OK(y.Unlock())
+		Equal(c, "the token rose", call.Get().Token() > y.Token(), true)
+		Equal(c, "held locks", n[0].Status().Held, 1)
+	})
+}
+
+func TestASemaphoreServesWeightsInTurnAndLeavesNoPermitIdle(t *testing.T) {
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
+		acquire := func(i, weight int) func() (*peerlock.Lock, error) {
+			return func() (*peerlock.Lock, error) { return n[i].Semaphore("s", 10).Acquire(c.Ctx, weight) }
+		}
+		try := func(i, weight int) (*peerlock.Lock, error) { return n[i].Semaphore("s", 10).TryAcquire(c.Ctx, weight) }
+		n[0].Hold(Write, "s") // another name space
+		four, five := must(c)(acquire(0, 4)()), must(c)(try(1, 5))
+		Is(c, ErrOf(try(2, 2)), peerlock.ErrLocked)
+		c.OK(must(c)(try(2, 1)).Unlock())
+
+		heavy := waiting(c, acquire(2, 6))
+		light := waiting(c, acquire(0, 1)) // it would fit, but must not starve the other
+		Is(c, ErrOf(try(1, 1)), peerlock.ErrLocked)
+		waiters, err := n[1].Waiters(c.Ctx, "s")
+		c.OK(err)
+		Equal(c, "waiters", len(waiters), 2)
+		c.OK(five.Unlock())
+		c.Within(AtOnce, func() { heavy.Get() })
+		c.Pass(TTL)
+		light.StillWaits()
+		c.OK(four.Unlock())
+		c.Within(AtOnce, func() { light.Get() })
+		Equal(c, "tokens rise", slices.IsSorted([]int64{four.Token(), five.Token(), heavy.Get().Token(), light.Get().Token()}), true)
+
+		holders, err := n[1].Holders(c.Ctx, "s")
+		c.OK(err)
+		var got []string
+		for _, h := range holders {
+			got = append(got, fmt.Sprint(h.Kind, h.Weight))
+		}
+		slices.Sort(got)
+		Equal(c, "holders", strings.Join(got, " "), "0 semaphore1 semaphore6")
+	})
+}
+
+func TestASemaphoreNeverExceedsTheLargestSize(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		var inUse, peak atomic.Int64
+		var calls []Future[int]
+		for i := range 12 {
+			s, weight := n[i%3].Semaphore("s", 4+i%2*2), 1+i%4
+			calls = append(calls, Spawn(c, func() (int, error) {
+				for range 10 {
+					l, err := s.Acquire(c.Ctx, weight)
+					if err != nil {
+						return 0, err
+					}
+					if now := inUse.Add(int64(weight)); now > 6 {
+						return 0, fmt.Errorf("%d permits are in use", now)
+					} else if now > 4 {
+						peak.Store(now)
+					}
+					time.Sleep(5 * time.Millisecond)
+					inUse.Add(-int64(weight))
+					if err := l.Unlock(); err != nil {
+						return 0, err
+					}
+				}
+				return 0, nil
+			}))
+		}
+		for _, call := range calls {
+			call.Get()
+		}
+		Equal(c, "the larger size was used", peak.Load() > 4, true)
+		c.FallsSilent(n)
+	})
+}
+
+func TestALargeSemaphoreCostsWhatIsAskedFor(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		c.FallsSilent(n)
+		before := Messages(n)
+		one := must(c)(n[0].Semaphore("s", 1000).Acquire(c.Ctx, 1))
+		if sent := Messages(n) - before; sent > 40 {
+			c.Errorf("one permit of 1,000 took %d messages", sent)
+		}
+		must(c)(n[1].Semaphore("s", 1000).Acquire(c.Ctx, 999))
+		last := waiting(c, func() (*peerlock.Lock, error) { return n[2].Semaphore("s", 1000).Acquire(c.Ctx, 1) })
+		c.OK(one.Unlock())
+		c.Within(AtOnce, func() { last.Get() })
+	})
+}
+
+func TestADeadHoldersPermitsReturnAndTheOthersAreNotHeldUp(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		dead := c.ClientOr(n[2])
+		lost := must(c)(dead.Semaphore("s", 8).Acquire(c.Ctx, 7))
+		dead.Isolate()
+		if c.ClientsLock() {
+			c.Within(TTL/4, func() { c.OK(must(c)(n[0].Semaphore("s", 8).Acquire(c.Ctx, 1)).Unlock()) })
+		}
+		c.Within(TTL+Lapse, func() { must(c)(n[1].Semaphore("s", 8).Acquire(c.Ctx, 8)) })
+		Is(c, lost.Err(), peerlock.ErrLost)
+	})
+}
+
+func TestTryRLockFailsOnlyForAWriter(t *testing.T) {
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
+		refusedEverywhere := func() {
+			for _, node := range n {
+				c.Within(AtOnce, func() { Is(c, ErrOf(node.Take(c.Ctx, TryRead, "x")), peerlock.ErrLocked) })
+			}
+		}
+		var readers []*peerlock.Lock
+		for i := range 6 {
+			readers = append(readers, n[i%3].Hold(TryRead, "x"))
+			n[(i+1)%3].Refused("x") // a writer that has given up is in nobody's way
+			Is(c, ErrOf(n[(i+2)%3].Lock(c.After(AtOnce), "x")), context.DeadlineExceeded)
+		}
+		writer := n[1].Queue(Write, "x")
+		c.Touch("y", n[1], n[0], n[2]) // under Lin, turns go by Lamport clocks
+		refusedEverywhere()
+		for _, l := range readers {
+			c.OK(l.Unlock())
+		}
+		held := writer.Get()
+		refusedEverywhere()
+		c.OK(held.Unlock())
+		n[2].Hold(TryRead, "x")
+	})
+}
+
+func TestCallsPastTheirLimitsAreRefusedAtOnce(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Found(1)[0]
+		Is(c, ErrOf(n.LockAll(c.Ctx)), peerlock.ErrInvalidName)
+		Is(c, ErrOf(n.LockAll(c.Ctx, "a", "")), peerlock.ErrInvalidName)
+		Is(c, ErrOf(n.Semaphore("", 1).Acquire(c.Ctx, 1)), peerlock.ErrInvalidName)
+		Says(c, ErrOf(n.LockAll(c.Ctx, slices.Repeat([]string{"a"}, 10_001)...)), "at most 10000")
+		Says(c, ErrOf(n.Semaphore("s", 0).Acquire(c.Ctx, 1)), "size 0")
+		Says(c, ErrOf(n.Semaphore("s", 10_001).Acquire(c.Ctx, 1)), "1 to 10000")
+		Says(c, ErrOf(n.Semaphore("s", 2).Acquire(c.Ctx, 3)), "weight is 3")
+		Says(c, ErrOf(n.Semaphore("s", 2).TryAcquire(c.Ctx, 0)), "weight is 0")
+		Says(c, ErrOf(n.Lock(peerlock.Label(c.Ctx, strings.Repeat("l", 257)), "a")), "label", "256")
+
+		longest := strings.Repeat("n", 1024)
+		must(c)(n.Semaphore(longest, 10_000).Acquire(peerlock.Label(c.Ctx, strings.Repeat("l", 256)), 10_000))
+		Equal(c, "held locks", n.Status().Held, 1)
+	})
+}

@@ -1,0 +1,147 @@
+package sim
+
+import (
+	"errors"
+	"testing"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/service/locks"
+)
+
+func eachBackend(t *testing.T, test func(s script, m []*Node)) {
+	for _, b := range catalog.Backends {
+		t.Run(b.Name, func(t *testing.T) { test(newScript(t, b.Name, 3)) })
+	}
+}
+
+func (s script) expectRefused(c *Call) {
+	s.Run(s.TTL / 16)
+	s.expect("the try is refused", errors.Is(c.Err, errs.ErrLocked))
+}
+
+func TestLockAllsInOppositeOrdersAreServedAndFenceEachName(t *testing.T) {
+	eachBackend(t, func(s script, m []*Node) {
+		first, second := m[0].LockAll("a", "b"), m[1].LockAll("b", "a")
+		s.await("one holds", func() bool { return first.Held() || second.Held() })
+		first.Unlock()
+		second.Unlock()
+
+		b := s.hold(m[1], "b")
+		waiter := m[2].Lock("b")
+		all := m[0].LockAll("a", "b")
+		s.Run(s.TTL / 16)
+		b.Unlock()
+		s.await("the earlier waiter holds", waiter.Held)
+		waiter.Unlock()
+		s.await("both names are held", all.Held)
+	})
+}
+
+func TestALockAllThatLosesItsSessionStartsAgain(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	x := s.client()
+	b := s.hold(m[0], "b")
+	all := x.LockAll("a", "b")
+	s.Run(s.TTL / 16)
+	for _, member := range m {
+		s.Cut(x, member)
+		s.Cut(member, x)
+	}
+	a := s.hold(m[1], "a")
+	s.Heal()
+	b.Unlock()
+	s.Run(2 * s.TTL)
+	a.Unlock()
+	s.await("both names are held", all.Held)
+}
+
+func TestTriesFillASemaphoreAndDoNotWaitBehindAWaiter(t *testing.T) {
+	eachBackend(t, func(s script, m []*Node) {
+		var tries []*Call
+		for _, n := range m {
+			tries = append(tries, n.Acquire("s", 6, 1, true), n.Acquire("s", 6, 1, true))
+		}
+		s.Run(s.TTL / 4)
+		s.expectHeld(tries, true)
+		waiter := m[0].Acquire("s", 6, 2, false)
+		s.Run(s.TTL / 16)
+		s.expectRefused(m[1].Acquire("s", 6, 1, true))
+		tries[2].Unlock()
+		tries[5].Unlock()
+		s.await("the waiter holds", waiter.Held)
+	})
+}
+
+func TestASilentHolderKeepsOnlyItsOwnPermits(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	x := s.client()
+	s.await("the permits are held", x.Acquire("s", 64, 63, false).Held)
+	x.Crash()
+	s.demand("the free permit", s.TTL/4, m[0].Acquire("s", 64, 1, false).Held)
+}
+
+func TestATryRLockHeedsOnlyWriters(t *testing.T) {
+	eachBackend(t, func(s script, m []*Node) {
+		read := alg.Request{Name: "n", Shared: true, Try: true}
+		s.await("a reader holds", m[0].Call(read).Held)
+		try := m[1].Call(alg.Request{Name: "n", Try: true})
+		s.Run(s.Delay / 2)
+		s.await("a reader behind a TryLock holds", m[2].Call(read).Held)
+		s.expectRefused(try)
+		m[1].Lock("n")
+		s.Run(s.TTL / 16)
+		s.hold(m[2], "so that its clock is ahead of the writer's")
+		s.expectRefused(m[2].Call(read))
+	})
+}
+
+func TestARevocationEndsOneHoldAfterAMargin(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	stale := s.hold(m[0], "n")
+	stale.Unlock()
+	held := s.hold(m[0], "n")
+	next := m[1].Lock("n")
+	m[2].Revoke(stale)
+	s.Run(s.TTL / 4)
+	m[2].Revoke(held)
+	s.await("the holder hears", func() bool { return held.Ended })
+	s.Run(s.TTL / 20)
+	s.expect("the next waits", !next.Held())
+	s.await("the next holds", next.Held)
+}
+
+// Each kind of name has its own holders, so only the choice of ticks keeps their tokens apart.
+func TestALockARoleAndASemaphoreNeverShareAToken(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	kinds := make(map[int64]locks.Kind)
+	for range 20 {
+		calls := []*Call{m[0].Lock("n"), m[1].LeadRole("n"), m[2].Acquire("n", 1, 1, false)}
+		for _, c := range calls {
+			s.await("it holds", c.Held)
+			kind, seen := kinds[c.Token]
+			s.expect("its token is no other kind's", !seen || kind == c.call.Kind)
+			kinds[c.Token] = c.call.Kind
+		}
+		m[0].Revoke(calls[1])
+		s.await("the role is revoked", func() bool { return calls[1].Ended })
+		s.expect("the others hold", calls[0].Held() && calls[2].Held())
+		for _, c := range calls {
+			c.Unlock()
+		}
+		s.Run(s.TTL / 16)
+	}
+}
+
+// The waiter has yet to hear that there is room for both.
+func TestATryAcquireIsRefusedBehindACallerThatFoundNoRoom(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	held := m[1].Acquire("s", 2, 2, false)
+	s.await("the permits are held", held.Held)
+	waiter := m[0].Acquire("s", 2, 1, false)
+	s.Run(s.TTL / 16)
+	held.Unlock()
+	s.expectRefused(m[0].Acquire("s", 2, 1, true))
+	s.await("the waiter holds", waiter.Held)
+}

@@ -1,0 +1,129 @@
+package sim
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+var (
+	first = flag.Uint64("first", 0, "the first seed")
+	seeds = flag.Uint64("seeds", 3200, "how many seeds")
+	only  = flag.Bool("registry", false, "run only those of the seeds that have a registry")
+	seed  = flag.Int64("seed", -1, "a seed for TestReplay")
+)
+
+// onceFailed lists every seed that has ever found a fault. A seed means another run
+// once the generator changes, so each of those faults has a scripted test too.
+var onceFailed = []uint64{247, 424, 917, 1188, 3376, 3939, 5712, 39453, 41152, 50531, 58472, 64566, 66778, 75524, 92869, 142179, 160234, 169736, 221889, 291058, 552458, 1137090, 1186345, 1262014, 1579633, 1632798, 1816485}
+
+// totals add up over runs, and so do those of different ranges of seeds.
+type totals struct {
+	seeds, registry, failed, grants, steps int
+	reached                                [paths]int
+}
+
+func (s *totals) add(w *World) {
+	count := func(n *int, happened bool) {
+		if happened {
+			*n++
+		}
+	}
+	s.seeds, s.grants, s.steps = s.seeds+1, s.grants+w.Grants, s.steps+int(w.steps)
+	count(&s.registry, w.fleet != nil)
+	count(&s.failed, w.Err() != nil)
+	for p, taken := range w.Reached {
+		count(&s.reached[p], taken)
+	}
+}
+
+func (s *totals) String() string {
+	var b strings.Builder
+	line := func(n int, what string) { fmt.Fprintf(&b, "\ntotal %12d %s", n, what) }
+	line(s.seeds, "seeds")
+	line(s.registry, "seeds with a registry")
+	line(s.failed, "seeds failed")
+	line(s.grants, "grants checked")
+	line(s.steps, "steps")
+	for p := range paths {
+		line(s.reached[p], "runs: "+p.String())
+	}
+	return b.String()
+}
+
+func TestSeeds(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(1600))
+	var (
+		next, failures atomic.Uint64
+		workers        sync.WaitGroup
+		mu             sync.Mutex
+		sum            totals
+	)
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < *seeds && failures.Load() < 5; i = next.Add(1) - 1 {
+				if _, registry := drawConfig(*first + i); *only && !registry {
+					continue
+				}
+				w := Explore(*first+i, nil)
+				if w.Err() != nil {
+					failures.Add(1)
+					t.Error(report(*first + i))
+				}
+				mu.Lock()
+				sum.add(w)
+				mu.Unlock()
+			}
+		})
+	}
+	workers.Wait()
+	if t.Logf("of %d seeds from %d:%v", *seeds, *first, &sum); t.Failed() {
+		return
+	}
+	for p := range paths {
+		if sum.reached[p] == 0 && (!*only || SlotHandedOver <= p && p <= RecordPutBack) {
+			t.Errorf("never reached: %v", p)
+		}
+	}
+}
+
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range onceFailed {
+		if Explore(seed, nil).Err() != nil {
+			t.Error(report(seed))
+		}
+	}
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(64) {
+		var a, b bytes.Buffer
+		traced, quiet := Explore(seed, &a), Explore(seed, nil)
+		if Explore(seed, &b); !bytes.Equal(a.Bytes(), b.Bytes()) || traced.Now() != quiet.Now() || traced.Grants != quiet.Grants {
+			t.Errorf("seed %d ran differently the second time", seed)
+		}
+	}
+}
+
+func TestReplay(t *testing.T) {
+	if *seed < 0 {
+		t.Skip("give -seed to see one run's trace")
+	}
+	if err := Explore(uint64(*seed), t.Output()).Err(); err != nil {
+		t.Error(err)
+	}
+}
+
+func report(seed uint64) string {
+	var trace strings.Builder
+	err := Explore(seed, &trace).Err()
+	lines := strings.Split(trace.String(), "\n")
+	return fmt.Sprintf("seed %d: %v\nreplay: go test ./internal/test/sim -v -run Replay -seed %d\n%s\n       ...\n%s",
+		seed, err, seed, lines[0], strings.Join(lines[max(len(lines)-25, 1):], "\n"))
+}

@@ -1,0 +1,57 @@
+package sim
+
+import (
+	"time"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/codec"
+	"github.com/peerlock/peerlock/internal/cluster/wire/generic"
+)
+
+// maxFlurry is far more events than any one frame or heartbeat leads to.
+const maxFlurry = 100_000
+
+// Inject sends a running node a frame that the test has made, which may name any sender.
+// It takes the network's Delay, and no fault touches it.
+func (w *World) Inject(to *Node, frame []byte) {
+	p := w.emptyParcel()
+	if err := codec.Unmarshal(frame, &p.Envelope); err != nil {
+		w.failf("the frame for %s is unreadable: %v", to.ID, err)
+		return
+	}
+	w.forged = true
+	// A stranger may join a view, where the checks see it as a process that has died.
+	if from := p.From.Incarnation; w.byIncarnation[from] == nil {
+		w.byIncarnation[from] = &process{w: w, node: &Node{ID: "stranger", Client: true, w: w}, incarnation: from}
+	}
+	w.events.push(event{at: w.now + w.Delay, to: to.proc, parcel: p})
+}
+
+// Post makes a running node send a message over its link to another. No algorithm has
+// sent it, so it need not keep their rules. What follows from it is checked as usual.
+func (n *Node) Post(to *Node, m alg.Message) {
+	p, session := n.proc, to.proc.Session()
+	p.do(func() {
+		err := n.w.err
+		p.Courier.Post(session, m)
+		n.w.err = err
+	})
+}
+
+// PostDirectory is Post for a message about roles or waits.
+func (n *Node) PostDirectory(to *Node, d *generic.Directory) {
+	p, session := n.proc, to.proc.Session()
+	p.do(func() { p.Courier.PostDirectory(session, d) })
+}
+
+// EndLease moves a running node's clock to the end of its lease, as a suspension does.
+func (n *Node) EndLease() { n.proc.jumped += max(n.proc.Deadline()-n.proc.clock(), 0) }
+
+// Drain is Run for a network with no Delay, on which messages that went round for ever
+// would keep time from passing. It fails the world instead.
+func (w *World) Drain(d time.Duration) {
+	events := 0
+	if w.Until(d, func() bool { events++; return events > maxFlurry }) {
+		w.failf("messages go round for ever")
+	}
+}

@@ -1,0 +1,129 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/paxos"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
+)
+
+// A Path is a rare turn of events. Runs that never take one prove nothing about it.
+// All are recognised from outside, so the code that ships has no counters for them.
+type Path int
+
+// The paths.
+const (
+	Yield Path = iota
+	LoadedVote
+	HeldDeclared
+	HandoverDuringHandover
+	TokenDrained
+	TryRefused
+	SharedHold
+	LostLock
+	PausedHolder
+	Relayed
+	BallotRejected
+	ValueAdopted
+	ClockRanOut
+	MemberAdded
+	MemberRemoved
+	DiskSwapped
+	Evicted
+	FailedCommit
+	CrashAtCommit
+	WorkLeftOver
+	FoundedAgain
+	FoundedAnew
+	ClientFollows
+	RestoreNoticed
+	ForkNoticed
+	DeletionNoticed
+	SlotHandedOver
+	SlotTakenOver
+	SlotSilenced
+	AnswerLost
+	RecordPutBack
+	SeveralNames
+	SemaphoreFull
+	Revoked
+	CycleBroken
+	TickCountedOn
+	paths
+)
+
+var pathNames = [paths]string{
+	"a vote is yielded", "a member restarts with votes", "a held lock is declared",
+	"a handover during a handover", "a token waits for absent holders", "a probe finds a holder",
+	"readers share", "a lock is lost", "a paused holder is succeeded", "a packet is relayed",
+	"a ballot is rejected", "another's value is adopted", "a clock range runs out",
+	"a member is added", "a member is removed", "a blank disk is swapped in", "an operator evicts",
+	"a commit fails", "a crash at a write boundary", "work is left to a later step",
+	"survivors found the cluster again", "a new cluster follows an old one", "a client follows a new cluster",
+	"a restored disk is noticed", "a split history is noticed", "a deleted directory is noticed",
+	"a slot is handed over", "a slot is taken over", "a member wakes without its slot",
+	"a write to the registry is not answered", "a host puts its record back",
+	"a call holds several names", "holders fill a semaphore", "a hold is revoked",
+	"a deadlock is broken", "ticks count on from one in the future",
+}
+
+func (p Path) String() string { return pathNames[p] }
+
+// Paths tells which paths a run has taken.
+type Paths [paths]bool
+
+func (k *checker) reach(p Path, taken bool) { k.Reached[p] = k.Reached[p] || taken }
+
+func (k *checker) observe(e *wire.Envelope) {
+	k.reach(Relayed, e.Data != nil && e.Data.Relayed)
+	if p := e.Paxos; p != nil {
+		k.reach(BallotRejected, p.Phase == paxos.Rejected)
+		k.reach(ValueAdopted, p.Phase == paxos.Promise && p.Value != nil && p.Prior.Proposer != p.Ballot.Proposer)
+	}
+}
+
+func (k *checker) noteMessage(p *process, m alg.Message) {
+	k.reach(Yield, m.Kind == alg.Yield)
+	k.reach(HeldDeclared, m.Kind == alg.Held)
+	k.reach(TokenDrained, m.Kind == alg.Drained)
+	k.reach(TryRefused, m.Kind == alg.Busy)
+	if m.Kind == alg.Declared {
+		p.declared = p.View().Epoch
+	}
+}
+
+func (k *checker) noteWarning(fault string) {
+	k.reach(ClientFollows, strings.Contains(fault, "joins the new one"))
+	k.reach(RestoreNoticed, strings.Contains(fault, "gone back in time"))
+	k.reach(ForkNoticed, strings.Contains(fault, "history has"))
+	k.reach(DeletionNoticed, strings.Contains(fault, "deleted"))
+	// A forged envelope can claim another history. Logging that changes nothing.
+	hearsay := k.forged && strings.Contains(fault, "another node knows")
+	if !k.historyLost && !hearsay && strings.Contains(fault, "restored") {
+		k.failf("a false alarm: %s", fault)
+	}
+}
+
+func (k *checker) noteView(prev, next *view.View) {
+	if prev.Number == 0 {
+		return
+	}
+	k.reach(FoundedAnew, next.Cluster != prev.Cluster)
+	k.reach(FoundedAgain, next.Cluster == prev.Cluster && !view.Voters(prev.Members).Majority(next.IsVoter) && len(next.Sessions) == 0)
+	if next.Cluster != prev.Cluster && !k.historyLost {
+		k.failf("a second cluster was founded")
+	}
+	k.reach(MemberAdded, len(next.Members) > len(prev.Members))
+	k.reach(MemberRemoved, len(next.Members) < len(prev.Members))
+	k.reach(DiskSwapped, slices.ContainsFunc(prev.Members, func(m view.Member) bool {
+		return m.Store == 0 && next.Member(m.ID) != nil && next.Member(m.ID).Store != 0
+	}))
+	for _, s := range next.Sessions {
+		k.reach(Evicted, s.Evicting)
+		declared := k.world.byIncarnation[s.Incarnation].declared
+		k.reach(HandoverDuringHandover, next.Epoch > prev.Epoch && s.Joined < prev.Epoch && declared != 0 && declared < prev.Epoch)
+	}
+}

@@ -1,0 +1,1 @@
+../../../../examples/recipes/sql_test.go

@@ -1,0 +1,169 @@
+package upgrade
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/test/testproc"
+)
+
+var (
+	released = flag.String("released", "", "the `path` of the last release's command")
+	current  = flag.String("current", "", "the `path` of today's command")
+)
+
+// holderTTL is far longer than a restart takes, so a forgotten lease would show.
+const holderTTL = 10 * time.Second
+
+var ids = []string{"a", "b", "c"}
+
+type cluster struct {
+	*testing.T
+	algorithm, dir string
+	peers          []string
+}
+
+func (c cluster) start(command string, args ...string) *testproc.Process {
+	cmd := exec.Command(command, args...)
+	cmd.Env = []string{
+		"PATH=/usr/bin:/bin", "PEERLOCK_PEERS=" + strings.Join(c.peers, ","),
+		"PEERLOCK_SECRET=the secret of this test's cluster", "PEERLOCK_CONNECT_TIMEOUT=1m",
+	}
+	return testproc.Start(c, cmd)
+}
+
+func (c cluster) serve(command string, i int, flags ...string) *testproc.Process {
+	return c.start(command, append([]string{"serve", "--id", ids[i], "--data-dir", filepath.Join(c.dir, ids[i]), "--algorithm", c.algorithm}, flags...)...)
+}
+
+// run starts a run whose command prints its token and its process ID, and then runs script.
+func (c cluster) run(command, name, script string) *testproc.Process {
+	return c.start(command, "run", "--ttl", holderTTL.String(), name, "--", "sh", "-c", `echo "$PEERLOCK_TOKEN $$"; `+script)
+}
+
+// granted waits until a run has its lock.
+func (c cluster) granted(p *testproc.Process) (token int64, pid int) {
+	c.Helper()
+	if _, err := fmt.Sscan(p.Stdout.Await(c, "\n"), &token, &pid); err != nil {
+		c.Fatal(err)
+	}
+	return token, pid
+}
+
+func (c cluster) rises(what string, before, after int64) {
+	c.Helper()
+	if after <= before {
+		c.Errorf("%s was %d, and is %d", what, before, after)
+	}
+}
+
+type status struct {
+	Term    int64 `json:"term,string"`
+	Members []struct {
+		ID, Addr   string
+		Up, Voting bool
+	}
+}
+
+// awaitAll waits until there is a leader and all three vote, at their addresses.
+func (c cluster) awaitAll(command string) (s status) {
+	c.Helper()
+	testproc.Eventually(c, "three members and a leader", func() bool {
+		p := c.start(command, "status", "--json")
+		s = status{}
+		if p.Wait() != 0 || json.Unmarshal([]byte(p.Stdout.String()), &s) != nil {
+			c.Fatal("no status")
+		}
+		var voters []string
+		for _, m := range s.Members {
+			if m.Up && m.Voting {
+				voters = append(voters, m.ID+"="+m.Addr)
+			}
+		}
+		return s.Term != 0 && strings.Join(voters, ",") == strings.Join(c.peers, ",")
+	})
+	return s
+}
+
+func TestUpgrade(t *testing.T) {
+	if *released == "" || *current == "" {
+		t.Skip("run .ci/upgrade-test")
+	}
+	for _, algorithm := range []string{"lin", "centralized"} { // those that take clients
+		for name, first := range map[string]int{"all at once": 3, "one is left running": 2} {
+			t.Run(algorithm+"/"+name, func(t *testing.T) {
+				t.Parallel()
+				c := cluster{T: t, algorithm: algorithm, dir: t.TempDir()}
+				for i, addr := range testproc.Addrs(t, len(ids)) {
+					c.peers = append(c.peers, ids[i]+"="+addr)
+				}
+				c.upgrade(first)
+			})
+		}
+	}
+}
+
+// upgrade replaces the first few members amid held locks, and then the rest.
+func (c cluster) upgrade(first int) {
+	var members []*testproc.Process
+	for i := range ids {
+		members = append(members, c.serve(*released, i))
+	}
+	before := c.awaitAll(*released)
+	finished := c.run(*released, "free", "true")
+	freeToken, _ := c.granted(finished)
+	finished.Wait()
+
+	// No lease of these two can end before this.
+	leased := time.Now().Add(holderTTL)
+	running, killed := c.run(*released, "running", "exec cat"), c.run(*released, "killed", "exec cat")
+	runningToken, runningPID := c.granted(running)
+	killedToken, _ := c.granted(killed)
+
+	replace := func(from, to int) {
+		for _, m := range members[from:to] {
+			m.Kill()
+		}
+		for i := from; i < to; i++ { // each lists only itself, so the others must come from its store
+			members[i] = c.serve(*current, i, "--peers", c.peers[i])
+		}
+	}
+	replace(0, first)
+	killed.Kill()
+
+	free, afterKilled := c.run(*current, "free", "true"), c.run(*current, "killed", "date +%s%N")
+	afterRunning := c.run(*current, "running", fmt.Sprintf(`! grep -qs '^State:.[^ZX]' /proc/%d/status`, runningPID))
+	token, _ := c.granted(free)
+	c.rises("the token of a free name", freeToken, token)
+	c.Logf("a free name was granted %v before the old leases could end", time.Until(leased).Round(time.Millisecond))
+
+	token, _ = c.granted(afterKilled)
+	c.rises("the token of the killed holder's name", killedToken, token)
+	if at, err := strconv.ParseInt(afterKilled.Stdout.Await(c, "\n"), 10, 64); err != nil || at < leased.UnixNano() {
+		c.Errorf("the killed holder's lock was granted %v before its lease ended (%v)", leased.Sub(time.Unix(0, at)), err)
+	}
+
+	token, _ = c.granted(afterRunning)
+	c.rises("the token of the running holder's name", runningToken, token)
+	if afterRunning.Wait() != 0 {
+		c.Error("a lock was granted while its old holder's command still ran")
+	}
+	if status := running.Wait(); status != 76 {
+		c.Errorf("the old holder exited with %d, and not as one whose lock is lost", status)
+	}
+
+	replace(first, len(ids))
+	c.rises("the leader's term", before.Term, c.awaitAll(*current).Term)
+
+	members[0].Kill()
+	if back := c.serve(*released, 0); back.Wait() == 0 || !strings.Contains(back.Stderr.String(), "newer") {
+		c.Error("the last release did not refuse an upgraded store")
+	}
+}
