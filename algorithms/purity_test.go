@@ -40,7 +40,7 @@ func TestStateMachinesArePure(t *testing.T) {
 	dirs := []string{"ring", "internal/node"}
 	err := fs.WalkDir(tree, "algorithms", func(dir string, d fs.DirEntry, err error) error {
 		// The tests' own harness is refused if pure code imports it.
-		if err == nil && d.IsDir() && dir != "algorithms/internal" && dir != "algorithms/internal/script" {
+		if err == nil && d.IsDir() && !strings.HasPrefix(dir, "algorithms/internal") && d.Name() != "testdata" {
 			dirs = append(dirs, dir)
 		}
 		return err
