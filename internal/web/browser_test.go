@@ -23,6 +23,9 @@ type browser struct {
 	serial  int
 	session string
 
+	showing string // the URL of the tab's document
+	loaded  bool   // and whether that has finished loading
+
 	requests []string // every URL that a page has asked for
 	logged   []string // errors, such as those of the content security policy
 }
@@ -45,7 +48,8 @@ func newBrowser(t *testing.T) *browser {
 
 	// It can resolve no name, so it reaches nothing but the test's own server.
 	cmd := exec.Command(program, "--headless", "--remote-debugging-pipe", "--user-data-dir="+t.TempDir(),
-		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
+		"--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+		"--disable-component-update",
 		"--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox") // without which it refuses to run as root
@@ -79,6 +83,7 @@ type message struct {
 	Params struct {
 		Request struct{ URL string }
 		Entry   struct{ Text string }
+		Frame   struct{ URL string }
 	}
 }
 
@@ -88,6 +93,10 @@ func (b *browser) next() (m message) {
 	check(b.t, err)
 	check(b.t, json.Unmarshal(text[:len(text)-1], &m))
 	switch m.Method {
+	case "Page.frameNavigated":
+		b.showing, b.loaded = m.Params.Frame.URL, false
+	case "Page.loadEventFired":
+		b.loaded = true
 	case "Network.requestWillBeSent":
 		b.requests = append(b.requests, m.Params.Request.URL)
 	case "Log.entryAdded":
@@ -134,29 +143,36 @@ func (b *browser) eval(expression string) string {
 	return fmt.Sprint(reply.Result.Value)
 }
 
-// await waits until the page at that address has loaded.
-func (b *browser) await(url string) {
+// load calls act, and waits until that has made the tab load a new document from url. It goes by the
+// browser's events alone, since a script that is evaluated during a navigation may fail, or see the old document.
+func (b *browser) load(url string, act func()) {
 	b.t.Helper()
-	testproc.Eventually(b.t, url+" to load", func() bool { return b.eval(`document.readyState + " " + location.href`) == "complete "+url })
+	b.showing = ""
+	act()
+	for b.showing != url || !b.loaded {
+		b.next()
+	}
 }
 
 func (b *browser) open(url string) {
 	b.t.Helper()
-	b.call("Page.navigate", params{"url": url}, nil)
-	b.await(url)
+	b.load(url, func() { b.call("Page.navigate", params{"url": url}, nil) })
 }
 
 // submit types into the element that has the focus, and presses Enter.
 func (b *browser) submit(text string) {
 	b.t.Helper()
 	b.call("Input.insertText", params{"text": text}, nil)
-	b.call("Input.dispatchKeyEvent", params{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}, nil)
+	enter := params{"type": "keyDown", "key": "Enter", "text": "\r", "windowsVirtualKeyCode": 13}
+	b.call("Input.dispatchKeyEvent", enter, nil)
 }
 
 func (b *browser) emulate(width, height int, scheme string) {
 	b.t.Helper()
-	b.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
-	b.call("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
+	screen := params{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}
+	b.call("Emulation.setDeviceMetricsOverride", screen, nil)
+	features := []params{{"name": "prefers-color-scheme", "value": scheme}}
+	b.call("Emulation.setEmulatedMedia", params{"features": features}, nil)
 }
 
 func (b *browser) screenshot(path string) {

@@ -46,7 +46,8 @@ func TestInChromium(t *testing.T) {
 	defer server.Close()
 	page := server.URL + "/debug/locks"
 	texts := func(selector string) []string {
-		return slices.Sorted(strings.SplitSeq(b.eval(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join("\n")`, selector)), "\n"))
+		script := fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join("\n")`, selector)
+		return slices.Sorted(strings.SplitSeq(b.eval(script), "\n"))
 	}
 
 	// A busy machine may leave a survey incomplete.
@@ -76,9 +77,9 @@ func TestInChromium(t *testing.T) {
 	}
 
 	b.eval(`document.querySelector("input").focus()`)
-	b.submit(`"><IMG`)
-	b.await(page + "?name=%22%3E%3CIMG")
-	if got, typed := texts("#locks .name"), b.eval(`document.querySelector("input").value`); len(got) != 1 || !strings.HasPrefix(got[0], `"><img`) || typed != `"><IMG` {
+	b.load(page+"?name=%22%3E%3CIMG", func() { b.submit(`"><IMG`) })
+	got, typed := texts("#locks .name"), b.eval(`document.querySelector("input").value`)
+	if len(got) != 1 || !strings.HasPrefix(got[0], `"><img`) || typed != `"><IMG` {
 		t.Errorf("the filter %q leaves %q", typed, got)
 	}
 
