@@ -3,6 +3,7 @@ package peerlocktest_test
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/test/testnet"
 	"github.com/peerlock/peerlock/peerlocktest"
 )
 
@@ -42,7 +44,8 @@ func TestCrashIsPromptAndTellsNobody(t *testing.T) {
 			c.Restart(0)
 			next := lock(t, c.Node(size-1))
 			if took := time.Since(start); took < ttl/2 || next.Token() <= old.Token() {
-				t.Errorf("of %d members, token %d followed %d after %v, before the lease had run out", size, next.Token(), old.Token(), took)
+				t.Errorf("of %d members, token %d followed %d after %v, before the lease had run out",
+					size, next.Token(), old.Token(), took)
 			}
 		})
 	}
@@ -102,7 +105,8 @@ func TestCleanupWaitsForNoHolder(t *testing.T) {
 }
 
 func TestInRealTime(t *testing.T) {
-	c := peerlocktest.NewCluster(t, 3, peerlock.WithAlgorithm(peerlock.Centralized), peerlock.WithTTL(time.Second), peerlock.WithID("ignored"))
+	c := peerlocktest.NewCluster(t, 3,
+		peerlock.WithAlgorithm(peerlock.Centralized), peerlock.WithTTL(time.Second), peerlock.WithID("ignored"))
 	if s := c.Node(2).Status(); s.ID != "node-2" || s.Algorithm != peerlock.Centralized || len(s.Members) != 3 {
 		t.Errorf("the status is %+v", s)
 	}
@@ -110,6 +114,21 @@ func TestInRealTime(t *testing.T) {
 	c.Restart(0)
 	if next := lock(t, c.Node(0)); old.Err() == nil || next.Token() <= old.Token() {
 		t.Errorf("token %d followed %d, whose lock has the error %v", next.Token(), old.Token(), old.Err())
+	}
+}
+
+func TestNeitherACrashNorTheEndLogsAnError(t *testing.T) {
+	var log testnet.Log
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	for range 20 {
+		synctest.Test(t, func(t *testing.T) {
+			c := peerlocktest.NewCluster(t, 3, peerlock.WithLogger(logger))
+			lock(t, c.Client())
+			c.Restart(0)
+		})
+	}
+	if text := log.String(); text != "" {
+		t.Errorf("the nodes logged:\n%s", text)
 	}
 }
 

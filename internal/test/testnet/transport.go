@@ -20,6 +20,12 @@ func newCrashableTransport(base transport.Transport) *crashableTransport {
 	return &crashableTransport{Transport: base, open: map[io.Closer]bool{}}
 }
 
+func (t *crashableTransport) crashed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.open == nil
+}
+
 func (t *crashableTransport) crash() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -60,15 +66,34 @@ func (t *crashableTransport) Listen(addr string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return listener{l, t}, t.track(l)
+	if err := t.track(l); err != nil {
+		return nil, err
+	}
+	closed := make(chan struct{})
+	return listener{l, t, closed, sync.OnceFunc(func() { close(closed) })}, nil
 }
 
 type listener struct {
 	net.Listener
-	owner *crashableTransport
+	owner      *crashableTransport
+	closed     chan struct{} // by the node itself
+	markClosed func()
 }
 
-func (l listener) Accept() (net.Conn, error) { return l.owner.adopt(l.Listener.Accept()) }
+// Accept keeps the crash from the node until that closes the listener itself. A killed process
+// does not live to see its port fail, and so logs no error about it.
+func (l listener) Accept() (net.Conn, error) {
+	c, err := l.owner.adopt(l.Listener.Accept())
+	if err != nil && l.owner.crashed() {
+		<-l.closed
+	}
+	return c, err
+}
+
+func (l listener) Close() error {
+	l.markClosed()
+	return l.Listener.Close()
+}
 
 type conn struct {
 	net.Conn
