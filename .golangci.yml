@@ -12,6 +12,7 @@ linters:
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
+    - lll
     - makezero
     - nilnesserr
     - nolintlint
@@ -22,6 +23,9 @@ linters:
   settings:
     govet:
       enable: [nilness, unusedwrite]
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -32,7 +32,9 @@ var cases = []struct {
 	{"AFewHeartbeatsAreLost", aFewHeartbeatsAreLost},
 	{"VoterOfABareMajorityIsRestarted", voterOfABareMajorityIsRestarted},
 	{"OneVoterHangs", func(c *Cluster) { oneVoterFails(c, (*Node).Isolate) }},
-	{"OneVotersFsyncStalls", func(c *Cluster) { oneVoterFails(c, func(n *Node) { n.Disk.Delay.Store(int64(time.Minute)) }) }},
+	{"OneVotersFsyncStalls", func(c *Cluster) {
+		oneVoterFails(c, func(n *Node) { n.Disk.Delay.Store(int64(time.Minute)) })
+	}},
 	{"OverlappingReadersKeepComing", overlappingReadersKeepComing},
 	{"EightWaitersWithInstantWork", eightWaitersWithInstantWork},
 	{"LeaderShutsDownInMidWork", leaderShutsDownInMidWork},

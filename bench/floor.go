@@ -39,7 +39,8 @@ func (*worker) Echo(_ None, addr *string) error {
 	go func() {
 		conn, err := l.Accept()
 		for buf := make([]byte, echoSize); err == nil; {
-			if _, err = io.ReadFull(conn, buf); err == nil {
+			_, err = io.ReadFull(conn, buf)
+			if err == nil {
 				_, err = conn.Write(buf)
 			}
 		}

@@ -32,7 +32,8 @@ func (h *Histogram) merge(other *Histogram) {
 func (h *Histogram) quantile(q float64) float64 {
 	rank := q * sum(h.Counts[:], func(n int64) float64 { return float64(n) })
 	for i, n := range h.Counts {
-		if rank -= float64(n); n > 0 && rank <= 0 {
+		rank -= float64(n)
+		if n > 0 && rank <= 0 {
 			return min(math.Exp2((float64(i)+0.5)/bucketsPerDoubling), float64(h.Longest))
 		}
 	}

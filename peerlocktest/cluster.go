@@ -83,8 +83,10 @@ func NewCluster(t testing.TB, n int, opts ...peerlock.Option) *Cluster {
 	}
 	c.opts = slices.Concat(opts, []peerlock.Option{peerlock.WithPeers(peers...), peerlock.WithListen("")})
 	for i := range n {
-		if c.Restart(i); c.Node(i).Status().Client {
-			t.Fatalf("peerlocktest: NewCluster starts members, so it can't take AsClient; add a client with Cluster.Client")
+		c.Restart(i)
+		if c.Node(i).Status().Client {
+			t.Fatalf("peerlocktest: NewCluster starts members, so it can't take AsClient; " +
+				"add a client with Cluster.Client")
 		}
 	}
 	for i := range n {
@@ -99,7 +101,8 @@ func (c *Cluster) Client(opts ...peerlock.Option) *peerlock.Node {
 	c.t.Helper()
 	c.mu.Lock()
 	i := len(c.machines)
-	c.machines = append(c.machines, &machine{id: fmt.Sprintf("client-%d", i), opts: slices.Concat(opts, []peerlock.Option{peerlock.AsClient()})})
+	clientOpts := slices.Concat(opts, []peerlock.Option{peerlock.AsClient()})
+	c.machines = append(c.machines, &machine{id: fmt.Sprintf("client-%d", i), opts: clientOpts})
 	c.mu.Unlock()
 	c.Restart(i)
 	c.awaitReady(i)
@@ -157,7 +160,8 @@ func (c *Cluster) Restart(i int) {
 		m.process.Crash()
 	}
 	network := config.Fresh{Transport: c.network.Host(m.id), TokenLead: c.tokenLead}
-	process, err := testnet.Start(c.t, network, m.store, slices.Concat(c.opts, []peerlock.Option{peerlock.WithID(m.id)}, m.opts)...)
+	opts := slices.Concat(c.opts, []peerlock.Option{peerlock.WithID(m.id)}, m.opts)
+	process, err := testnet.Start(c.t, network, m.store, opts...)
 	if err != nil {
 		c.t.Fatalf("peerlocktest: %s can't start: %v", m.id, err)
 	}

@@ -17,7 +17,8 @@ func TestSharesPredictOwners(t *testing.T) {
 				owned[r.Owner(strconv.Itoa(i))] += 1.0 / names
 			}
 			for id, share := range r.Shares() {
-				if sum += share; math.Abs(share-owned[id]) > 0.01 {
+				sum += share
+				if math.Abs(share-owned[id]) > 0.01 {
 					t.Errorf("with %d points, %s has the share %v but owns %v", points, id, share, owned[id])
 				}
 			}

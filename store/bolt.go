@@ -83,7 +83,8 @@ func (b *Bolt) open() error {
 	if err := b.lock(true); err != nil {
 		return err
 	}
-	if _, err = b.read(); err == nil {
+	_, err = b.read()
+	if err == nil {
 		err = b.persist()
 	}
 	if err := errors.Join(err, b.release()); err != nil {
@@ -92,7 +93,8 @@ func (b *Bolt) open() error {
 	if err := b.lock(false); err != nil {
 		return err
 	}
-	if err = b.checkFile(); errors.Is(err, errReplaced) {
+	err = b.checkFile()
+	if errors.Is(err, errReplaced) {
 		err = ErrInUse // someone else had the file between the two locks
 	}
 	if err != nil {
@@ -127,7 +129,8 @@ func (b *Bolt) lock(readOnly bool) (err error) {
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return ErrInUse
-	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum), errors.Is(err, bolterrors.ErrVersionMismatch):
+	case errors.Is(err, bolterrors.ErrInvalid), errors.Is(err, bolterrors.ErrChecksum),
+		errors.Is(err, bolterrors.ErrVersionMismatch):
 		return damaged("%w", err)
 	}
 	return err
@@ -177,7 +180,8 @@ func (b *Bolt) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, ErrInUse):
-		return fmt.Errorf("data directory %q is %w: stop that node, or give each member a directory of its own", dir, err)
+		return fmt.Errorf("data directory %q is %w: stop that node, or give each member a directory of its own",
+			dir, err)
 	case errors.Is(err, errReplaced):
 		return fmt.Errorf("store %q is %w: leave a running member's data directory alone", b.path, err)
 	case errors.Is(err, ErrDamaged):
@@ -253,7 +257,8 @@ func (b *Bolt) checkFile() error {
 		return err
 	}
 	var meta metaPages
-	if _, err = b.file.ReadAt(meta[:], 0); errors.Is(err, io.EOF) || err == nil && meta != b.meta {
+	_, err = b.file.ReadAt(meta[:], 0)
+	if errors.Is(err, io.EOF) || err == nil && meta != b.meta {
 		return errReplaced
 	}
 	return err

@@ -100,8 +100,10 @@ func readRecords(tx *bbolt.Tx) ([]Record, error) {
 	case err != nil:
 		return nil, err
 	case version > formatVersion && version <= lastVersion:
-		return nil, fmt.Errorf("%w (format version %d; this release reads version %d)", ErrNewerVersion, version, formatVersion)
-	case version != formatVersion || countKeys(tx.Bucket([]byte(headerBucket)).Cursor()) != 2 || countKeys(tx.Cursor()) != 3:
+		return nil, fmt.Errorf("%w (format version %d; this release reads version %d)",
+			ErrNewerVersion, version, formatVersion)
+	case version != formatVersion ||
+		countKeys(tx.Bucket([]byte(headerBucket)).Cursor()) != 2 || countKeys(tx.Cursor()) != 3:
 		return nil, damaged("its layout is not that of version %d", formatVersion)
 	}
 	want, err := headerNumber(tx, digestKey)

@@ -42,7 +42,8 @@ func verifyImage(data []byte) error {
 	var metas [2]meta
 	for i := range metas {
 		var ok bool
-		if metas[i], ok = parseMeta(data[i*pageSize:]); !ok {
+		metas[i], ok = parseMeta(data[i*pageSize:])
+		if !ok {
 			return damaged("meta page %d is unreadable, so the last commit may be lost", i)
 		}
 	}

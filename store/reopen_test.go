@@ -53,7 +53,8 @@ func TestReopeningVerifiesAndCanBeRetried(t *testing.T) {
 	good := readStore(t, dir)
 	writeStore(t, dir, bytes.ReplaceAll(good, firstVote.Value, []byte("worst")))
 	for range 2 {
-		if _, err := b.Load(); !errors.Is(err, ErrDamaged) || b.Commit([]Record{secondVote}) == nil || b.Check() == nil {
+		_, err := b.Load()
+		if !errors.Is(err, ErrDamaged) || b.Commit([]Record{secondVote}) == nil || b.Check() == nil {
 			t.Fatalf("Load gave %v, want ErrDamaged and a store that stays shut", err)
 		}
 	}
@@ -88,8 +89,12 @@ func TestNoticesAFileChangedUnderIt(t *testing.T) {
 	}{
 		"file deleted":      {func(path string, _ []byte) error { return os.Remove(path) }, nil},
 		"directory deleted": {func(path string, _ []byte) error { return os.RemoveAll(filepath.Dir(path)) }, nil},
-		"directory moved":   {func(path string, _ []byte) error { return os.Rename(filepath.Dir(path), filepath.Dir(path)+".old") }, nil},
-		"overwritten":       {func(path string, older []byte) error { return os.WriteFile(path, older, 0o600) }, []Record{firstVote}},
+		"directory moved": {
+			func(path string, _ []byte) error { return os.Rename(filepath.Dir(path), filepath.Dir(path)+".old") }, nil,
+		},
+		"overwritten": {
+			func(path string, older []byte) error { return os.WriteFile(path, older, 0o600) }, []Record{firstVote},
+		},
 		"replaced by an exact copy": {func(path string, _ []byte) error {
 			data, err := os.ReadFile(path)
 			return errors.Join(err, os.Remove(path), os.WriteFile(path, data, 0o600))

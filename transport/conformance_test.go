@@ -39,7 +39,9 @@ func listen(t *testing.T, tr transport.Transport, addr string) net.Listener {
 }
 
 // meet dials l and trades a byte each way, which completes any handshake.
-func meet(t *testing.T, from transport.Transport, l net.Listener) (client, server net.Conn, clientErr, serverErr error) {
+func meet(
+	t *testing.T, from transport.Transport, l net.Listener,
+) (client, server net.Conn, clientErr, serverErr error) {
 	t.Helper()
 	trade := func(c net.Conn, err error) (net.Conn, error) {
 		if err != nil {
@@ -77,9 +79,11 @@ func memory() transport.Transport { return transport.NewNetwork().Host("a") }
 func TestConformance(t *testing.T) {
 	certs := newAuthority().config("127.0.0.1")
 	for name, open := range map[string]func() transport.Transport{
-		"tcp":           func() transport.Transport { return transport.TCP{} },
-		"memory":        memory,
-		"secret":        func() transport.Transport { return must(transport.SecureWithSecret(transport.TCP{}, oldSecret)) },
+		"tcp":    func() transport.Transport { return transport.TCP{} },
+		"memory": memory,
+		"secret": func() transport.Transport {
+			return must(transport.SecureWithSecret(transport.TCP{}, oldSecret))
+		},
 		"secret-memory": func() transport.Transport { return must(transport.SecureWithSecret(memory(), oldSecret)) },
 		"certificates":  func() transport.Transport { return must(transport.Secure(transport.TCP{}, certs)) },
 	} {

@@ -32,7 +32,8 @@ func newKey() ed25519.PrivateKey {
 func newAuthority() authority {
 	key := newKey()
 	root := &x509.Certificate{IsCA: true, BasicConstraintsValid: true, NotAfter: time.Now().Add(time.Hour)}
-	return authority{must(x509.ParseCertificate(must(x509.CreateCertificate(rand.Reader, root, root, key.Public(), key)))), key}
+	der := must(x509.CreateCertificate(rand.Reader, root, root, key.Public(), key))
+	return authority{must(x509.ParseCertificate(der)), key}
 }
 
 // config returns the least that a node at ip needs: it says nothing of clients.
@@ -96,13 +97,15 @@ func TestKeyFromSecretIsPinned(t *testing.T) {
 	}
 	state := secured.ConnectionState()
 	const want = "302a300506032b65700321004954df4e250eb3b2ffbe53541dae2f6b1eb352adae0ba29cfde20e0e8ec087a1"
-	if got := hex.EncodeToString(state.PeerCertificates[0].RawSubjectPublicKeyInfo); got != want || state.Version != tls.VersionTLS13 {
+	got := hex.EncodeToString(state.PeerCertificates[0].RawSubjectPublicKeyInfo)
+	if got != want || state.Version != tls.VersionTLS13 {
 		t.Errorf("got key %s under version %x, want %s under TLS 1.3", got, state.Version, want)
 	}
 }
 
 func TestWeakSecretsAreRefused(t *testing.T) {
-	for _, secrets := range [][]string{{""}, {" \n"}, {"hunter2"}, {"hunter2hunter2!\n"}, {oldSecret, "hunter2"}, {"", oldSecret}} {
+	weak := [][]string{{""}, {" \n"}, {"hunter2"}, {"hunter2hunter2!\n"}, {oldSecret, "hunter2"}, {"", oldSecret}}
+	for _, secrets := range weak {
 		_, err := transport.SecureWithSecret(memory(), secrets[0], secrets[1:]...)
 		if err == nil || !strings.Contains(err.Error(), "openssl rand") || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want the fix without the secret", secrets, err)
@@ -135,12 +138,16 @@ func TestCertificatesAreCheckedBothWays(t *testing.T) {
 	outsider := newAuthority().config("127.0.0.1")
 	outsider.RootCAs = good.RootCAs
 	anonymous := good.Clone()
-	anonymous.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return new(tls.Certificate), nil }
+	anonymous.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		return new(tls.Certificate), nil
+	}
 	swapping := good.Clone()
 	swapping.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { return good, nil }
 	pinning := good.Clone()
 	pinning.RootCAs, pinning.InsecureSkipVerify = nil, true
-	pinning.VerifyConnection = func(s tls.ConnectionState) error { return s.PeerCertificates[0].CheckSignatureFrom(ours.cert) }
+	pinning.VerifyConnection = func(s tls.ConnectionState) error {
+		return s.PeerCertificates[0].CheckSignatureFrom(ours.cert)
+	}
 
 	for _, cfg := range []*tls.Config{good, swapping, pinning} {
 		connect(t, secure(cfg), listen(t, secure(cfg), anyPort))

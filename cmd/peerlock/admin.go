@@ -96,9 +96,11 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 	} else if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, peerlock.ErrNoQuorum) {
 		// The error may say who or what it was waiting for.
 		late := fmt.Sprint("no answer within the --timeout of ", a.timeout)
-		err = failf(exitFailed, "%s%s", strings.Replace(err.Error(), context.DeadlineExceeded.Error(), late, 1), a.caveat)
+		reason := strings.Replace(err.Error(), context.DeadlineExceeded.Error(), late, 1)
+		err = failf(exitFailed, "%s%s", reason, a.caveat)
 	}
-	if stop(); err == nil && a.warning != "" {
+	stop()
+	if err == nil && a.warning != "" {
 		err = failf(0, "%s", a.warning)
 	}
 	switch {
@@ -120,7 +122,8 @@ func defineStatus(f *flags) func() error {
 // ready as soon as a majority has.
 func settledStatus(ctx context.Context, node *peerlock.Node) (report, error) {
 	for end := time.Now().Add(time.Second); time.Now().Before(end); time.Sleep(5 * time.Millisecond) {
-		if s := node.Status(); s.Leader != "" && !slices.ContainsFunc(s.Members, func(m peerlock.Member) bool { return !m.Up }) {
+		isDown := func(m peerlock.Member) bool { return !m.Up }
+		if s := node.Status(); s.Leader != "" && !slices.ContainsFunc(s.Members, isDown) {
 			break
 		}
 	}

@@ -47,14 +47,17 @@ func TestMistakesGetOneLineWithTheFix(t *testing.T) {
 	} {
 		p := u.start(strings.Fields(strings.ReplaceAll(line, "@", addr))...)
 		p.expect(exitUsage, fix)
-		if text := p.Stderr.String(); strings.Count(text, "\n") != 1 || strings.Contains(text, "hunter2") || strings.Contains(text, "AsClient") {
+		text := p.Stderr.String()
+		if strings.Count(text, "\n") != 1 || strings.Contains(text, "hunter2") || strings.Contains(text, "AsClient") {
 			t.Errorf("%s: %q", line, text)
 		}
 	}
 	u.with("PEERLOCK_TTL=soon").start("status").expect(exitUsage, "in PEERLOCK_TTL")
 	u.with("PEERLOCK_INSECURE=yes").start("status").expect(exitUsage, "true or false")
 	for _, c := range commands {
-		if help := u.ok(c.name, "--help"); !strings.Contains(help, "Example") || strings.Contains(help, "PEERLOCK_PEERS") == (c.name == "health" || c.name == "version") {
+		help := u.ok(c.name, "--help")
+		isOffline := c.name == "health" || c.name == "version"
+		if !strings.Contains(help, "Example") || strings.Contains(help, "PEERLOCK_PEERS") == isOffline {
 			t.Errorf("the help of %s is %s", c.name, help)
 		}
 	}
@@ -63,7 +66,8 @@ func TestMistakesGetOneLineWithTheFix(t *testing.T) {
 func TestVersion(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	if text := u.ok("version"); !regexp.MustCompile(`^peerlock \S+ \(protocol 2, go.*\)\n$`).MatchString(text) || u.ok("--version") != text {
+	format := regexp.MustCompile(`^peerlock \S+ \(protocol 2, go.*\)\n$`)
+	if text := u.ok("version"); !format.MatchString(text) || u.ok("--version") != text {
 		t.Error(text)
 	}
 	if text := u.ok("version", "--json"); !strings.Contains(text, `"protocol":2`) {
@@ -89,11 +93,13 @@ func TestAnyNameIsShownSafelyAndExactly(t *testing.T) {
 		busy.expect(exitBusy, strconv.Quote(name))
 		text, table := u.ok("locks", "--json", name), u.ok("locks", name)
 		for _, out := range []string{text, table, busy.Stderr.String()} {
-			if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
+			unprintable := func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }
+			if !utf8.ValidString(out) || strings.ContainsFunc(out, unprintable) {
 				t.Errorf("unsafe output %q", out)
 			}
 		}
-		if !strings.Contains(text, `"token": "`+token+`"`) || !strings.Contains(table, token) || strings.Count(table, "\n") != 2 {
+		if !strings.Contains(text, `"token": "`+token+`"`) || !strings.Contains(table, token) ||
+			strings.Count(table, "\n") != 2 {
 			t.Errorf("want the token %s in %s and %s", token, text, table)
 		}
 		if h := ask[locksReport](u, "locks", name)[0]; h.Name != name && string(h.NameBase64) != name {
@@ -128,8 +134,11 @@ func TestAMemberJoinsLeadsAndIsRemoved(t *testing.T) {
 		peers += "," + m.ID + "=" + m.Addr
 	}
 	d := u.serve("d", "--peers", peers, "--http", addrs[1])
-	testproc.Eventually(t, "the reason", func() bool { return strings.Contains(get(addrs[1], "/readyz"), "`peerlock members add`") })
-	if ready, live := get(addrs[1], "/readyz"), get(addrs[1], "/livez"); !strings.HasPrefix(ready, "503") || live != "200 ok\n" {
+	testproc.Eventually(t, "the reason", func() bool {
+		return strings.Contains(get(addrs[1], "/readyz"), "`peerlock members add`")
+	})
+	ready, live := get(addrs[1], "/readyz"), get(addrs[1], "/livez")
+	if !strings.HasPrefix(ready, "503") || live != "200 ok\n" {
 		t.Errorf("before it is added: %q, %q", ready, live)
 	}
 

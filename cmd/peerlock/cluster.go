@@ -36,7 +36,8 @@ func (c *cluster) define(f *flags, member bool) {
 
 func (c *cluster) defineClient(f *flags) {
 	c.define(f, false)
-	f.durationVar(&c.ConnectTimeout, f.setting("connect-timeout"), 5*time.Second, "the `time` after which to give up reaching a majority of members")
+	f.durationVar(&c.ConnectTimeout, f.setting("connect-timeout"), 5*time.Second,
+		"the `time` after which to give up reaching a majority of members")
 }
 
 // inFlagTerms rewrites the library's advice, which names Go options.

@@ -86,8 +86,11 @@ func TestAMemberWithAnExpiredCertificateIsNotReady(t *testing.T) {
 	u, files := newLoneUser(t), ca.Issue(-time.Minute).Files(ca.Cert)
 	a := u.with(files.Env()...).serve("a", "--http", web)
 	a.Stderr.Await(t, "certificate has expired")
-	testproc.Eventually(t, "the reason", func() bool { return strings.HasPrefix(get(web, "/readyz"), "503 this node's certificate expired at") })
-	u.with(ca.Issue(year).Files(ca.Cert).Env()...).start("status", "--connect-timeout", "2s").expect(exitUnreachable, "the peer's certificate is out of date")
+	testproc.Eventually(t, "the reason", func() bool {
+		return strings.HasPrefix(get(web, "/readyz"), "503 this node's certificate expired at")
+	})
+	u.with(ca.Issue(year).Files(ca.Cert).Env()...).start("status", "--connect-timeout", "2s").
+		expect(exitUnreachable, "the peer's certificate is out of date")
 	files.Renew(ca.Issue(year))
 	a.Stderr.Await(t, "serving")
 	if ready := get(web, "/readyz"); ready != "200 ok\n" {
@@ -97,7 +100,8 @@ func TestAMemberWithAnExpiredCertificateIsNotReady(t *testing.T) {
 
 func TestTheManualsCertificatesWorkAndRenew(t *testing.T) {
 	t.Parallel()
-	if version, err := exec.Command("openssl", "version").Output(); !strings.HasPrefix(string(version), "OpenSSL 3") && os.Getenv("TEST_SERVERS_REQUIRED") == "" {
+	version, err := exec.Command("openssl", "version").Output()
+	if !strings.HasPrefix(string(version), "OpenSSL 3") && os.Getenv("TEST_SERVERS_REQUIRED") == "" {
 		t.Skipf("it needs OpenSSL 3: %s%v", version, err)
 	}
 	manual, err := os.ReadFile("../../docs/operations.md")
@@ -116,7 +120,8 @@ func TestTheManualsCertificatesWorkAndRenew(t *testing.T) {
 	}
 	issue()
 	addr := testproc.Addrs(t, 1)[0]
-	u := newLoneUser(t).with("PEERLOCK_PEERS=a="+strings.Replace(addr, "127.0.0.1", "localhost", 1), "PEERLOCK_LISTEN="+addr,
+	u := newLoneUser(t).with("PEERLOCK_PEERS=a="+strings.Replace(addr, "127.0.0.1", "localhost", 1),
+		"PEERLOCK_LISTEN="+addr,
 		"PEERLOCK_TLS_CERT="+dir+"/node.crt", "PEERLOCK_TLS_KEY="+dir+"/node.key", "PEERLOCK_TLS_CA="+dir+"/ca.crt")
 	a := u.serve("a")
 	a.Stderr.Await(t, "serving")
@@ -147,7 +152,8 @@ func TestBadCredentialsNameTheirCause(t *testing.T) {
 		"shorter than 16 bytes":         secretFile("hunter2"),
 	} {
 		p := u.with(env...).serve("a")
-		if p.expect(exitUsage, cause); strings.Contains(p.Stderr.String(), "hunter2") {
+		p.expect(exitUsage, cause)
+		if strings.Contains(p.Stderr.String(), "hunter2") {
 			t.Errorf("the secret is shown: %s", &p.Stderr)
 		}
 	}

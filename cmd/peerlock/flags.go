@@ -59,7 +59,8 @@ func (f *flags) parse(args []string) (err error) {
 		case err != nil:
 			return f.misuse(oneDash.ReplaceAllString(err.Error(), "$1 --"))
 		}
-		if args = f.Args(); len(args) > 0 {
+		args = f.Args()
+		if len(args) > 0 {
 			f.operands, args = append(f.operands, args[0]), args[1:]
 		}
 	}

@@ -11,7 +11,8 @@ import (
 // Each line of an input is an argument of run. Nothing is run.
 func FuzzRunArguments(f *testing.F) {
 	for _, line := range []string{
-		"name cmd -n", "-sw5 name -- cmd", "-nE 9 name -c script", "-- -name -x cmd", "--timeout=1.5 name --limit 3 cmd --", "-w",
+		"name cmd -n", "-sw5 name -- cmd", "-nE 9 name -c script", "-- -name -x cmd",
+		"--timeout=1.5 name --limit 3 cmd --", "-w",
 		"name -c a b", "--id -- name cmd", "-x=1 name cmd", "--help", "-é", "--",
 	} {
 		f.Add(strings.ReplaceAll(line, " ", "\n"))

@@ -101,7 +101,8 @@ func newCluster(t *testing.T, size int, args ...string) (u user, members []*proc
 	for i := range peers {
 		peers[i] = fmt.Sprintf("%c=%s", 'a'+i, peers[i])
 	}
-	u = newUser(t).with("PEERLOCK_PEERS="+strings.Join(peers, ","), "PEERLOCK_SECRET="+testSecret, "PEERLOCK_CONNECT_TIMEOUT=1m")
+	u = newUser(t).with("PEERLOCK_PEERS="+strings.Join(peers, ","),
+		"PEERLOCK_SECRET="+testSecret, "PEERLOCK_CONNECT_TIMEOUT=1m")
 	for _, peer := range peers {
 		members = append(members, u.serve(peer[:1], args...))
 	}
@@ -123,7 +124,9 @@ func writeFile(t *testing.T, text string) string {
 func (u user) client(id string, opts ...peerlock.Option) *peerlock.Node {
 	u.t.Helper()
 	addr := ask[statusReport](u, "status").Members[0].Addr
-	node, err := peerlock.New(append(opts, peerlock.WithLogger(slog.New(slog.DiscardHandler)), peerlock.AsClient(), peerlock.WithID(id), peerlock.WithPeers(addr), peerlock.WithSecret(testSecret))...)
+	opts = append(opts, peerlock.WithLogger(slog.New(slog.DiscardHandler)),
+		peerlock.AsClient(), peerlock.WithID(id), peerlock.WithPeers(addr), peerlock.WithSecret(testSecret))
+	node, err := peerlock.New(opts...)
 	if err != nil {
 		u.t.Fatal(err)
 	}

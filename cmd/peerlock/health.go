@@ -26,9 +26,11 @@ func defineHealth(f *flags) func() error {
 	var timeout time.Duration
 	f.durationVar(&timeout, "timeout", 5*time.Second, "the `time` after which to give up")
 	return func() error {
-		host, port, err := net.SplitHostPort(strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(*addr), "http://"), "/"))
+		bare := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(*addr), "http://"), "/")
+		host, port, err := net.SplitHostPort(bare)
 		if err != nil {
-			return usagef("set --http or PEERLOCK_HTTP to the host:port or :port that `peerlock serve --http` was given")
+			return usagef("set --http or PEERLOCK_HTTP to the host:port or :port " +
+				"that `peerlock serve --http` was given")
 		}
 		if host == "" || net.ParseIP(host).IsUnspecified() {
 			host = "127.0.0.1"

@@ -24,7 +24,8 @@ func TestServeShowsNamesOnlyIfAsked(t *testing.T) {
 		"/": "--http-names", "/?name=payroll": "--http-names", "/livez": "200 ok", "/readyz": "200 ok",
 		"/status": `"members"`, "/metrics": `peerlock_member_up{member="a"} 1`, "/healthz": "404",
 	} {
-		if got := get(hiding, path); !strings.Contains(got, want) || strings.Contains(got, "payroll") || strings.Contains(got, "echo held") {
+		got := get(hiding, path)
+		if !strings.Contains(got, want) || strings.Contains(got, "payroll") || strings.Contains(got, "echo held") {
 			t.Errorf("%s: got %s, want %q and no name or label", path, got, want)
 		}
 	}

@@ -54,7 +54,8 @@ func defineLocks(f *flags) func() error {
 			}
 			waiters, err := node.Waiters(ctx, name)
 			asking.Wait()
-			switch err = cmp.Or(holdersErr, err); {
+			err = cmp.Or(holdersErr, err)
+			switch {
 			case err != nil && len(holders)+len(waiters) == 0:
 				return nil, err
 			case *onlyWaiters:

@@ -50,7 +50,9 @@ func TestLocksShowsLabelsKindsAndWaiters(t *testing.T) {
 	wantRows(t, u.ok("locks"),
 		fmt.Sprintf(`app exclusive %d \S+ lock %s job`, lock.Token(), regexp.QuoteMeta(strconv.Quote(label))),
 		`app weight=2 \d+ \S+ semaphore "" pool`, `next shared \S+ lock nightly job`)
-	if all := ask[locksReport](u, "locks"); len(all) != 2 || all[0].Label != label || len(all[0].Waiters) != 1 || all[0].Waiters[0].Waiter != "next" || all[1].Weight != 2 {
+	all := ask[locksReport](u, "locks")
+	if len(all) != 2 || all[0].Label != label ||
+		len(all[0].Waiters) != 1 || all[0].Waiters[0].Waiter != "next" || all[1].Weight != 2 {
 		t.Errorf("got %+v", all)
 	}
 	if text := u.ok("locks", "--json"); strings.ContainsAny(text, "\x1b\u202e") {
@@ -59,7 +61,9 @@ func TestLocksShowsLabelsKindsAndWaiters(t *testing.T) {
 
 	s := app.Status()
 	text, err := json.Marshal(s)
-	if err != nil || !strings.Contains(string(text), fmt.Sprintf(`"Term":"%d"`, s.Term)) || !strings.Contains(string(text), fmt.Sprintf(`"Token":"%d"`, lock.Token())) {
+	term := fmt.Sprintf(`"Term":"%d"`, s.Term)
+	token := fmt.Sprintf(`"Token":"%d"`, lock.Token())
+	if err != nil || !strings.Contains(string(text), term) || !strings.Contains(string(text), token) {
 		t.Errorf("a Status in JSON is %s, %v", text, err)
 	}
 }
@@ -88,7 +92,8 @@ func TestStatusShowsClientsAndAHoldup(t *testing.T) {
 	u.hold(untilInputEnds, "--id", "holder", "job")
 	table := u.ok("status")
 	wantRows(t, table, "CLIENT TTL\nholder 5s\npatient 1m30s")
-	if clients := ask[statusReport](u, "status").Clients; len(clients) != 2 || clients[1].TTL != 90 || strings.Contains(table, "HOLDUP") {
+	clients := ask[statusReport](u, "status").Clients
+	if len(clients) != 2 || clients[1].TTL != 90 || strings.Contains(table, "HOLDUP") {
 		t.Errorf("got %+v and %s", clients, table)
 	}
 
@@ -97,10 +102,13 @@ func TestStatusShowsClientsAndAHoldup(t *testing.T) {
 		table = u.ok("status")
 		return strings.Contains(table, "HOLDUP")
 	})
-	wantRows(t, table, `b \S+ no yes no`, `HOLDUP\n"some names are held up: \\"b\\" does not answer, and its lease of 1h0m0s has yet to end"`, "patient 1m30s")
+	wantRows(t, table, `b \S+ no yes no`,
+		`HOLDUP\n"some names are held up: \\"b\\" does not answer, and its lease of 1h0m0s has yet to end"`,
+		"patient 1m30s")
 
 	// What the others have said is shown, with the name of the one that has not.
-	wantRows(t, u.start("locks", "--timeout", "3s").expect(exitFailed, `"b" does not answer`), `holder exclusive .* job`)
+	partial := u.start("locks", "--timeout", "3s").expect(exitFailed, `"b" does not answer`)
+	wantRows(t, partial, `holder exclusive .* job`)
 }
 
 func TestLocksKeepsTheWaitersOfALockAndASemaphoreOfOneNameApart(t *testing.T) {

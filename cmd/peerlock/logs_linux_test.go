@@ -106,15 +106,19 @@ func TestNothingDependsOnItsOutputBeingRead(t *testing.T) {
 			defer r.Close()
 			defer w.Close()
 			addrs := testproc.Addrs(t, 3)
-			u := newUser(t).with("PEERLOCK_PEERS=a="+addrs[0]+",b="+addrs[1], "PEERLOCK_CONNECT_TIMEOUT=1m") // two members log a warning at once
+			// Two members log a warning at once.
+			u := newUser(t).with("PEERLOCK_PEERS=a="+addrs[0]+",b="+addrs[1], "PEERLOCK_CONNECT_TIMEOUT=1m")
 			unread := func(args ...string) *process {
 				cmd := testproc.Self("peerlock", args...)
 				cmd.Env, cmd.Stderr = u.env, w
 				return &process{testproc.Start(t, cmd), t}
 			}
-			a, b := unread("serve", "--id", "a", "--data-dir", t.TempDir(), "--http", addrs[2]), unread("serve", "--id", "b", "--data-dir", t.TempDir())
+			a := unread("serve", "--id", "a", "--data-dir", t.TempDir(), "--http", addrs[2])
+			b := unread("serve", "--id", "b", "--data-dir", t.TempDir())
 			u.ok("run", "job", "--", "true")
-			testproc.Eventually(t, "a to be ready", func() bool { return u.start("health", "--http", addrs[2]).Wait() == 0 })
+			testproc.Eventually(t, "a to be ready", func() bool {
+				return u.start("health", "--http", addrs[2]).Wait() == 0
+			})
 			unread("members", "remove", "z").expect(0, "")
 			u.ok("members", "remove", "b")
 			b.expect(exitFailed, "")

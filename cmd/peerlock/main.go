@@ -50,7 +50,8 @@ type operands struct {
 
 var commands = []command{
 	{"serve", operands{}, "run a member", serveHelp, defineServe},
-	{"run", operands{synopsis: "NAME -- COMMAND..."}, "run a command while holding a lock", runHelp, defineRun}, // it splits them off itself
+	// Run splits its operands off itself.
+	{"run", operands{synopsis: "NAME -- COMMAND..."}, "run a command while holding a lock", runHelp, defineRun},
 	{"status", operands{}, "show the cluster's settings, members and clients", statusHelp, defineStatus},
 	{"locks", operands{"[NAME]", 0, 1}, "show who holds what, and who waits", locksHelp, defineLocks},
 	{"leader", operands{}, "show the leader", leaderHelp, defineLeader},
@@ -102,7 +103,8 @@ func dispatch(args []string) error {
 	}
 	var names []string
 	for _, c := range commands {
-		if names = append(names, c.name); !strings.EqualFold(c.name, args[0]) {
+		names = append(names, c.name)
+		if !strings.EqualFold(c.name, args[0]) {
 			continue
 		}
 		f := newFlags(c)

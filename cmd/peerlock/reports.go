@@ -80,7 +80,10 @@ type call struct {
 }
 
 func newCall(kind, name, label string, shared bool, since time.Time) call {
-	c := call{Name: name, Mode: "exclusive", Since: since.UTC().Truncate(time.Second), Kind: cmp.Or(kind, "lock"), Label: label}
+	c := call{
+		Name: name, Mode: "exclusive",
+		Since: since.UTC().Truncate(time.Second), Kind: cmp.Or(kind, "lock"), Label: label,
+	}
 	if shared {
 		c.Mode = "shared"
 	}
@@ -122,7 +125,8 @@ func (r locksReport) table() table {
 		if h.Weight > 0 {
 			h.Mode = fmt.Sprint("weight=", h.Weight)
 		}
-		t = append(t, []string{h.Holder, h.Mode, fmt.Sprint(h.Token), h.Since.Format(time.RFC3339), h.Kind, h.Label, h.Name})
+		since := h.Since.Format(time.RFC3339)
+		t = append(t, []string{h.Holder, h.Mode, fmt.Sprint(h.Token), since, h.Kind, h.Label, h.Name})
 	}
 	return t
 }

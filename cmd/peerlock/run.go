@@ -52,14 +52,17 @@ func defineRun(f *flags) func() error {
 	)
 	r.Cluster.defineClient(f)
 	// PEERLOCK_ID is not read: it would be a member's, or an outer run's.
-	f.StringVar(&r.Cluster.ID, "id", "", "the `ID` under which others see this holder, which one run at a time may use (default HOST-PID-RANDOM)")
+	f.StringVar(&r.Cluster.ID, "id", "",
+		"the `ID` under which others see this holder, which one run at a time may use (default HOST-PID-RANDOM)")
 	f.BoolVar(&r.Shared, "shared", false, "share the lock with other --shared holders")
 	f.BoolVar(&r.Nonblock, "nonblock", false, "exit with 75 if the lock is busy")
-	f.durationVar(&r.Timeout, "timeout", 0, "give up after this `time`, with 75, or 69 without a majority; 0 means --nonblock")
+	f.durationVar(&r.Timeout, "timeout", 0,
+		"give up after this `time`, with 75, or 69 without a majority; 0 means --nonblock")
 	f.IntVar(&r.BusyStatus, busyFlag, 0, "exit silently with this `status` if the lock is busy")
 	f.IntVar(&r.Limit, "limit", 0, "let this `number` of commands run at once")
 	f.durationVar(&r.Every, "every", 0, "run on only one host in each `period`; the others exit with 0")
-	f.durationVar(&grace, "grace", defaultGrace, "the `time` after the command's exit at which its background jobs are killed")
+	f.durationVar(&grace, "grace", defaultGrace,
+		"the `time` after the command's exit at which its background jobs are killed")
 	f.split = func(args []string) ([]string, error) { return line.split(f, args) }
 	return func() error {
 		if err := r.complete(f, line); err != nil {

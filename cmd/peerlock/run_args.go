@@ -54,7 +54,8 @@ func (l *runLine) split(f *flags, args []string) (ours []string, err error) {
 			if flags == nil { // package flag has the answer, be it help or an error
 				return append(ours, word), nil
 			}
-			if ours = append(ours, flags...); wantsValue {
+			ours = append(ours, flags...)
+			if wantsValue {
 				if len(args) == 0 {
 					return ours, nil // which is an error too
 				}
@@ -102,7 +103,8 @@ func (l *runLine) translate(f *flags, word string) (flags []string, wantsValue b
 		if !add(letters[:1]) {
 			return nil, false
 		}
-		if letters = letters[1:]; wantsValue && letters != "" {
+		letters = letters[1:]
+		if wantsValue && letters != "" {
 			flags[len(flags)-1] += "=" + letters
 			return flags, false
 		}

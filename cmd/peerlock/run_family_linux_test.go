@@ -26,7 +26,8 @@ func TestTheRestOfTheGroupIsAwaitedAndThenNamed(t *testing.T) {
 	t.Parallel()
 	u, _ := newCluster(t, 1)
 	// The script ends only when its child has the name by which it will be known.
-	const leaves = `exec 3<&0; trap '' TERM; cat <&3 & until grep -q cat /proc/$!/comm; do sleep 0.01; done; echo $! held; exit `
+	const leaves = `exec 3<&0; trap '' TERM; cat <&3 & ` +
+		`until grep -q cat /proc/$!/comm; do sleep 0.01; done; echo $! held; exit `
 	child := func(p *process) string { return fmt.Sprintf("cat (%s)", strings.Fields(p.Stdout.String())[0]) }
 	awaited, stopped := u.hold(leaves+"0", "a"), u.hold(leaves+"0", "b", "--grace", "1h")
 	for script, status := range map[string]int{"0": 137, "3": 3} {
@@ -80,7 +81,9 @@ func TestChildrenOutsideTheGroupAreKilledToo(t *testing.T) {
 			}
 		}, exitLost},
 		"run killed": {attached + "wait", func(_ user, p *process, _ string) { p.Signal(syscall.SIGKILL) }, -1},
-		"grace over": {attached + orphan + "sleep 600 & cat", func(_ user, p *process, _ string) { p.Stdin.Close() }, 137},
+		"grace over": {
+			attached + orphan + "sleep 600 & cat", func(_ user, p *process, _ string) { p.Stdin.Close() }, 137,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -102,7 +105,8 @@ func TestJobsInOtherGroupsAreAwaited(t *testing.T) {
 		// The script ends only when the job has left its group.
 		script := `exec 3<&0; mkfifo left; ` + job + ` sh -c 'echo >left; exec cat <&3' & read <left`
 		run := func(grace string) *process {
-			return u.with("SCRIPT=" + script).shell(`exec "$SELF" run --grace ` + grace + ` ` + name + ` bash -c "$SCRIPT"`)
+			line := `exec "$SELF" run --grace ` + grace + ` ` + name + ` bash -c "$SCRIPT"`
+			return u.with("SCRIPT=" + script).shell(line)
 		}
 		awaited := run("1h")
 		awaited.Stderr.Await(t, "waiting up to")
@@ -162,7 +166,8 @@ func TestRunNeedsNobodyToReadItsMessages(t *testing.T) {
 				t.Parallel()
 				u, id := user{t, u.env}, pipe+name
 				cmd := testproc.Self("peerlock", append([]string{"run", "--ttl", "2s", "--id", id, id}, c.argv...)...)
-				cmd.Env, cmd.Stderr, cmd.SysProcAttr = u.env, unread(t, pipe == "full"), &syscall.SysProcAttr{Setsid: true}
+				cmd.Env, cmd.Stderr = u.env, unread(t, pipe == "full")
+				cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 				p := &process{testproc.Start(t, cmd), t}
 				if name == "lost" {
 					p.Stdout.Await(t, "held")

@@ -30,7 +30,8 @@ quiet() { "$@" 2>/dev/null; }
 // Each script must give the same output, on both streams, under flock and under run.
 var flockScripts = map[string]struct{ script, want string }{
 	"order of arguments": {
-		`s $LOCK $N printf '%s|' -n -c -- --help 'a b' ''; s $LOCK -- $N echo x; s $LOCK $N sh -c 'exit 3'; s $LOCK $N sh -c 'kill -9 $$'`,
+		`s $LOCK $N printf '%s|' -n -c -- --help 'a b' ''; s $LOCK -- $N echo x; ` +
+			`s $LOCK $N sh -c 'exit 3'; s $LOCK $N sh -c 'kill -9 $$'`,
 		"-n|-c|--|--help|a b||status 0\nx\nstatus 0\nstatus 3\nstatus 137\n",
 	},
 	"-c": {
@@ -46,7 +47,9 @@ var flockScripts = map[string]struct{ script, want string }{
 		strings.Repeat("status 1\n", 7),
 	},
 	"-E": {
-		`hold; for f in '-n -E 9' -nE0 '-sE 255 -w0.1' '--nonblock --conflict-exit-code 7'; do s $LOCK $f $N echo ran; done; release; s $LOCK -nE9 $N false`,
+		`hold; for f in '-n -E 9' -nE0 '-sE 255 -w0.1' '--nonblock --conflict-exit-code 7'; ` +
+			`do s $LOCK $f $N echo ran; done; ` +
+			`release; s $LOCK -nE9 $N false`,
 		"status 9\nstatus 0\nstatus 255\nstatus 7\nstatus 1\n",
 	},
 	"a shared lock": {
@@ -62,16 +65,19 @@ var flockScripts = map[string]struct{ script, want string }{
 		"status 1\nstatus 0\n",
 	},
 	"mistakes": {
-		`for a in "-E 256 $N true" "-E x $N true" "-w soon $N true" "-w" "-z $N true" "-nz $N true" "$N -c" "$N -c true extra" "$N" ""; do s quiet $LOCK $a; done`,
+		`for a in "-E 256 $N true" "-E x $N true" "-w soon $N true" "-w" "-z $N true" "-nz $N true" "$N -c" ` +
+			`"$N -c true extra" "$N" ""; do s quiet $LOCK $a; done`,
 		strings.Repeat("status 64\n", 10),
 	},
 	"a background job keeps the lock": {
-		`mkfifo in out; $LOCK $N sh -c '(while [ -e /proc/$$ ]; do sleep 0.01; done; echo >out; read x <in; echo late >log) &' 2>/dev/null &
+		`mkfifo in out; $LOCK $N sh -c '(while [ -e /proc/$$ ]; do sleep 0.01; done; ` +
+			`echo >out; read x <in; echo late >log) &' 2>/dev/null &
 		read x <out; s $LOCK -n $N true; echo >in; $LOCK $N cat log; wait $!`,
 		"status 1\nlate\n",
 	},
 	"no first line, and a relative PATH": {
-		`mkdir bin; echo 'echo "$0" "$@"' >bin/job; chmod +x bin/job; s $LOCK $N bin/job 1; PATH=bin:$PATH s $LOCK $N job 2`,
+		`mkdir bin; echo 'echo "$0" "$@"' >bin/job; chmod +x bin/job; ` +
+			`s $LOCK $N bin/job 1; PATH=bin:$PATH s $LOCK $N job 2`,
 		"bin/job 1\nstatus 0\nbin/job 2\nstatus 0\n",
 	},
 	"ignored signals": {
@@ -92,11 +98,13 @@ func TestScriptsRunAsUnderFlock(t *testing.T) {
 	for tool, lock := range map[string]string{"flock": "flock", "peerlock": self + " run"} {
 		for name, c := range flockScripts {
 			t.Run(fmt.Sprint(tool, "/", name), func(t *testing.T) {
-				if version, _ := exec.Command("flock", "--version").Output(); tool == "flock" && !strings.Contains(string(version), "util-linux") {
+				version, _ := exec.Command("flock", "--version").Output()
+				if tool == "flock" && !strings.Contains(string(version), "util-linux") {
 					t.Skip("util-linux's flock is not installed")
 				}
 				t.Parallel()
-				p := user{t, u.env}.with("LOCK="+lock, "N="+filepath.Join(t.TempDir(), "lock")).shell(flockPrelude + c.script)
+				path := filepath.Join(t.TempDir(), "lock")
+				p := user{t, u.env}.with("LOCK="+lock, "N="+path).shell(flockPrelude + c.script)
 				if got := p.expect(0, ""); got != c.want || p.Stderr.String() != "" {
 					t.Errorf("got %q and %q, want %q", got, &p.Stderr, c.want)
 				}

@@ -101,7 +101,8 @@ func (r lockRequest) notGranted(err error) error {
 	case errors.Is(err, peerlock.ErrLocked):
 		return r.busy("%q is busy", r.Name)
 	case errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, peerlock.ErrNoQuorum):
-		return r.busy("%q was not granted in time: it is held, or a failover is waiting for a dead node's lease to end", r.Name)
+		return r.busy("%q was not granted in time: "+
+			"it is held, or a failover is waiting for a dead node's lease to end", r.Name)
 	}
 	return err
 }
@@ -122,7 +123,8 @@ func (r lockRequest) acquire(ctx context.Context, node *peerlock.Node, deadline 
 	lock, err := r.take(waiting, node, false)
 	if err != nil && errors.Is(context.Cause(waiting), errEnclosed) {
 		// A reader inside a reader was merely slow, unless a writer has come between them.
-		if lock, err = r.take(ctx, node, true); errors.Is(err, peerlock.ErrLocked) {
+		lock, err = r.take(ctx, node, true)
+		if errors.Is(err, peerlock.ErrLocked) {
 			err = errEnclosed
 		}
 	}
@@ -178,7 +180,8 @@ func (r lockRequest) rivals(ctx context.Context, node *peerlock.Node) (holders [
 		kind = "semaphore"
 	}
 	holders, err := node.Holders(ctx, r.Name)
-	return slices.DeleteFunc(holders, func(h peerlock.Holder) bool { return h.Kind != kind || h.ID == r.Cluster.ID }), err == nil
+	irrelevant := func(h peerlock.Holder) bool { return h.Kind != kind || h.ID == r.Cluster.ID }
+	return slices.DeleteFunc(holders, irrelevant), err == nil
 }
 
 func heldBy(holders []peerlock.Holder) (text string) {

@@ -28,7 +28,8 @@ func (r lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
 		switch {
 		case idTaken(status):
 			// The first refusal may be from a member that has yet to hear of the last run's end.
-			switch refusals++; {
+			refusals++
+			switch {
 			case refusals > 1 && enclosingID(r.Cluster.ID) && !r.Nonblock:
 				return node, r.deadlock(fmt.Sprintf("the ID %q", r.Cluster.ID))
 			case refusals > 1 && r.Nonblock || ctx.Err() != nil:
@@ -38,7 +39,8 @@ func (r lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
 		case namesakeSilent(status):
 			// Nonblock has the time for connecting, which by default is as long as a lease.
 			if ctx.Err() != nil || r.Nonblock && late {
-				return node, r.busy("the last run with the ID %q has gone silent, and its lease has yet to end", r.Cluster.ID)
+				return node, r.busy("the last run with the ID %q has gone silent, and its lease has yet to end",
+					r.Cluster.ID)
 			}
 			if !r.Nonblock {
 				connectBy = time.Now().Add(r.Cluster.ConnectTimeout)

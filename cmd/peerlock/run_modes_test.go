@@ -102,7 +102,8 @@ func TestNestedRuns(t *testing.T) {
 	t.Parallel()
 	bare, _ := newCluster(t, 1)
 	for _, inner := range []string{`run b true`, `locks --connect-timeout 0.1`} {
-		bare.start("run", "a", "-c", `"$SELF" `+inner).expect(exitUnreachable, "withheld PEERLOCK_SECRET; put the secret in a file")
+		bare.start("run", "a", "-c", `"$SELF" `+inner).
+			expect(exitUnreachable, "withheld PEERLOCK_SECRET; put the secret in a file")
 	}
 	u := bare.with("PEERLOCK_SECRET_FILE=" + writeFile(t, testSecret))
 	start := func(line string) *process {
@@ -135,7 +136,8 @@ func TestTwoRunsWithOneIDTakeTurns(t *testing.T) {
 	first := u.hold(untilInputEnds, "--id", "backup", "backup")
 	second := u.start("run", "--id", "backup", "backup", "true")
 	// The time allowed for connecting outlasts the test.
-	u.start("run", "--connect-timeout", "1h", "--id", "backup", "--nonblock", "backup", "true").expect(exitBusy, `the ID "backup" is in use`)
+	u.start("run", "--connect-timeout", "1h", "--id", "backup", "--nonblock", "backup", "true").
+		expect(exitBusy, `the ID "backup" is in use`)
 	u.start("run", "--connect-timeout", "1", "--id", "a", "backup", "true").expect(exitUnreachable, "")
 	first.Stdin.Close()
 	second.expect(0, "")

@@ -24,7 +24,8 @@ const (
 func commandEnv() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
-		return slices.Contains([]string{secretVariable, acceptSecretVariable, tokenVariable, heldVariable}, strings.ToUpper(name))
+		withheld := []string{secretVariable, acceptSecretVariable, tokenVariable, heldVariable}
+		return slices.Contains(withheld, strings.ToUpper(name))
 	})
 	if os.Getenv(secretVariable) != "" && os.Getenv(withheldVariable) == "" {
 		env = append(env, withheldVariable+"=1")
@@ -59,7 +60,8 @@ func (r lockRequest) enclosed(holders []peerlock.Holder) bool {
 }
 
 func enclosingID(id string) bool {
-	return slices.ContainsFunc(enclosingHolds(), func(entry string) bool { return strings.HasSuffix(entry, "@"+url.QueryEscape(id)) })
+	isOfID := func(entry string) bool { return strings.HasSuffix(entry, "@"+url.QueryEscape(id)) }
+	return slices.ContainsFunc(enclosingHolds(), isOfID)
 }
 
 // deadlock is the error for a wait that only an enclosing run could end.
@@ -68,7 +70,8 @@ func (r lockRequest) deadlock(what string) error {
 	if r.Timeout > 0 { // the wait would have ended so
 		status = r.BusyStatus
 	}
-	return failf(status, "deadlock: %s is held by a `peerlock run` that started this one; if that does not wait for this one, unset %s", what, heldVariable)
+	return failf(status, "deadlock: %s is held by a `peerlock run` that started this one; "+
+		"if that does not wait for this one, unset %s", what, heldVariable)
 }
 
 // lacksSecret reports whether an enclosing run withheld the secret, and nothing takes its place.
@@ -81,5 +84,6 @@ func (c *cluster) explainWithheld(err error) error {
 	if err == nil || !c.lacksSecret() {
 		return err
 	}
-	return failf(exitStatus(err), "the `peerlock run` that started this command withheld %s; put the secret in a file, and set %[1]s_FILE: %v", secretVariable, err)
+	return failf(exitStatus(err), "the `peerlock run` that started this command withheld %s; "+
+		"put the secret in a file, and set %[1]s_FILE: %v", secretVariable, err)
 }

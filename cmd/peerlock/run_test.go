@@ -16,7 +16,9 @@ func TestRunPassesStreamsTokenAndStatus(t *testing.T) {
 	u, _ := newCluster(t, 3)
 	var last int64
 	for _, status := range []int{0, 1, 42} {
-		p := u.with("PEERLOCK_TOKEN=1").start("run", "job", "--ttl", "30", "--", "sh", "-c", `cat >&2; printf %s "$PEERLOCK_TOKEN"; exit $1`, "--nonblock", strconv.Itoa(status))
+		script := `cat >&2; printf %s "$PEERLOCK_TOKEN"; exit $1`
+		p := u.with("PEERLOCK_TOKEN=1").
+			start("run", "job", "--ttl", "30", "--", "sh", "-c", script, "--nonblock", strconv.Itoa(status))
 		fmt.Fprint(p.Stdin, "some input")
 		p.Stdin.Close()
 		token, err := strconv.ParseInt(p.expect(status, "some input"), 10, 64)
@@ -53,7 +55,8 @@ func TestRunPassesOnDescriptorsAndIgnoredSignals(t *testing.T) {
 	t.Parallel()
 	u, _ := newCluster(t, 1)
 	script := `trap '' HUP; "$SELF" run inner -- sh -c 'kill -HUP $$; echo three >&3' 3>&1`
-	if out := u.with("PEERLOCK_SECRET_FILE="+writeFile(t, testSecret)).ok("run", "outer", "--", "sh", "-c", script); out != "three\n" {
+	out := u.with("PEERLOCK_SECRET_FILE="+writeFile(t, testSecret)).ok("run", "outer", "--", "sh", "-c", script)
+	if out != "three\n" {
 		t.Errorf("got %q", out)
 	}
 }
@@ -63,7 +66,8 @@ func TestBusyAndShared(t *testing.T) {
 	u, _ := newCluster(t, 1)
 	writer := u.hold(untilInputEnds, "job")
 	for flags, why := range map[string]string{
-		"--nonblock": "is busy", "--timeout=0": "is busy", "--timeout=2": "was not granted", "--shared --nonblock": "is busy",
+		"--nonblock": "is busy", "--timeout=0": "is busy", "--timeout=2": "was not granted",
+		"--shared --nonblock": "is busy",
 	} {
 		args := strings.Fields("run job " + flags + " -- echo ran")
 		if out := u.start(args...).expect(exitBusy, `"job" `+why); out != "" {
@@ -82,7 +86,8 @@ func TestSignalsReachTheCommandUnderTheLock(t *testing.T) {
 	t.Parallel()
 	u, _ := newCluster(t, 1)
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1} {
-		p := u.hold(fmt.Sprintf(`trap 'echo heard; read x; exit 7' %d; sleep 600 & echo held; wait`, sig), "job", "--grace", "0.1")
+		script := fmt.Sprintf(`trap 'echo heard; read x; exit 7' %d; sleep 600 & echo held; wait`, sig)
+		p := u.hold(script, "job", "--grace", "0.1")
 		p.Signal(sig)
 		p.Stdout.Await(t, "heard")
 		u.start("run", "--nonblock", "job", "--", "true").expect(exitBusy, "busy")

@@ -38,8 +38,10 @@ type server struct {
 func defineServe(f *flags) func() error {
 	var s server
 	s.define(f, true)
-	f.StringVar(&s.http, f.setting("http"), "", "an `address` at which to serve a status page, /livez, /readyz, /status and /metrics, without authentication")
-	f.BoolVar(&s.httpNames, f.setting("http-names"), false, "show locks' names and labels to anyone who can reach --http")
+	f.StringVar(&s.http, f.setting("http"), "",
+		"an `address` at which to serve a status page, /livez, /readyz, /status and /metrics, without authentication")
+	f.BoolVar(&s.httpNames, f.setting("http-names"), false,
+		"show locks' names and labels to anyone who can reach --http")
 	return s.serve
 }
 
@@ -48,12 +50,13 @@ func (s *server) serve() error {
 	defer stop()
 	// Renewed files are found without SIGHUP, and a member must outlive the reader of its log.
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE)
-	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+	reword := func(_ []string, a slog.Attr) slog.Attr {
 		if a.Key == "reason" {
 			return slog.String(a.Key, inFlagTerms.Replace(a.Value.String()))
 		}
 		return a
-	}}))
+	}
+	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{ReplaceAttr: reword}))
 	var port net.Listener
 	if s.http != "" {
 		var err error
@@ -72,7 +75,11 @@ func (s *server) serve() error {
 	webFailed := make(chan error, 1)
 	if port != nil {
 		handler := web.Handler(node, web.Config{ShowNames: s.httpNames, Reword: inFlagTerms.Replace})
-		site := http.Server{Handler: handler, ReadHeaderTimeout: 5 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute, ErrorLog: stdlog.New(lines, "", 0)}
+		site := http.Server{
+			Handler:           handler,
+			ReadHeaderTimeout: 5 * time.Second, WriteTimeout: time.Minute, IdleTimeout: time.Minute,
+			ErrorLog: stdlog.New(lines, "", 0),
+		}
 		go func() { webFailed <- site.Serve(port) }()
 	}
 	return cmp.Or(watch(ctx, node, lines, webFailed), node.Close())

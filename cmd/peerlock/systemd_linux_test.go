@@ -35,7 +35,8 @@ func TestTheSystemdUnit(t *testing.T) {
 			t.Fatal(err)
 		}
 		// A misspelt setting gets only a warning.
-		if out, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput(); err != nil || strings.Contains(string(out), "peerlock.service") {
+		out, err := exec.Command("systemd-analyze", "verify", path).CombinedOutput()
+		if err != nil || strings.Contains(string(out), "peerlock.service") {
 			t.Errorf("%v: %s", err, out)
 		}
 	})

@@ -54,7 +54,10 @@ func (t tracer) Hold(ctx context.Context, call peerlock.Call, token int64) (cont
 }
 
 func describe(call peerlock.Call) []attribute.KeyValue {
-	attrs := []attribute.KeyValue{attribute.String("peerlock.name", text(call.Names[0])), attribute.String("peerlock.kind", call.Kind)}
+	attrs := []attribute.KeyValue{
+		attribute.String("peerlock.name", text(call.Names[0])),
+		attribute.String("peerlock.kind", call.Kind),
+	}
 	add := func(applies bool, attr attribute.KeyValue) {
 		if applies {
 			attrs = append(attrs, attr)

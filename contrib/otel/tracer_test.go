@@ -60,7 +60,8 @@ func (r rig) expect(want ...string) {
 		if s.SpanContext().TraceID() != trace.SpanContextFromContext(r.ctx).TraceID() {
 			continue
 		}
-		line := fmt.Sprint(names[s.Parent().SpanID()], " > ", s.Name(), " ", s.EndTime().Sub(s.StartTime()).Round(time.Minute).Minutes())
+		took := s.EndTime().Sub(s.StartTime()).Round(time.Minute)
+		line := fmt.Sprint(names[s.Parent().SpanID()], " > ", s.Name(), " ", took.Minutes())
 		for _, a := range s.Attributes() {
 			line += fmt.Sprintf(" %s=%v", a.Key, a.Value.AsInterface())
 		}

@@ -31,7 +31,8 @@ func register(node *peerlock.Node) *prometheus.Registry {
 func scrape(t *testing.T, registry *prometheus.Registry, lines ...string) string {
 	t.Helper()
 	reply := httptest.NewRecorder()
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(reply, request)
 	page := reply.Body.String()
 	for _, line := range lines {
 		if !strings.Contains(page, "\npeerlock_"+line+"\n") {
@@ -66,14 +67,16 @@ func TestWaitsAndHolds(t *testing.T) {
 		held := lock(t, cluster.Node(0))
 		// Each of the two nodes has a vote and a wide record.
 		page := scrape(t, registry, "locks_held 1", "votes 4", "wait_seconds_count 1",
-			`wait_seconds_bucket{le="0.4096"} 0`, `wait_seconds_bucket{le="1.6384"} 1`, `wait_seconds_bucket{le="6.5536"} 1`)
+			`wait_seconds_bucket{le="0.4096"} 0`, `wait_seconds_bucket{le="1.6384"} 1`,
+			`wait_seconds_bucket{le="6.5536"} 1`)
 		if strings.Contains(page, "secret-name") || strings.Contains(page, "commit_seconds_count 0") {
 			t.Errorf("a lock's name, or no commits, in:\n%s", page)
 		}
 
 		time.Sleep(2 * time.Minute)
 		_ = held.Unlock()
-		scrape(t, registry, "hold_seconds_sum 120", `hold_seconds_bucket{le="104.8576"} 0`, `hold_seconds_bucket{le="+Inf"} 1`)
+		scrape(t, registry, "hold_seconds_sum 120",
+			`hold_seconds_bucket{le="104.8576"} 0`, `hold_seconds_bucket{le="+Inf"} 1`)
 	})
 }
 

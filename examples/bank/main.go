@@ -36,7 +36,8 @@ func main() {
 
 // direct sets the stage, plays the story and clears up.
 func direct() (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(),
+		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -60,7 +61,10 @@ func direct() (err error) {
 		return err
 	}
 	hire := func(id string, ttl time.Duration) *process {
-		return &process{id: id, args: []string{"-id", id, "-ttl", ttl.String(), "-peers", peers, "-dir", dir, "-ledger", listener.Addr().String()}}
+		args := []string{
+			"-id", id, "-ttl", ttl.String(), "-peers", peers, "-dir", dir, "-ledger", listener.Addr().String(),
+		}
+		return &process{id: id, args: args}
 	}
 	// The first freeze must be shorter than a's lease however slow the machine is.
 	s.a, s.b, s.c = hire("a", patience), hire("b", shortLease), hire("c", shortLease)

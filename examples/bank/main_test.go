@@ -34,7 +34,8 @@ func runBank(t *testing.T, interruptAt string) (output string, status int) {
 	output = p.Stdout.String() + p.Stderr.String()
 
 	var pids [3]int
-	if _, err := fmt.Sscanf(output, "Tellers a, b and c are processes %d, %d and %d", &pids[0], &pids[1], &pids[2]); err != nil {
+	_, err := fmt.Sscanf(output, "Tellers a, b and c are processes %d, %d and %d", &pids[0], &pids[1], &pids[2])
+	if err != nil {
 		t.Fatal(err)
 	}
 	for _, pid := range pids {
@@ -54,7 +55,9 @@ func TestStory(t *testing.T) {
 	if status != 0 {
 		t.Fatalf("it exited with %d", status)
 	}
-	for _, want := range []string{"a is frozen", "won't vote for it", "The ledger refuses", "Audit: $6000 after 504 transfers"} {
+	for _, want := range []string{
+		"a is frozen", "won't vote for it", "The ledger refuses", "Audit: $6000 after 504 transfers",
+	} {
 		if !strings.Contains(output, want) {
 			t.Errorf("it never said %q", want)
 		}
@@ -74,7 +77,8 @@ func TestAuditCatchesALostUpdate(t *testing.T) {
 	// Two transfers from alice, both based on her opening balance.
 	for _, to := range []string{"bob", "carol"} {
 		var refusal string
-		if err := l.Write([]Entry{{"alice", 1, openingBalance - 5}, {to, 1, openingBalance + 5}}, &refusal); err != nil || refusal != "" {
+		entries := []Entry{{"alice", 1, openingBalance - 5}, {to, 1, openingBalance + 5}}
+		if err := l.Write(entries, &refusal); err != nil || refusal != "" {
 			t.Fatal(err, refusal)
 		}
 	}

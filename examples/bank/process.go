@@ -65,7 +65,8 @@ func call[Reply, Args any](ctx context.Context, p *process, method string, args 
 	reply := new(Reply)
 	select {
 	case done := <-p.client.Go("Teller."+method, args, reply, nil).Done:
-		if err = done.Error; err == nil {
+		err = done.Error
+		if err == nil {
 			return *reply, nil
 		}
 	case <-ctx.Done():
@@ -132,7 +133,8 @@ func freePeers(ids ...string) (string, error) {
 			continue
 		}
 		l.Close()
-		if peers = append(peers, ids[len(peers)]+"="+l.Addr().String()); len(peers) == len(ids) {
+		peers = append(peers, ids[len(peers)]+"="+l.Addr().String())
+		if len(peers) == len(ids) {
 			return strings.Join(peers, ","), nil
 		}
 	}

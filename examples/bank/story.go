@@ -56,7 +56,8 @@ func (s *story) open(ctx context.Context) error {
 func (s *story) killVoter(ctx context.Context) error {
 	fmt.Println("1. A vote survives a crash.")
 	for _, p := range []*process{s.b, s.c} {
-		if _, err := p.await(ctx, "old votes to be erased", func(st peerlock.Status) bool { return st.Votes == 0 }); err != nil {
+		hasNoVotes := func(st peerlock.Status) bool { return st.Votes == 0 }
+		if _, err := p.await(ctx, "old votes to be erased", hasNoVotes); err != nil {
 			return err
 		}
 	}
@@ -66,7 +67,8 @@ func (s *story) killVoter(ctx context.Context) error {
 	}
 	fmt.Println("   With c down, a locks the vault and alice's account by its own vote and b's.")
 	// Until then a third record covers all names, and b would not vote at all.
-	if _, err := s.b.await(ctx, "b to store its votes by name", func(st peerlock.Status) bool { return st.Votes == 2 }); err != nil {
+	hasBothVotes := func(st peerlock.Status) bool { return st.Votes == 2 }
+	if _, err := s.b.await(ctx, "b to store its votes by name", hasBothVotes); err != nil {
 		return err
 	}
 	fmt.Println("   b stored that a may have any of its votes. Since a keeps these two, b now lists them instead.")
@@ -136,7 +138,8 @@ func (s *story) freezeHolder(ctx context.Context) error {
 	if err := s.c.transfer(ctx, "alice", "carol"); err != nil {
 		return err
 	}
-	fmt.Printf("   b's lease runs out, and after %.1f s c gets the lock and changes the balance.\n", time.Since(frozen).Seconds())
+	fmt.Printf("   b's lease runs out, and after %.1f s c gets the lock and changes the balance.\n",
+		time.Since(frozen).Seconds())
 
 	if err := s.b.thaw(); err != nil {
 		return err
@@ -162,7 +165,8 @@ func (s *story) killLeader(ctx context.Context) error {
 	killed := time.Now()
 	fmt.Printf("   %s leads in term %d, and is killed.\n", old.Leader, old.Term)
 
-	next, err := s.a.await(ctx, "the next leader", func(st peerlock.Status) bool { return st.Leader != "" && st.Leader != old.Leader })
+	hasNewLeader := func(st peerlock.Status) bool { return st.Leader != "" && st.Leader != old.Leader }
+	next, err := s.a.await(ctx, "the next leader", hasNewLeader)
 	if err != nil {
 		return err
 	}

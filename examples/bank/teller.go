@@ -96,7 +96,8 @@ func serveTeller(args []string) error {
 	dir := flags.String("dir", "", "where the members keep their data")
 	ttl := flags.Duration("ttl", shortLease, "this member's lease")
 	ledgerAddr := flags.String("ledger", "", "the ledger's address")
-	if _ = flags.Parse(args); *ledgerAddr == "" {
+	_ = flags.Parse(args)
+	if *ledgerAddr == "" {
 		return errors.New("run it with no arguments")
 	}
 

@@ -18,7 +18,9 @@ type leaderWorker struct {
 }
 
 // run does jobs whenever this replica leads, until ctx ends. The others reach it at host.
-func (l *leaderWorker) run(ctx context.Context, host string, do func(ctx context.Context, job string, term int64)) error {
+func (l *leaderWorker) run(
+	ctx context.Context, host string, do func(ctx context.Context, job string, term int64),
+) error {
 	return l.role.Lead(peerlock.Label(ctx, host), func(ctx context.Context, term int64) error {
 		for ctx.Err() == nil {
 			select {

@@ -19,7 +19,9 @@ var errFencedOff = errors.New("a later holder has the account, or it does not ex
 
 // updateBalance replaces a balance with what compute makes of it. However long
 // the process is paused, it never overwrites the work of a later holder.
-func updateBalance(ctx context.Context, db *sql.DB, account string, token int64, compute func(balance int64) int64) error {
+func updateBalance(
+	ctx context.Context, db *sql.DB, account string, token int64, compute func(balance int64) int64,
+) error {
 	// The read raises the fence, so that no earlier holder can write after it.
 	var balance int64
 	err := db.QueryRowContext(ctx, claimAccount, account, token).Scan(&balance)

@@ -98,7 +98,8 @@ func (s *site) read(target string, status int, phrases ...string) string {
 	rest := text
 	for _, phrase := range phrases {
 		var found bool
-		if _, rest, found = strings.Cut(rest, phrase); !found {
+		_, rest, found = strings.Cut(rest, phrase)
+		if !found {
 			s.Fatalf("%s: %q is missing or out of order in: %s", target, phrase, text)
 		}
 	}

@@ -25,7 +25,8 @@ func writeMetrics(w io.Writer, families []metrics.Family) {
 				for _, bound := range slices.Sorted(maps.Keys(s.Buckets)) {
 					fmt.Fprintf(w, "%s_bucket{le=\"%g\"} %d\n", f.Name, bound, s.Buckets[bound])
 				}
-				fmt.Fprintf(w, "%s_bucket{le=\"+Inf\"} %d\n%[1]s_sum %[3]g\n%[1]s_count %[2]d\n", f.Name, s.Count, s.Value)
+				fmt.Fprintf(w, "%s_bucket{le=\"+Inf\"} %d\n", f.Name, s.Count)
+				fmt.Fprintf(w, "%s_sum %g\n%[1]s_count %[3]d\n", f.Name, s.Value, s.Count)
 			case f.Label != "":
 				fmt.Fprintf(w, "%s{%s=\"%s\"} %g\n", f.Name, f.Label, labelEscapes.Replace(s.Label), s.Value)
 			default:

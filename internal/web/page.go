@@ -32,7 +32,8 @@ const policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; fo
 var pageSource string
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Funcs(template.FuncMap{"count": count, "number": number}).Parse(pageSource))
+	funcs := template.FuncMap{"count": count, "number": number}
+	return template.Must(template.New("page").Funcs(funcs).Parse(pageSource))
 })
 
 // A page is all that the template sees. Names and labels enter it only through [page.text].
@@ -148,7 +149,11 @@ func (p *page) list(entries []*entry, limit int, now time.Time) listing {
 }
 
 func (p *page) row(e *entry, now time.Time) row {
-	r := row{Name: p.text(e.name), MoreHolders: max(len(e.holders)-maxCalls, 0), MoreWaiters: max(len(e.waiters)-maxCalls, 0)}
+	r := row{
+		Name:        p.text(e.name),
+		MoreHolders: max(len(e.holders)-maxCalls, 0),
+		MoreWaiters: max(len(e.waiters)-maxCalls, 0),
+	}
 	if e.kind == "semaphore" {
 		r.Kind = e.kind
 	}
@@ -156,7 +161,8 @@ func (p *page) row(e *entry, now time.Time) row {
 		r.Holders = append(r.Holders, call{h.ID, p.text(h.Label), brief(now.Sub(h.Since)), h.Token, h.Shared, h.Weight})
 	}
 	for _, w := range e.waiters[:len(e.waiters)-r.MoreWaiters] {
-		r.Waiters = append(r.Waiters, call{ID: w.ID, Label: p.text(w.Label), Age: brief(now.Sub(w.Since)), Shared: w.Shared})
+		age := brief(now.Sub(w.Since))
+		r.Waiters = append(r.Waiters, call{ID: w.ID, Label: p.text(w.Label), Age: age, Shared: w.Shared})
 	}
 	r.Long = len(e.waiters) > 0 && now.Sub(e.waiters[0].Since) >= longWait && e.kind != "role"
 	return r

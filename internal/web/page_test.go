@@ -36,9 +36,11 @@ func TestThePageSaysWhyANameIsStuck(t *testing.T) {
 		}
 		time.Sleep(2 * time.Second)
 		s.read("/", 200,
-			"Longest wait: node-2 (refund) has waited 12 s for ledger, which node-1 (month end) has held for 1 min 12 s.",
+			"Longest wait: node-2 (refund) has waited 12 s for ledger, "+
+				"which node-1 (month end) has held for 1 min 12 s.",
 			"1 wait of up to 26 s", "Locks 3 held, 7 waiting",
-			fmt.Sprintf("ledger node-1 (month end) token %d 1 min 12 s node-2 (refund) 12 s node-0 2 s", token), "and 3 more",
+			fmt.Sprintf("ledger node-1 (month end) token %d 1 min 12 s node-2 (refund) 12 s node-0 2 s", token),
+			"and 3 more",
 			"old node-0", "6 min 12 s", "mailer semaphore node-1 weight 3")
 	})
 }
@@ -59,7 +61,8 @@ func TestThePlotForgets(t *testing.T) {
 func (s *site) promptly(phrases ...string) {
 	s.Helper()
 	start := time.Now()
-	if s.read("/", 200, phrases...); time.Since(start) > 2*time.Second {
+	s.read("/", 200, phrases...)
+	if time.Since(start) > 2*time.Second {
 		s.Errorf("the page took %v", time.Since(start))
 	}
 }
@@ -134,7 +137,8 @@ func TestHiddenNamesAreNowhere(t *testing.T) {
 		s.queue(1, "secret name", "secret reason")
 		time.Sleep(time.Minute)
 		s.read("/", 200, "node-1 has waited 1 min 0 s for a hidden name", "Roles", "--http-names")
-		if right, wrong := get(s.handler, "/?name=secret"), get(s.handler, "/?name=guess"); right.Body.String() != wrong.Body.String() {
+		right, wrong := get(s.handler, "/?name=secret"), get(s.handler, "/?name=guess")
+		if right.Body.String() != wrong.Body.String() {
 			s.Error("the filter tells a right guess from a wrong one")
 		}
 		for range 2 {

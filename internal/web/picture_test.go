@@ -48,7 +48,8 @@ func TestPicture(t *testing.T) {
 		work(20*time.Second, time.Second)
 		page = get(s.handler, "/").Body.Bytes()
 	})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(page) }))
+	serve := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(page) }
+	server := httptest.NewServer(http.HandlerFunc(serve))
 	defer server.Close()
 	b := newBrowser(t)
 	b.emulate(1100, 692, "light")

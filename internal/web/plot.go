@@ -81,7 +81,8 @@ func (c *column) cells(x, most int) (cells []cell) {
 			length = "over " + brief(bound(row-1))
 		}
 		shade := math.Log1p(float64(n)) / math.Log1p(float64(most))
-		cells = append(cells, cell{x, top(row), fmt.Sprintf("%.2f", 0.25+0.75*shade), count(n, "wait") + " of " + length})
+		opacity := fmt.Sprintf("%.2f", 0.25+0.75*shade)
+		cells = append(cells, cell{x, top(row), opacity, count(n, "wait") + " of " + length})
 	}
 	return cells
 }

@@ -26,7 +26,8 @@ func isLiteral(text string) bool {
 // brief writes a duration to about two figures.
 func brief(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < time.Millisecond:
 		return fmt.Sprintf("%d µs", d.Microseconds())
 	case d < 10*time.Millisecond:

@@ -58,7 +58,8 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case strings.HasSuffix(path, "/") || meansPage(r):
 		h.servePage(w, r)
 	default:
-		http.Error(w, "not found: the path must end in /livez, /readyz, /status, /metrics, or / for the page", http.StatusNotFound)
+		http.Error(w, "not found: the path must end in /livez, /readyz, /status, /metrics, or / for the page",
+			http.StatusNotFound)
 	}
 }
 

@@ -46,7 +46,8 @@ func TestAnyPrefix(t *testing.T) {
 		// Another router says nothing about its pattern.
 		reply, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/debug/locks", nil)
 		request.Header.Set("Accept", "text/html,*/*;q=0.8")
-		if h.ServeHTTP(reply, request); !strings.Contains(reply.Body.String(), "<h1>") {
+		h.ServeHTTP(reply, request)
+		if !strings.Contains(reply.Body.String(), "<h1>") {
 			s.Errorf("a browser got %q", reply.Body)
 		}
 	})
@@ -56,7 +57,8 @@ func TestItIsReadOnly(t *testing.T) {
 	simulate(t, func(s *site) {
 		for method, want := range map[string]int{"HEAD": 200, "POST": 405, "PUT": 405, "DELETE": 405} {
 			reply := httptest.NewRecorder()
-			if s.handler.ServeHTTP(reply, httptest.NewRequest(method, "/", nil)); reply.Code != want {
+			s.handler.ServeHTTP(reply, httptest.NewRequest(method, "/", nil))
+			if reply.Code != want {
 				s.Errorf("%s: got %d, want %d", method, reply.Code, want)
 			}
 		}
@@ -110,9 +112,11 @@ func TestTheLibraryDoesNotImportHTTP(t *testing.T) {
 	t.Parallel()
 	const importers = `{{range .Imports}}{{if eq . "net/http"}}{{$.ImportPath}}{{end}}{{end}}`
 	for pkg, want := range map[string]bool{"": false, "/peerlockhttp": true} {
-		out, err := exec.Command("go", "list", "-deps", "-f", importers, "github.com/peerlock/peerlock"+pkg).Output()
+		path := "github.com/peerlock/peerlock" + pkg
+		out, err := exec.Command("go", "list", "-deps", "-f", importers, path).Output()
 		check(t, err)
-		if got := slices.DeleteFunc(strings.Fields(string(out)), func(p string) bool { return p == "net/rpc" }); len(got) > 0 != want {
+		got := slices.DeleteFunc(strings.Fields(string(out)), func(p string) bool { return p == "net/rpc" })
+		if len(got) > 0 != want {
 			t.Errorf("under peerlock%s, net/http is imported by %v", pkg, got)
 		}
 	}

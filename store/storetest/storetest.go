@@ -52,7 +52,8 @@ type user struct {
 
 func (u *user) commit(changes ...store.Record) error {
 	for _, c := range changes {
-		if u.committed[c.Key] = bytes.Clone(c.Value); len(c.Value) == 0 {
+		u.committed[c.Key] = bytes.Clone(c.Value)
+		if len(c.Value) == 0 {
 			delete(u.committed, c.Key)
 		}
 	}
@@ -61,7 +62,8 @@ func (u *user) commit(changes ...store.Record) error {
 
 func (u *user) close() error {
 	s := u.store
-	if u.store = nil; s == nil {
+	u.store = nil
+	if s == nil {
 		return nil
 	}
 	return s.Close()
@@ -103,8 +105,10 @@ func (u *user) compare(records []store.Record) error {
 func (u *user) refusesOthers() error {
 	second, err := u.open()
 	if err == nil {
-		if _, err = second.Load(); err == nil {
-			return errors.Join(errors.New("a second user loaded the store, and should have got store.ErrInUse"), second.Close())
+		_, err = second.Load()
+		if err == nil {
+			shared := errors.New("a second user loaded the store, and should have got store.ErrInUse")
+			return errors.Join(shared, second.Close())
 		}
 	}
 	if !errors.Is(err, store.ErrInUse) {
@@ -117,7 +121,8 @@ func (u *user) checkExclusion() error {
 	// Neither a refusal nor a commit may end the first user's claim.
 	first := u.store
 	if _, err := first.Load(); !errors.Is(err, store.ErrInUse) {
-		return errors.Join(errors.New("a second user loaded the same Store value, and should have got store.ErrInUse"), err)
+		shared := errors.New("a second user loaded the same Store value, and should have got store.ErrInUse")
+		return errors.Join(shared, err)
 	}
 	if err := errors.Join(u.refusesOthers(), u.commit(record(1, "vote")), u.refusesOthers(), u.close()); err != nil {
 		return err
@@ -182,7 +187,8 @@ func (u *user) checkRestarts() error {
 				n, size = 2, 100_000
 			}
 			for i := range n {
-				changes = append(changes, store.Record{Key: key + i, Value: bytes.Repeat([]byte{byte(rng.Uint32())}, size)})
+				value := bytes.Repeat([]byte{byte(rng.Uint32())}, size)
+				changes = append(changes, store.Record{Key: key + i, Value: value})
 			}
 		}
 		if err := errors.Join(u.commit(changes...), u.restart()); err != nil {

@@ -61,7 +61,8 @@ func (h *handle) Load() (records []store.Record, err error) {
 
 func (h *handle) Close() error {
 	loaded := h.loaded
-	if h.closed, h.loaded = true, false; !loaded {
+	h.closed, h.loaded = true, false
+	if !loaded {
 		return nil
 	}
 	return h.Store.Close()

@@ -46,7 +46,8 @@ func Check(ctx context.Context, tr transport.Transport, addr string) error {
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			return fmt.Errorf("transporttest: %s: %w", c.duty, err)
 		}
 	}
@@ -117,7 +118,8 @@ func checkOrder(_ context.Context, p *pair) error {
 		return errors.Join(err, p.client.Close())
 	})
 	if got, err := io.ReadAll(p.server); err != nil || !bytes.Equal(got, want) {
-		return errors.Join(fmt.Errorf("read %d bytes, want exactly the %d written and then io.EOF", len(got), len(want)), err)
+		wrong := fmt.Errorf("read %d bytes, want exactly the %d written and then io.EOF", len(got), len(want))
+		return errors.Join(wrong, err)
 	}
 	return writer.Wait()
 }

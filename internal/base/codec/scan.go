@@ -72,7 +72,8 @@ func scan(data []byte) error {
 			data = data[size:]
 			continue
 		}
-		if total += size; total > maxValues {
+		total += size
+		if total > maxValues {
 			return errValues
 		}
 		if depth == maxDepth {

@@ -14,7 +14,10 @@ func file(text string) input { return input{path: "file", text: text} }
 
 func FuzzSecretFile(f *testing.F) {
 	const good = "0123456789abcdefghij"
-	for _, text := range []string{good, " " + good + "\r\n", `"` + good + `"`, byteOrderMark + good, "\xff\xfe" + good + "\x00", "short", "\n"} {
+	seeds := []string{
+		good, " " + good + "\r\n", `"` + good + `"`, byteOrderMark + good, "\xff\xfe" + good + "\x00", "short", "\n",
+	}
+	for _, text := range seeds {
 		f.Add(text, "")
 		f.Add(good, text)
 	}

@@ -164,13 +164,16 @@ func (w *watcher) poll() bool {
 	if err == nil {
 		next, err = old.renew(in, w.keeper.listens)
 	}
-	if w.failed = err != nil; w.failed {
+	w.failed = err != nil
+	if w.failed {
 		if failedBefore && w.refusal.due("") {
-			w.report(slog.LevelWarn, "the changed credentials can't be used, so the old ones stay", slog.String("reason", err.Error()))
+			w.report(slog.LevelWarn, "the changed credentials can't be used, so the old ones stay",
+				slog.String("reason", err.Error()))
 		}
 		return false
 	}
-	if next.generation = old.generation; in.trust() != old.from.trust() {
+	next.generation = old.generation
+	if in.trust() != old.from.trust() {
 		old.generation.End()
 		next.generation = new(mtls.Generation)
 	}
@@ -215,7 +218,8 @@ func (w *watcher) warnOfExpiry() {
 	switch left, life := time.Until(s.expiring.NotAfter), s.expiring.NotAfter.Sub(s.expiring.NotBefore); {
 	case left < 0:
 		if w.expiry.due("after " + s.expiry()) {
-			w.report(slog.LevelError, s.describe()+" has expired, so this node is not ready; renew it", slog.String("at", s.expiry()))
+			w.report(slog.LevelError, s.describe()+" has expired, so this node is not ready; renew it",
+				slog.String("at", s.expiry()))
 		}
 	case left < min(life/4, maxNotice) && w.expiry.due("before "+s.expiry()):
 		w.report(slog.LevelWarn, s.describe()+" expires soon; renew it", slog.String("at", s.expiry()))

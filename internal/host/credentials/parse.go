@@ -68,7 +68,8 @@ func parseCertificates(in inputs, listens bool) (*set, error) {
 		return nil, fmt.Errorf("%s %w", &in[certificate], err)
 	}
 	s := &set{chain: chain, from: in}
-	if s.config, err = mtls.FromCertificates(&tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: pool(roots)}); err != nil {
+	given := &tls.Config{Certificates: []tls.Certificate{pair}, RootCAs: pool(roots)}
+	if s.config, err = mtls.FromCertificates(given); err != nil {
 		return nil, err
 	}
 	s.findExpiry()
@@ -108,7 +109,9 @@ func pool(all []*x509.Certificate) *x509.CertPool {
 
 func checkUsage(leaf *x509.Certificate, listens bool) error {
 	allows := func(usage x509.ExtKeyUsage) bool {
-		return len(leaf.ExtKeyUsage)+len(leaf.UnknownExtKeyUsage) == 0 || slices.Contains(leaf.ExtKeyUsage, usage) || slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageAny)
+		unrestricted := len(leaf.ExtKeyUsage)+len(leaf.UnknownExtKeyUsage) == 0 ||
+			slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageAny)
+		return unrestricted || slices.Contains(leaf.ExtKeyUsage, usage)
 	}
 	const lacks = "does not allow %s, which a node needs to %s; issue it with extendedKeyUsage=serverAuth,clientAuth"
 	switch {
@@ -123,7 +126,8 @@ func checkUsage(leaf *x509.Certificate, listens bool) error {
 // verify checks the node's certificate as a peer with the same authorities would.
 func (s *set) verify(at time.Time) ([][]*x509.Certificate, error) {
 	return s.chain[0].Verify(x509.VerifyOptions{
-		Roots: s.config.RootCAs, Intermediates: pool(s.chain[1:]), CurrentTime: at, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
+		Roots: s.config.RootCAs, Intermediates: pool(s.chain[1:]), CurrentTime: at,
+		KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny},
 	})
 }
 
@@ -138,7 +142,8 @@ func (s *set) findExpiry() {
 	for _, chain := range chains {
 		ends = append(ends, slices.MinFunc(chain, byEnd))
 	}
-	if s.expiring = s.chain[0]; ends != nil {
+	s.expiring = s.chain[0]
+	if ends != nil {
 		s.expiring = slices.MaxFunc(ends, byEnd)
 	}
 }

@@ -63,16 +63,19 @@ func (in inputs) trust() [3]string {
 func (s Source) read() (in inputs, err error) {
 	switch {
 	case s.HasCertificates() && (s.TLSCert == "" || s.TLSKey == "" || s.TLSCA == ""):
-		return in, errors.New("the TLS certificate, key and CA must each name a PEM file; give all of --tls-cert, --tls-key and --tls-ca, or of PEERLOCK_TLS_CERT, _KEY and _CA")
+		return in, errors.New("the TLS certificate, key and CA must each name a PEM file; " +
+			"give all of --tls-cert, --tls-key and --tls-ca, or of PEERLOCK_TLS_CERT, _KEY and _CA")
 	case s.HasSecret() && s.Secret+s.SecretFile == "":
 		return in, fmt.Errorf("a second secret needs a first; set %s or %[1]s_FILE", SecretVariable)
 	}
 	in = inputs{
-		secret:       {what: "secret", variable: SecretVariable, path: s.SecretFile, text: s.Secret},
-		acceptSecret: {what: "second secret", variable: AcceptSecretVariable, path: s.AcceptSecretFile, text: s.AcceptSecret},
-		certificate:  {what: "certificate", path: s.TLSCert},
-		key:          {what: "key", path: s.TLSKey},
-		authority:    {what: "CA", path: s.TLSCA},
+		secret: {what: "secret", variable: SecretVariable, path: s.SecretFile, text: s.Secret},
+		acceptSecret: {
+			what: "second secret", variable: AcceptSecretVariable, path: s.AcceptSecretFile, text: s.AcceptSecret,
+		},
+		certificate: {what: "certificate", path: s.TLSCert},
+		key:         {what: "key", path: s.TLSKey},
+		authority:   {what: "CA", path: s.TLSCA},
 	}
 	for i := range in {
 		if one := &in[i]; one.path != "" {
@@ -104,7 +107,8 @@ func (in *input) read() error {
 	file, err := os.Open(in.path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && in.variable != "" && !looksLikePath(in.path):
-		return fmt.Errorf("the %s file does not exist, and its name is not shown in case it is the secret itself; give a file's name, or put the secret in %s", in.what, in.variable)
+		return fmt.Errorf("the %s file does not exist, and its name is not shown in case it is the secret itself; "+
+			"give a file's name, or put the secret in %s", in.what, in.variable)
 	case missing:
 		return fmt.Errorf("%s does not exist", in)
 	case err != nil:
@@ -120,7 +124,8 @@ func (in *input) read() error {
 		return fmt.Errorf("%s is huge; check its name", in)
 	}
 	// Names such as /dev/stdin and /dev/fd/3 may come to mean another file.
-	in.text, in.renewed = string(text), info.Mode().IsRegular() && in.path != "/dev/stdin" && !strings.HasPrefix(in.path, "/dev/fd/")
+	isStream := !info.Mode().IsRegular() || in.path == "/dev/stdin" || strings.HasPrefix(in.path, "/dev/fd/")
+	in.text, in.renewed = string(text), !isStream
 	return nil
 }
 

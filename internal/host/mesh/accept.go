@@ -22,14 +22,16 @@ const (
 )
 
 func (m *Mesh) accept() {
-	m.limiter.accept(m.ctx, m.listener.Accept, m.newBackoff(), m.admit, func(err error) { m.tell(&m.limiter.lastTold, err) })
+	failed := func(err error) { m.tell(&m.limiter.lastTold, err) }
+	m.limiter.accept(m.ctx, m.listener.Accept, m.newBackoff(), m.admit, failed)
 }
 
 // admit starts serving an accepted stream, if the limits allow.
 func (m *Mesh) admit(stream net.Conn) {
 	if !m.limiter.begin(&stream) {
 		_ = stream.Close()
-		m.tell(&m.limiter.lastTold, fmt.Errorf("refused %s: a node accepts at most %d connections", stream.RemoteAddr(), maxConnections))
+		err := fmt.Errorf("refused %s: a node accepts at most %d connections", stream.RemoteAddr(), maxConnections)
+		m.tell(&m.limiter.lastTold, err)
 		return
 	}
 	m.workers.Go(func() {
@@ -76,7 +78,9 @@ type limiter struct {
 
 // accept gives admit each stream from next, until ctx has ended and next has failed. After
 // any other failure it makes room, tells failed, and backs off.
-func (l *limiter) accept(ctx context.Context, next func() (net.Conn, error), retry backoff, admit func(net.Conn), failed func(error)) {
+func (l *limiter) accept(
+	ctx context.Context, next func() (net.Conn, error), retry backoff, admit func(net.Conn), failed func(error),
+) {
 	for {
 		stream, err := next()
 		switch {

@@ -90,7 +90,8 @@ type exhausted struct {
 }
 
 func (e *exhausted) Accept() (net.Conn, error) {
-	if e.failures--; e.failures >= 0 {
+	e.failures--
+	if e.failures >= 0 {
 		return nil, syscall.EMFILE
 	}
 	return e.Listener.Accept()

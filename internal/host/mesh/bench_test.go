@@ -10,7 +10,8 @@ import (
 )
 
 func loopback(incarnation uint64, secret string) Config {
-	return secure(Config{Transport: transport.TCP{}, Listen: anyPort, Incarnation: incarnation, Timeout: 5 * time.Second}, secret)
+	cfg := Config{Transport: transport.TCP{}, Listen: anyPort, Incarnation: incarnation, Timeout: 5 * time.Second}
+	return secure(cfg, secret)
 }
 
 // A responder is a Handler that calls a function for each frame.

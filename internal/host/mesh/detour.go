@@ -45,12 +45,18 @@ type detour struct {
 // address while it lasts. Different guesses are tried side by side, since a wrong one may
 // hang. Detour does nothing if the address has no name.
 func (m *Mesh) Detour(addr string, incarnation uint64, ip netip.Addr) {
-	host, port, err := net.SplitHostPort(addr) // a slot has neither
+	host, port, err := net.SplitHostPort(addr) // a slot's address has neither
+	if hasName := err == nil && net.ParseIP(host) == nil; !hasName {
+		return
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	d := m.dialers[addr]
-	if err != nil || d == nil || !m.started || m.ctx.Err() != nil || net.ParseIP(host) != nil || len(d.detours) == maxDetours ||
-		slices.ContainsFunc(d.detours, func(t *detour) bool { return t.incarnation == incarnation && t.ip == ip }) {
+	if d == nil || !m.started || m.ctx.Err() != nil {
+		return
+	}
+	sameGuess := func(t *detour) bool { return t.incarnation == incarnation && t.ip == ip }
+	if len(d.detours) == maxDetours || slices.ContainsFunc(d.detours, sameGuess) {
 		return
 	}
 	t := &detour{dialer{mesh: m, addr: addr, ctx: d.ctx}, incarnation, ip}
@@ -68,7 +74,8 @@ func (t *detour) visit(port string) {
 	m := t.mesh
 	ctx, cancel := context.WithTimeout(transport.WithListedAddr(t.ctx, t.addr), m.setupTime())
 	stream, err := m.cfg.Transport.Dial(ctx, net.JoinHostPort(t.ip.String(), port))
-	if cancel(); err != nil {
+	cancel()
+	if err != nil {
 		return
 	}
 	if c, err := m.handshake(t.ctx, stream, &t.dialer); err == nil && c.incarnation == t.incarnation {

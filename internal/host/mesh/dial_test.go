@@ -55,7 +55,10 @@ func TestSlowDialsConnect(t *testing.T) {
 	}{
 		"a silent name server": {fixed(lookUp), lookUp},
 		"a dead first address": {deadFirstAddress, slowDial / 2},
-		"both":                 {func(left time.Duration) time.Duration { return lookUp + deadFirstAddress(left-lookUp) }, (slowDial + lookUp) / 2},
+		"both": {
+			func(left time.Duration) time.Duration { return lookUp + deadFirstAddress(left-lookUp) },
+			(slowDial + lookUp) / 2,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			for _, timeout := range []time.Duration{250 * time.Millisecond, 2500 * time.Millisecond, 5 * time.Second} {

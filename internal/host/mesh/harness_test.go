@@ -66,7 +66,10 @@ func (n *node) addr() string { return n.listener.Addr().String() }
 func newNode(tb testing.TB, cfg Config) *node {
 	tb.Helper()
 	const room = 4096
-	n := &node{frames: make(chan string, room), news: make(chan string, room), troubles: make(chan error, room), refusals: make(chan error, room)}
+	n := &node{
+		frames: make(chan string, room), news: make(chan string, room),
+		troubles: make(chan error, room), refusals: make(chan error, room),
+	}
 	if cfg.Handler == nil {
 		cfg.Handler = n
 	}
@@ -96,7 +99,9 @@ func simulate(t *testing.T, test func(*testing.T, world)) {
 }
 
 func (w world) config(incarnation uint64) Config {
-	return Config{Transport: w.Host(fmt.Sprint("h", incarnation)), Listen: ":1", Incarnation: incarnation, Timeout: timeout}
+	return Config{
+		Transport: w.Host(fmt.Sprint("h", incarnation)), Listen: ":1", Incarnation: incarnation, Timeout: timeout,
+	}
 }
 
 func (w world) start(incarnation uint64, keep ...string) *node {

@@ -25,7 +25,10 @@ func TestSendNeverWaitsAndKeepsOrder(t *testing.T) {
 	for name, word := range map[string]string{"plain": "", "tls": "word"} {
 		t.Run(name, func(t *testing.T) {
 			config := func(incarnation uint64) Config {
-				return secure(Config{Transport: transport.TCP{}, Listen: anyPort, Incarnation: incarnation, Timeout: time.Minute}, word)
+				cfg := Config{
+					Transport: transport.TCP{}, Listen: anyPort, Incarnation: incarnation, Timeout: time.Minute,
+				}
+				return secure(cfg, word)
 			}
 			cfg, slow := config(1), &stalled{letGo: make(chan struct{})}
 			cfg.Handler = slow
@@ -35,7 +38,9 @@ func TestSendNeverWaitsAndKeepsOrder(t *testing.T) {
 			equal(t, "news", <-sender.news, "up 1")
 
 			const frames = 2000
-			frame := func(i int) []byte { return append(bytes.Repeat([]byte{byte(i)}, maxQueue/frames-16), fmt.Sprint(i)...) }
+			frame := func(i int) []byte {
+				return append(bytes.Repeat([]byte{byte(i)}, maxQueue/frames-16), fmt.Sprint(i)...)
+			}
 			for i := range frames {
 				sender.Send(1, frame(i))
 			}

@@ -34,7 +34,10 @@ func (r resumed) Read(b []byte) (int, error) { return r.from.Read(b) }
 // serve for each stream, and closes those that are not taken. It tells refused of callers
 // whose version or security differs and of failures of next, and returns once ctx has ended
 // and next has failed.
-func Accept(ctx context.Context, next func() (net.Conn, error), serve func(net.Conn) (taken bool, err error), refused func(error)) {
+func Accept(
+	ctx context.Context, next func() (net.Conn, error), serve func(net.Conn) (taken bool, err error),
+	refused func(error),
+) {
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	l := limiter{slots: semaphore.NewWeighted(maxHandshakes)}

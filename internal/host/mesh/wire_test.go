@@ -21,7 +21,8 @@ func (t trickle) Read(b []byte) (int, error) { return io.LimitReader(t.src, t.st
 func split(data []byte) (frames [][]byte) {
 	for len(data) >= headerSize {
 		size := int64(binary.BigEndian.Uint32(data))
-		if data = data[headerSize:]; size > min(MaxFrame, int64(len(data))) {
+		data = data[headerSize:]
+		if size > min(MaxFrame, int64(len(data))) {
 			break
 		}
 		if size > 0 {

@@ -13,7 +13,8 @@ func FromCertificates(cfg *tls.Config) (*tls.Config, error) {
 	}
 	if len(cfg.Certificates) == 0 &&
 		(cfg.GetClientCertificate == nil || cfg.GetCertificate == nil && cfg.GetConfigForClient == nil) {
-		return nil, errors.New("the TLS config has no certificate for this node: set Certificates, or both GetCertificate and GetClientCertificate")
+		return nil, errors.New("the TLS config has no certificate for this node: " +
+			"set Certificates, or both GetCertificate and GetClientCertificate")
 	}
 	cfg, err := mutual(cfg)
 	if err != nil {
@@ -41,9 +42,11 @@ func mutual(cfg *tls.Config) (*tls.Config, error) {
 	case cfg.MaxVersion != 0 && cfg.MaxVersion < tls.VersionTLS13:
 		return nil, errors.New("the TLS config rules out TLS 1.3: leave MaxVersion unset")
 	case cfg.InsecureSkipVerify && cfg.VerifyConnection == nil && cfg.VerifyPeerCertificate == nil:
-		return nil, errors.New("the TLS config would trust any peer: unset InsecureSkipVerify, or check the peer in VerifyConnection")
+		return nil, errors.New("the TLS config would trust any peer: " +
+			"unset InsecureSkipVerify, or check the peer in VerifyConnection")
 	case cfg.RootCAs == nil && !cfg.InsecureSkipVerify:
-		return nil, errors.New("the TLS config names no authority to trust: set RootCAs to the one that signs the nodes' certificates")
+		return nil, errors.New("the TLS config names no authority to trust: " +
+			"set RootCAs to the one that signs the nodes' certificates")
 	case cfg.RootCAs == nil:
 		cfg.ClientAuth = tls.RequireAnyClientCert // the config's own function verifies it
 	}

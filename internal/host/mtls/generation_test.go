@@ -22,7 +22,8 @@ func TestAGenerationsStreamsEndOneByOne(t *testing.T) {
 			}
 			network, generations := transport.NewNetwork(), map[string]*mtls.Generation{side: new(mtls.Generation)}
 			host := func(name string) mtls.Transport {
-				return mtls.Secure(network.Host(name), func() (*tls.Config, *mtls.Generation) { return config, generations[name] })
+				current := func() (*tls.Config, *mtls.Generation) { return config, generations[name] }
+				return mtls.Secure(network.Host(name), current)
 			}
 			l, err := host("listener").Listen("listener:1")
 			if err != nil {

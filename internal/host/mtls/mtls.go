@@ -166,15 +166,21 @@ func explain(err error) error {
 	isInvalid := errors.As(err, &invalid)
 	switch {
 	case errors.As(err, new(tls.RecordHeaderError)):
-		return fmt.Errorf("%w: this node uses TLS and the peer does not; check its port, and give every node the same secret or TLS settings (%w)", ErrAuth, err)
+		return fmt.Errorf("%w: this node uses TLS and the peer does not; "+
+			"check its port, and give every node the same secret or TLS settings (%w)", ErrAuth, err)
 	case broken && !isAlert(err):
 		return err
 	case isInvalid && invalid.Reason == x509.Expired:
-		return fmt.Errorf("%w: the peer's certificate is out of date; renew it, or correct the clock (%w)", ErrAuth, err)
+		return fmt.Errorf("%w: the peer's certificate is out of date; renew it, or correct the clock (%w)",
+			ErrAuth, err)
 	case isInvalid && invalid.Reason == x509.IncompatibleUsage:
-		return fmt.Errorf("%w: the peer's certificate has the wrong extended key usage; a member's needs serverAuth and clientAuth, and a client's clientAuth (%w)", ErrAuth, err)
-	case isAlert(err) && strings.HasSuffix(err.Error(), "expired certificate"): // package tls does not export an alert's type
-		return fmt.Errorf("%w: the peer finds this node's certificate out of date; renew it, or correct the clock (%w)", ErrAuth, err)
+		return fmt.Errorf("%w: the peer's certificate has the wrong extended key usage; "+
+			"a member's needs serverAuth and clientAuth, and a client's clientAuth (%w)", ErrAuth, err)
+	// Package tls does not export an alert's type.
+	case isAlert(err) && strings.HasSuffix(err.Error(), "expired certificate"):
+		return fmt.Errorf("%w: the peer finds this node's certificate out of date; "+
+			"renew it, or correct the clock (%w)", ErrAuth, err)
 	}
-	return fmt.Errorf("%w: the secret or certificate differs; give every node the same secret, or a certificate that the others trust (%w)", ErrAuth, err)
+	return fmt.Errorf("%w: the secret or certificate differs; "+
+		"give every node the same secret, or a certificate that the others trust (%w)", ErrAuth, err)
 }

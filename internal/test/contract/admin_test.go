@@ -18,7 +18,10 @@ func TestHolders(t *testing.T) {
 		var want []peerlock.Holder
 		for i, m := range []Mode{Write, Read, Read} {
 			name := "abb"[i : i+1]
-			want = append(want, peerlock.Holder{Name: name, ID: n[i].ID, Token: n[i].Hold(m, name).Token(), Since: time.Now(), Shared: m.Shared})
+			token := n[i].Hold(m, name).Token()
+			want = append(want, peerlock.Holder{
+				Name: name, ID: n[i].ID, Token: token, Since: time.Now(), Shared: m.Shared,
+			})
 			c.Pass(time.Second)
 		}
 		n[2].Queue(Write, "a") // a waiter is no holder

@@ -190,7 +190,14 @@ func TestNamesOfAlgorithmsAndElections(t *testing.T) {
 		Equal(t, "the election", back, e)
 	}
 	var a peerlock.Algorithm
-	for text, want := range map[string]peerlock.Algorithm{" LIN\n": peerlock.Lin, "Centralised": peerlock.Centralized, "Ricart–Agrawala": peerlock.RicartAgrawala, "token_ring": peerlock.TokenRing, "Token Ring": peerlock.TokenRing} {
+	spellings := map[string]peerlock.Algorithm{
+		" LIN\n":          peerlock.Lin,
+		"Centralised":     peerlock.Centralized,
+		"Ricart–Agrawala": peerlock.RicartAgrawala,
+		"token_ring":      peerlock.TokenRing,
+		"Token Ring":      peerlock.TokenRing,
+	}
+	for text, want := range spellings {
 		Must(t, a.UnmarshalText([]byte(text)))
 		Equal(t, text, a, want)
 	}

@@ -123,7 +123,8 @@ func TestASemaphoreServesWeightsInTurnAndLeavesNoPermitIdle(t *testing.T) {
 		light.StillWaits()
 		c.OK(four.Unlock())
 		c.Within(AtOnce, func() { light.Get() })
-		Equal(c, "tokens rise", slices.IsSorted([]int64{four.Token(), five.Token(), heavy.Get().Token(), light.Get().Token()}), true)
+		tokens := []int64{four.Token(), five.Token(), heavy.Get().Token(), light.Get().Token()}
+		Equal(c, "tokens rise", slices.IsSorted(tokens), true)
 
 		holders, err := n[1].Holders(c.Ctx, "s")
 		c.OK(err)

@@ -127,7 +127,8 @@ func TestOnlyAContextThatEndsWithALockIsItsHolders(t *testing.T) {
 		detached := context.WithoutCancel(hold.Context())
 		inner := wants(n, Write, "y").get(c, detached)
 		var waiters []Future[error]
-		for _, ctx := range []context.Context{detached, derive(detached), derive(valuesOnly{hold.Context(), c.Ctx}), inner.Context()} {
+		rewrapped := derive(valuesOnly{hold.Context(), c.Ctx})
+		for _, ctx := range []context.Context{detached, derive(detached), rewrapped, inner.Context()} {
 			waiters = append(waiters, Spawn(c, func() (error, error) {
 				return nil, n.Do(ctx, "x", func(context.Context, int64) error { return nil })
 			}))
@@ -186,9 +187,12 @@ func TestCyclesThroughEveryKindOfCall(t *testing.T) {
 			return oneVictim(c, aWants.under(c, first), bWants.under(c, second))
 		}
 		Says(c, cycle(wants(a, Write, "x"), wants(a, Write, "y"), wants(a, Write, "y"), wants(a, Write, "x")), a.ID)
-		Says(c, cycle(wants(a, Read, "x"), wants(a, Read, "y"), wants(b, Write, "y"), wants(b, Write, "x")), `read lock "x"`)
-		Says(c, cycle(wantsPermits(a, 2, 1), wantsPermits(a, 2, 1), wantsPermits(b, 2, 1), wantsPermits(b, 2, 1)), `semaphore "s"`)
-		Says(c, cycle(wantsPermits(a, 3, 2), wants(a, Write, "x"), wants(b, Write, "x"), wantsPermits(b, 3, 2)), `semaphore "s"`)
+		Says(c, cycle(wants(a, Read, "x"), wants(a, Read, "y"), wants(b, Write, "y"), wants(b, Write, "x")),
+			`read lock "x"`)
+		Says(c, cycle(wantsPermits(a, 2, 1), wantsPermits(a, 2, 1), wantsPermits(b, 2, 1), wantsPermits(b, 2, 1)),
+			`semaphore "s"`)
+		Says(c, cycle(wantsPermits(a, 3, 2), wants(a, Write, "x"), wants(b, Write, "x"), wantsPermits(b, 3, 2)),
+			`semaphore "s"`)
 
 		// In each of these a call that is made under no lock gets in the way, and must not fail.
 		for _, calls := range [][3]want{
@@ -218,7 +222,8 @@ func TestCyclesThroughEveryKindOfCall(t *testing.T) {
 			<-leading
 			c.Pass(detection / 2) // so that the candidate is the victim
 			_ = oneVictim(c, leader, Spawn(c, func() (struct{}, error) {
-				return struct{}{}, errors.Join(lead(b)(hold.Context(), func(context.Context, int64) error { return nil }), hold.Unlock())
+				err := lead(b)(hold.Context(), func(context.Context, int64) error { return nil })
+				return struct{}{}, errors.Join(err, hold.Unlock())
 			}))
 		}
 	})

@@ -18,7 +18,8 @@ func TestABlankDiskIsSwappedIn(t *testing.T) {
 		held := n[0].Hold(Write, "x")
 		for _, member := range n[1:] {
 			c.Within(2*Lapse, func() { member.Wipe().Start().AwaitReady() })
-			if members := member.Status().Members; slices.ContainsFunc(members, func(m peerlock.Member) bool { return !m.Voting }) {
+			hasNoVote := func(m peerlock.Member) bool { return !m.Voting }
+			if members := member.Status().Members; slices.ContainsFunc(members, hasNoVote) {
 				c.Errorf("%s is ready, but the members are %v", member.ID, members)
 			}
 			member.Refused("x")

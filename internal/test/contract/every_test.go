@@ -187,7 +187,9 @@ func TestEveryReturnsWhy(t *testing.T) {
 			Says(c, ErrOf(n.Tick(c.Ctx, period)), "too short")
 		}
 		Is(c, n.Every(c.Ctx, "", time.Hour, idle), peerlock.ErrInvalidName)
-		c.Within(time.Second, func() { Is(c, n.Every(c.After(time.Second), "job", time.Hour, idle), context.DeadlineExceeded) })
+		c.Within(time.Second, func() {
+			Is(c, n.Every(c.After(time.Second), "job", time.Hour, idle), context.DeadlineExceeded)
+		})
 		call := Spawn(c, func() (bool, error) { return false, n.Every(c.Ctx, "job", 365*24*time.Hour, idle) })
 		c.Pass(time.Second)
 		c.Within(time.Second, func() {

@@ -43,11 +43,15 @@ func TestVoteSurvivesSIGKILL(t *testing.T) {
 		rival.Start()
 		kill := voter.Exec()
 		holder.Hold(Write, "first")
-		c.Eventually("the rival has its vote by name", func() bool { return listsOnly(rival.Disk.Dir, t.TempDir(), "first") })
+		c.Eventually("the rival has its vote by name", func() bool {
+			return listsOnly(rival.Disk.Dir, t.TempDir(), "first")
+		})
 		c.OK(rival.Close())
 
 		held := holder.Hold(Write, "x") // by its own vote and the voter's
-		c.Eventually("the voter has its vote by name", func() bool { return listsOnly(voter.Disk.Dir, t.TempDir(), "x") })
+		c.Eventually("the voter has its vote by name", func() bool {
+			return listsOnly(voter.Disk.Dir, t.TempDir(), "x")
+		})
 		holder.Isolate() // so that only the voter's disk can tell of it
 		kill()
 		rival.Start()

@@ -67,7 +67,8 @@ func TestLeaderDescribesTheTerm(t *testing.T) {
 		for _, w := range watchers {
 			got, err := w.Leader(c.Ctx)
 			c.OK(err)
-			Equal(c, "the leader", got, peerlock.Leader{ID: "n1", Addr: n[1].Addr, Term: work.Number, Self: w == n[1], Done: got.Done})
+			want := peerlock.Leader{ID: "n1", Addr: n[1].Addr, Term: work.Number, Self: w == n[1], Done: got.Done}
+			Equal(c, "the leader", got, want)
 			Equal(c, "the term is over", IsClosed(got.Done), false)
 			terms = append(terms, got.Done)
 		}

@@ -103,15 +103,19 @@ func TestNewRefusesBadOptions(t *testing.T) {
 		"a short second secret": {peerlock.WithSecret(oldSecret, "hunter2"), "additional secret 1", "openssl rand"},
 		"no TLS config":         {peerlock.WithTLS(nil), "is nil", "Certificates"},
 		"no certificate":        {peerlock.WithTLS(new(tls.Config)), "no certificate", "Certificates"},
-		"an exposed peer":       {peers("a=localhost:7400,b=b.invalid:7400"), "b.invalid:7400 is not on loopback", "WithSecret"},
-		"an exposed port":       {peerlock.WithListen(":0"), ":0 is not on loopback", "WithInsecure"},
-		"a TTL with no unit":    {peerlock.WithTTL(5), "5ns is too small to renew", "5*time.Second"},
-		"a negative TTL":        {peerlock.WithTTL(-time.Second), "too small", "at least 100ms"},
-		"too long a TTL":        {peerlock.WithTTL(25 * time.Hour), "over the limit", "WithTTL"},
-		"no replicas":           {peerlock.WithReplicas(0), "0 is out of range for WithReplicas", "give 1 to"},
-		"no virtual nodes":      {peerlock.WithVirtualNodes(-1), "-1 is out of range for WithVirtualNodes", "give 1 to"},
-		"an unknown algorithm":  {peerlock.WithAlgorithm(99), "unknown algorithm", "choose from lin"},
-		"an unknown election":   {peerlock.WithElection(-1), "unknown election", "choose from bully"},
+		"an exposed peer": {
+			peers("a=localhost:7400,b=b.invalid:7400"), "b.invalid:7400 is not on loopback", "WithSecret",
+		},
+		"an exposed port":    {peerlock.WithListen(":0"), ":0 is not on loopback", "WithInsecure"},
+		"a TTL with no unit": {peerlock.WithTTL(5), "5ns is too small to renew", "5*time.Second"},
+		"a negative TTL":     {peerlock.WithTTL(-time.Second), "too small", "at least 100ms"},
+		"too long a TTL":     {peerlock.WithTTL(25 * time.Hour), "over the limit", "WithTTL"},
+		"no replicas":        {peerlock.WithReplicas(0), "0 is out of range for WithReplicas", "give 1 to"},
+		"no virtual nodes": {
+			peerlock.WithVirtualNodes(-1), "-1 is out of range for WithVirtualNodes", "give 1 to",
+		},
+		"an unknown algorithm": {peerlock.WithAlgorithm(99), "unknown algorithm", "choose from lin"},
+		"an unknown election":  {peerlock.WithElection(-1), "unknown election", "choose from bully"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -123,7 +127,8 @@ func TestNewRefusesBadOptions(t *testing.T) {
 		})
 	}
 	dir := t.TempDir()
-	Says(t, refuse(t, dir, alone(dir, peerlock.WithSecret(oldSecret), peerlock.WithInsecure())...), "contradict", "use one")
+	contradictory := alone(dir, peerlock.WithSecret(oldSecret), peerlock.WithInsecure())
+	Says(t, refuse(t, dir, contradictory...), "contradict", "use one")
 }
 
 func TestNewRefusesAPortInUse(t *testing.T) {
@@ -131,7 +136,8 @@ func TestNewRefusesAPortInUse(t *testing.T) {
 	Must(t, err)
 	defer l.Close()
 	dir, addr := t.TempDir(), l.Addr().String()
-	Says(t, refuse(t, dir, alone(dir, peerlock.WithPeers("a="+addr), peerlock.WithListen(""))...), addr, "stop whatever uses it")
+	onTakenPort := alone(dir, peerlock.WithPeers("a="+addr), peerlock.WithListen(""))
+	Says(t, refuse(t, dir, onTakenPort...), addr, "stop whatever uses it")
 }
 
 func TestNewRefusesAStoreInUse(t *testing.T) {
@@ -163,11 +169,16 @@ func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
 		damage     func([]byte) []byte
 		cause, fix string
 	}{
-		"another member's":  {peerlock.WithID("b"), slices.Clip[[]byte], `belongs to the member "a", not "b"`, "give that ID to WithID"},
-		"another algorithm": {peerlock.WithAlgorithm(peerlock.TokenRing), slices.Clip[[]byte], "don't match the stored cluster", "WithAlgorithm"},
-		"emptied":           {nil, func([]byte) []byte { return nil }, "damaged", "move it away"},
-		"truncated":         {nil, func(data []byte) []byte { return data[:3*4096] }, "damaged", "move it away"},
-		"flipped bits":      {nil, flip, "damaged", "move it away"},
+		"another member's": {
+			peerlock.WithID("b"), slices.Clip[[]byte], `belongs to the member "a", not "b"`, "give that ID to WithID",
+		},
+		"another algorithm": {
+			peerlock.WithAlgorithm(peerlock.TokenRing), slices.Clip[[]byte],
+			"don't match the stored cluster", "WithAlgorithm",
+		},
+		"emptied":      {nil, func([]byte) []byte { return nil }, "damaged", "move it away"},
+		"truncated":    {nil, func(data []byte) []byte { return data[:3*4096] }, "damaged", "move it away"},
+		"flipped bits": {nil, flip, "damaged", "move it away"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
@@ -179,7 +190,8 @@ func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
 			Must(t, os.WriteFile(file, k.damage(data), 0o600))
 
 			// On a network of its own, where a second failure would show a port left open.
-			opts := alone(dir, peerlock.WithPeers("a=a:1,b=b:1"), peerlock.WithListen(":1"), peerlock.WithTransport(transport.NewNetwork().Host("a")), k.option)
+			opts := alone(dir, peerlock.WithPeers("a=a:1,b=b:1"), peerlock.WithListen(":1"),
+				peerlock.WithTransport(transport.NewNetwork().Host("a")), k.option)
 			for range 2 {
 				Says(t, refuse(t, dir, opts...), k.cause, k.fix)
 			}
@@ -213,19 +225,25 @@ func TestDefaults(t *testing.T) {
 	host, err := os.Hostname()
 	Must(t, err)
 	network := transport.NewNetwork()
-	common := []peerlock.Option{peerlock.WithPeers(host + "=here:7400"), peerlock.WithTransport(network.Host("here")), peerlock.WithDataDir(t.TempDir())}
+	common := []peerlock.Option{
+		peerlock.WithPeers(host + "=here:7400"), peerlock.WithTransport(network.Host("here")),
+		peerlock.WithDataDir(t.TempDir()),
+	}
 	member := open(t, common...)
 	Must(t, member.Ready(t.Context()))
-	if s := member.Status(); s.ID != host || s.TTL != 5*time.Second || s.Algorithm != peerlock.Lin || s.Election != peerlock.Bully || s.Replicas != 3 {
+	if s := member.Status(); s.ID != host || s.TTL != 5*time.Second || s.Algorithm != peerlock.Lin ||
+		s.Election != peerlock.Bully || s.Replicas != 3 {
 		t.Errorf("the status is %+v", s)
 	}
 
 	common = append(common, peerlock.AsClient())
-	if a, b := open(t, common...).Status().ID, open(t, common...).Status().ID; a == b || !strings.HasPrefix(a, host+"-") {
+	a, b := open(t, common...).Status().ID, open(t, common...).Status().ID
+	if a == b || !strings.HasPrefix(a, host+"-") {
 		t.Errorf("two clients have the IDs %q and %q", a, b)
 	}
 }
 
 func TestAPlainClusterIsNotLedOffLoopback(t *testing.T) {
-	Says(t, open(t, alone(t.TempDir())...).AddMember(t.Context(), "b", "b.invalid:7400"), "not on loopback", "WithSecret")
+	exposed := open(t, alone(t.TempDir())...).AddMember(t.Context(), "b", "b.invalid:7400")
+	Says(t, exposed, "not on loopback", "WithSecret")
 }

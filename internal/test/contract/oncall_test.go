@@ -27,7 +27,9 @@ func TestWaitersAndHoldersShowWhoSinceWhenAndWhy(t *testing.T) {
 			if len(waiters) != 2 || waiters[0].Since.Sub(began).Abs() > AtOnce {
 				c.Fatalf("got %+v", waiters)
 			}
-			Equal(c, "the first", waiters[0], peerlock.Waiter{Name: "x", ID: n[1].ID, Label: "report\n", Since: waiters[0].Since, Shared: true})
+			Equal(c, "the first", waiters[0], peerlock.Waiter{
+				Name: "x", ID: n[1].ID, Label: "report\n", Since: waiters[0].Since, Shared: true,
+			})
 			Equal(c, "the second", waiters[1].ID, n[0].ID)
 		}
 		holders, err := n[2].Holders(c.Ctx, "x")
@@ -103,13 +105,16 @@ func TestAWaitOfOverAMinuteLogsOneLine(t *testing.T) {
 		n[1].Queue(Write, "x")
 		n[1].Queue(Write, "x")
 		lines := func() []string {
-			return slices.DeleteFunc(c.Logs.Lines(), func(l string) bool { return !strings.Contains(l, "over a minute") })
+			unrelated := func(l string) bool { return !strings.Contains(l, "over a minute") }
+			return slices.DeleteFunc(c.Logs.Lines(), unrelated)
 		}
 		c.Pass(59 * time.Second)
 		Equal(c, "early lines", len(lines()), 0)
 		c.Pass(2 * time.Second)
 		c.Pass(70 * time.Second)
-		if got := lines(); len(got) != 1 || !strings.Contains(got[0], "lock=x") || !strings.Contains(got[0], "holder="+n[0].ID+" holder_label=backup") {
+		holder := "holder=" + n[0].ID + " holder_label=backup"
+		if got := lines(); len(got) != 1 || !strings.Contains(got[0], "lock=x") ||
+			!strings.Contains(got[0], holder) {
 			c.Errorf("got %q", got)
 		}
 	})
@@ -135,7 +140,8 @@ func TestADroppedLockIsReportedAndStaysHeld(t *testing.T) {
 		c.Pass(2 * time.Second)
 		c.Eventually("it is logged", func() bool {
 			runtime.GC()
-			return slices.ContainsFunc(c.Logs.Lines(), func(l string) bool { return strings.Contains(l, "lock=dropped") })
+			namesIt := func(l string) bool { return strings.Contains(l, "lock=dropped") }
+			return slices.ContainsFunc(c.Logs.Lines(), namesIt)
 		})
 		n.Refused("dropped")
 		Equal(c, "a false report", strings.Contains(strings.Join(c.Logs.Lines(), ""), "lock=kept"), false)

@@ -156,7 +156,8 @@ func copyDir(c *Cluster, n *Node) (dir string) {
 }
 
 func TestAllVolumesAreRestored(t *testing.T) {
-	for name, joinsLater := range map[string]bool{"the holder joined later": true, "the holder is in the snapshot": false} {
+	cases := map[string]bool{"the holder joined later": true, "the holder is in the snapshot": false}
+	for name, joinsLater := range cases {
 		t.Run(name, func(t *testing.T) {
 			eachBackendWithClients(t, func(c *Cluster) {
 				n := onDisks(c)
@@ -250,7 +251,8 @@ func TestASplitByARestoreEndsWhenTheSidesMeet(t *testing.T) {
 func TestASplitByACopyEndsWhenTheSidesMeet(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		n := onDisks(c)
-		twin := c.NewNode("a").Move("elsewhere").List(n[0], n[1], n[2]).OnDisk(copyDir(c, n[0])).With(peerlock.WithListen("elsewhere:7400"))
+		twin := c.NewNode("a").Move("elsewhere").List(n[0], n[1], n[2]).OnDisk(copyDir(c, n[0])).
+			With(peerlock.WithListen("elsewhere:7400"))
 		for _, near := range n[:2] {
 			for _, far := range []*Node{twin, n[2]} {
 				c.Net.Memory.Cut(near.Host, far.Host)

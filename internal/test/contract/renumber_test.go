@@ -25,9 +25,11 @@ func certifier(c *Cluster) func(*Node) {
 	roots := x509.NewCertPool()
 	roots.AddCert(root)
 	return func(n *Node) {
-		der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{DNSNames: []string{n.ID}, NotAfter: root.NotAfter}, root, public, key)
+		template := &x509.Certificate{DNSNames: []string{n.ID}, NotAfter: root.NotAfter}
+		der, err := x509.CreateCertificate(rand.Reader, template, root, public, key)
 		c.OK(err)
-		n.With(peerlock.WithTLS(&tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}, RootCAs: roots}))
+		cert := tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
+		n.With(peerlock.WithTLS(&tls.Config{Certificates: []tls.Certificate{cert}, RootCAs: roots}))
 	}
 }
 

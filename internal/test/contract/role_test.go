@@ -213,7 +213,8 @@ func TestASecondLeadIsPointedToRole(t *testing.T) {
 		first.Withdraw()
 		term := n.Stand(nil).Win()
 		c.Pass(time.Second)
-		Equal(c, "a warning to one that follows a cancelled call", strings.Contains(strings.Join(c.Logs.Lines(), ""), "Role"), false)
+		warned := strings.Contains(strings.Join(c.Logs.Lines(), ""), "Role")
+		Equal(c, "a warning to one that follows a cancelled call", warned, false)
 
 		err := n.Lead(c.After(TTL), nil)
 		Is(c, err, context.DeadlineExceeded)

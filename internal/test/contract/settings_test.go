@@ -71,8 +71,11 @@ func TestAWrongSecretIsNamed(t *testing.T) {
 
 func TestRollingChangesCostNoLock(t *testing.T) {
 	for name, steps := range map[string][]peerlock.Option{
-		"secret": {peerlock.WithSecret(oldSecret), peerlock.WithSecret(oldSecret, newSecret), peerlock.WithSecret(newSecret, oldSecret), peerlock.WithSecret(newSecret)},
-		"TTL":    {peerlock.WithTTL(TTL), peerlock.WithTTL(5 * TTL), peerlock.WithTTL(500 * time.Millisecond)},
+		"secret": {
+			peerlock.WithSecret(oldSecret), peerlock.WithSecret(oldSecret, newSecret),
+			peerlock.WithSecret(newSecret, oldSecret), peerlock.WithSecret(newSecret),
+		},
+		"TTL": {peerlock.WithTTL(TTL), peerlock.WithTTL(5 * TTL), peerlock.WithTTL(500 * time.Millisecond)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			EachBackend(t, func(c *Cluster) {

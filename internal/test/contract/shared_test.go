@@ -37,7 +37,8 @@ func TestReadersShareAndWritersExclude(t *testing.T) {
 }
 
 func TestNeitherReadersNorWritersStarve(t *testing.T) {
-	for name, modes := range map[string][2]Mode{"a writer among readers": {Write, Read}, "a reader among writers": {Read, Write}} {
+	cases := map[string][2]Mode{"a writer among readers": {Write, Read}, "a reader among writers": {Read, Write}}
+	for name, modes := range cases {
 		t.Run(name, func(t *testing.T) {
 			EachBackend(t, func(c *Cluster) {
 				n := c.Found(3)

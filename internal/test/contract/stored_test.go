@@ -79,7 +79,8 @@ func TestVersion1StoresAreHonoured(t *testing.T) {
 		// Two of the three, each of which lists only itself. The rest is on disk.
 		a, b := c.Plan("a")[0].OnDisk(fixture(c.T, "v1", "a")), c.Plan("b")[0].OnDisk(fixture(c.T, "v1", "b"))
 		for _, n := range c.StartAll([]*Node{a, b}) {
-			if s := n.Status(); len(s.Members) != 3 || s.Replicas != 5 || s.VirtualNodes != 64 || s.VotesLoaded != 1 || s.Clients != 1 {
+			if s := n.Status(); len(s.Members) != 3 || s.Replicas != 5 || s.VirtualNodes != 64 ||
+				s.VotesLoaded != 1 || s.Clients != 1 {
 				c.Errorf("the status is %+v", s)
 			}
 		}
@@ -116,7 +117,9 @@ func inspect(c *Cluster, dir string) (format, named, wide int) {
 
 func TestAVersion1StoreIsMigratedWithItsVotes(t *testing.T) {
 	Simulate(t, peerlock.Lin, func(c *Cluster) {
-		n := c.StartAll([]*Node{c.Plan("a")[0].OnDisk(fixture(c.T, "v1", "a")), c.Plan("b")[0].OnDisk(fixture(c.T, "v1", "b"))})
+		n := c.StartAll([]*Node{
+			c.Plan("a")[0].OnDisk(fixture(c.T, "v1", "a")), c.Plan("b")[0].OnDisk(fixture(c.T, "v1", "b")),
+		})
 		c.Pass(TTL)
 		for _, member := range n {
 			member.Crash()
@@ -182,7 +185,9 @@ func TestRecordsThatCantBeReadAreRefusedAndLeftUntouched(t *testing.T) {
 			Must(t, err)
 			Must(t, errors.Join(s.Commit([]store.Record{k.change}), s.Close()))
 
-			err = refuse(t, dir, alone(dir, peerlock.WithElection(peerlock.ChangRoberts), peerlock.WithTransport(transport.NewNetwork().Host("a")))...)
+			network := transport.NewNetwork().Host("a")
+			opts := alone(dir, peerlock.WithElection(peerlock.ChangRoberts), peerlock.WithTransport(network))
+			err = refuse(t, dir, opts...)
 			if Says(t, err, k.text); k.want != nil {
 				Is(t, err, k.want)
 			}

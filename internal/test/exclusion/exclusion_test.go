@@ -36,27 +36,40 @@ func TestHistories(t *testing.T) {
 		want    error  // of the last event; all the others must pass
 		earlier string // the holder that the violation names
 	}{
-		"writers in turn":         {history: []event{write("a", big), release("a"), write("b", big+1)}},
-		"readers in any order":    {history: []event{read("a", 2), read("b", 1), read("c", 2)}},
-		"a writer after readers":  {history: []event{read("a", 2), read("b", 1), release("a"), release("b"), write("c", 3)}},
+		"writers in turn":      {history: []event{write("a", big), release("a"), write("b", big+1)}},
+		"readers in any order": {history: []event{read("a", 2), read("b", 1), read("c", 2)}},
+		"a writer after readers": {
+			history: []event{read("a", 2), read("b", 1), release("a"), release("b"), write("c", 3)},
+		},
 		"a reader after a writer": {history: []event{write("a", 1), release("a"), read("b", 2)}},
 		"in turn without tokens":  {checker: noTokens, history: []event{write("a", 0), release("a"), write("b", 0)}},
 		"an excused holder":       {checker: pausedA, history: []event{write("a", 1), write("b", 2), release("a")}},
 
-		"two writers":                {history: []event{write("a", 1), write("b", 2)}, want: ErrOverlap, earlier: "a"},
-		"one writer twice":           {history: []event{write("a", 1), write("a", 2)}, want: ErrOverlap, earlier: "a"},
-		"a reader during a writer":   {history: []event{write("a", 1), read("b", 2)}, want: ErrOverlap, earlier: "a"},
-		"a writer during one reader": {history: []event{read("a", 1), read("b", 2), release("a"), write("c", 3)}, want: ErrOverlap, earlier: "b"},
+		"two writers":              {history: []event{write("a", 1), write("b", 2)}, want: ErrOverlap, earlier: "a"},
+		"one writer twice":         {history: []event{write("a", 1), write("a", 2)}, want: ErrOverlap, earlier: "a"},
+		"a reader during a writer": {history: []event{write("a", 1), read("b", 2)}, want: ErrOverlap, earlier: "a"},
+		"a writer during one reader": {
+			history: []event{read("a", 1), read("b", 2), release("a"), write("c", 3)}, want: ErrOverlap, earlier: "b",
+		},
 		"two writers without tokens": {noTokens, []event{write("a", 0), write("b", 0)}, ErrOverlap, "a"},
 		"only one is excused":        {pausedA, []event{write("a", 1), write("b", 2), write("c", 3)}, ErrOverlap, "b"},
 
 		"a writer's token is zero":     {history: []event{write("a", 0)}, want: ErrToken},
 		"a reader's token is negative": {history: []event{read("a", -1)}, want: ErrToken},
-		"a token repeats":              {history: []event{write("a", 1), release("a"), write("b", 1)}, want: ErrToken, earlier: "a"},
-		"a token falls":                {history: []event{write("a", big+1), release("a"), write("b", big)}, want: ErrToken, earlier: "a"},
-		"a reader level with a writer": {history: []event{write("a", 2), release("a"), read("b", 2)}, want: ErrToken, earlier: "a"},
-		"a writer below a reader":      {history: []event{read("a", 3), read("b", 1), release("a"), release("b"), write("c", 2)}, want: ErrToken, earlier: "a"},
-		"no excuse covers a token":     {pausedA, []event{write("a", 2), write("b", 1)}, ErrToken, "a"},
+		"a token repeats": {
+			history: []event{write("a", 1), release("a"), write("b", 1)}, want: ErrToken, earlier: "a",
+		},
+		"a token falls": {
+			history: []event{write("a", big+1), release("a"), write("b", big)}, want: ErrToken, earlier: "a",
+		},
+		"a reader level with a writer": {
+			history: []event{write("a", 2), release("a"), read("b", 2)}, want: ErrToken, earlier: "a",
+		},
+		"a writer below a reader": {
+			history: []event{read("a", 3), read("b", 1), release("a"), release("b"), write("c", 2)},
+			want:    ErrToken, earlier: "a",
+		},
+		"no excuse covers a token": {pausedA, []event{write("a", 2), write("b", 1)}, ErrToken, "a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var err error

@@ -33,7 +33,8 @@ func (ca Pair) Issue(life time.Duration, usage ...x509.ExtKeyUsage) Pair {
 	check(t, err)
 	template := &x509.Certificate{
 		Subject: pkix.Name{CommonName: rand.Text()}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, ExtKeyUsage: usage,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(life), IsCA: ca.parsed == nil, BasicConstraintsValid: true,
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(life),
+		IsCA: ca.parsed == nil, BasicConstraintsValid: true,
 	}
 	if template.IsCA {
 		ca.parsed, ca.signer = template, key

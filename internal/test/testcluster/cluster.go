@@ -49,7 +49,9 @@ type Cluster struct {
 
 func newCluster(t *testing.T, a peerlock.Algorithm, net *Network, opts []peerlock.Option) *Cluster {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	c := &Cluster{T: t, Ctx: ctx, Algorithm: a, Net: net, steady: map[string][]peerlock.Option{}, fakeTime: net.Memory != nil}
+	c := &Cluster{
+		T: t, Ctx: ctx, Algorithm: a, Net: net, steady: map[string][]peerlock.Option{}, fakeTime: net.Memory != nil,
+	}
 	c.Opts = append([]peerlock.Option{peerlock.WithTTL(TTL), peerlock.WithVirtualNodes(virtualNodes)}, opts...)
 	t.Cleanup(func() {
 		cancel()

@@ -32,7 +32,8 @@ func runMember(encoded string) error {
 	for name, addr := range config.Listeners {
 		network.register(name, addr)
 	}
-	node, err := peerlock.New(peerlock.WithID(config.ID), peerlock.WithPeers(config.Peers...), peerlock.WithDataDir(config.Dir),
+	node, err := peerlock.New(
+		peerlock.WithID(config.ID), peerlock.WithPeers(config.Peers...), peerlock.WithDataDir(config.Dir),
 		peerlock.WithTTL(steadyTTL), peerlock.WithTransport(peerconfig.Fresh{Transport: network.Host(config.ID)}))
 	if err != nil {
 		return err

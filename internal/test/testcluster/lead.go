@@ -32,14 +32,18 @@ func (n *Node) StandFor(role string, windUp func()) *Campaign {
 	return n.campaign(peerlock.Label(n.c.Ctx, n.ID+"'s label"), n.Role(role).Lead, locks.Key(locks.Role, role), windUp)
 }
 
-func (n *Node) campaign(ctx context.Context, lead func(context.Context, func(context.Context, int64) error) error, name string, windUp func()) *Campaign {
+func (n *Node) campaign(
+	ctx context.Context, lead func(context.Context, func(context.Context, int64) error) error,
+	name string, windUp func(),
+) *Campaign {
 	ctx, cancel := context.WithCancel(ctx)
 	cp := &Campaign{Terms: make(chan Term, 100), Withdraw: cancel}
 	cp.Future = Spawn(n.c, func() (struct{}, error) {
 		return struct{}{}, lead(ctx, func(ctx context.Context, number int64) error {
 			n.audit(name, false, number, ctx.Err)
 			cp.Terms <- Term{ctx, number}
-			if <-ctx.Done(); windUp != nil {
+			<-ctx.Done()
+			if windUp != nil {
 				windUp()
 			}
 			return nil

@@ -51,7 +51,8 @@ func (l *Line) enqueue(way *lane, bytes int) time.Time {
 	if now := time.Now(); way.emptyAt.Before(now) {
 		way.emptyAt = now
 	}
-	if way.bytes += bytes; l.rate != 0 {
+	way.bytes += bytes
+	if l.rate != 0 {
 		way.emptyAt = way.emptyAt.Add(time.Duration(bytes) * time.Second / time.Duration(l.rate))
 	}
 	return way.emptyAt.Add(l.delay)

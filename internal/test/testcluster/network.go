@@ -26,7 +26,13 @@ type Network struct {
 }
 
 func newNetwork(memory *transport.Network) *Network {
-	return &Network{Memory: memory, names: map[string]string{}, isolated: map[string]bool{}, lines: map[string]*Line{}, cached: map[string]answer{}}
+	return &Network{
+		Memory:   memory,
+		names:    map[string]string{},
+		isolated: map[string]bool{},
+		lines:    map[string]*Line{},
+		cached:   map[string]answer{},
+	}
 }
 
 func (n *Network) locked(f func()) {

@@ -37,7 +37,8 @@ func (n *Node) Move(host string) *Node {
 
 // Wipe gives the node's next run a blank disk.
 func (n *Node) Wipe() *Node {
-	if n.Disk = new(Disk); n.c.fakeTime {
+	n.Disk = new(Disk)
+	if n.c.fakeTime {
 		n.Disk.Store = store.NewMemory()
 	} else {
 		n.Disk.Dir = n.c.TempDir()
@@ -88,7 +89,8 @@ func (n *Node) TryStart() (err error) {
 	if !c.fakeTime {
 		host = config.Fresh{Transport: host} // or it would wait out a steady TTL
 	}
-	if n.Process, err = testnet.Start(c.T, host, s, slices.Concat(own, c.Opts, c.steady[n.ID], n.opts)...); err == nil {
+	n.Process, err = testnet.Start(c.T, host, s, slices.Concat(own, c.Opts, c.steady[n.ID], n.opts)...)
+	if err == nil {
 		n.current.Store(n.Node)
 	}
 	return err

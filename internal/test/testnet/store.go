@@ -66,7 +66,8 @@ func (s *crashableStore) crash(stop func()) {
 	s.busy <- struct{}{}
 	defer func() { <-s.busy }()
 	stop()
-	if s.crashed = true; s.open {
+	s.crashed = true
+	if s.open {
 		_ = s.release() // a real crash reports nothing either
 	}
 }

@@ -39,7 +39,8 @@ func (o *Output) Await(t testing.TB, text string) (before string) {
 			ended = true
 		default:
 		}
-		if before, _, found = strings.Cut(o.String()[o.read:], text); ended && !found {
+		before, _, found = strings.Cut(o.String()[o.read:], text)
+		if ended && !found {
 			t.Fatalf("the process ended without writing %q", text)
 		}
 		return found

@@ -39,7 +39,9 @@ func RoleEnv(name string) []string {
 // Self returns a command that runs this executable in the named role.
 func Self(role string, args ...string) *exec.Cmd {
 	self, err := os.Executable()
-	return &exec.Cmd{Path: self, Args: append([]string{self}, args...), Env: append(os.Environ(), RoleEnv(role)...), Err: err}
+	return &exec.Cmd{
+		Path: self, Args: append([]string{self}, args...), Env: append(os.Environ(), RoleEnv(role)...), Err: err,
+	}
 }
 
 // A Process is a child of a test.

@@ -80,7 +80,8 @@ func (f *family) signal(sig syscall.Signal) (found, refused bool) {
 func (f *family) freeze() {
 	for range 10 {
 		before := len(f.known)
-		if f.signal(syscall.SIGSTOP); len(f.known) == before {
+		f.signal(syscall.SIGSTOP)
+		if len(f.known) == before {
 			return
 		}
 	}

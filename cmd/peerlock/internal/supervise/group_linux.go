@@ -15,7 +15,8 @@ func tether(group int) error {
 		return err
 	}
 	for _, fd := range ends {
-		for _, set := range [][2]int{{unix.F_SETOWN, -group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+		settings := [][2]int{{unix.F_SETOWN, -group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}}
+		for _, set := range settings {
 			if _, err := unix.FcntlInt(uintptr(fd), set[0], set[1]); err != nil {
 				return err
 			}

@@ -56,7 +56,8 @@ func forkAndRaise(sig syscall.Signal, handler *sigaction) int {
 	_, _, _ = syscall.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0, 0) // SIGQUIT would dump core
 	_ = setAction(sig, handler, nil)
 	var none uint64 // a blocked signal would pass for an ignored one
-	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_SETMASK, uintptr(unsafe.Pointer(&none)), 0, maskSize, 0, 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_RT_SIGPROCMASK,
+		unix.SIG_SETMASK, uintptr(unsafe.Pointer(&none)), 0, maskSize, 0, 0)
 	pid, _, _ = syscall.RawSyscall(unix.SYS_GETPID, 0, 0, 0)
 	_, _, errno = syscall.RawSyscall(unix.SYS_KILL, pid, uintptr(sig), 0)
 	_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, uintptr(errno), 0, 0)
@@ -66,6 +67,7 @@ func forkAndRaise(sig syscall.Signal, handler *sigaction) int {
 //go:nosplit
 //go:norace
 func setAction(sig syscall.Signal, action, old *sigaction) syscall.Errno {
-	_, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(old)), maskSize, 0, 0)
+	_, _, errno := syscall.RawSyscall6(unix.SYS_RT_SIGACTION,
+		uintptr(sig), uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(old)), maskSize, 0, 0)
 	return errno
 }

@@ -57,7 +57,8 @@ func runInJob(ctx context.Context, grace time.Duration, onLinger func(string), c
 	}
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-	if _, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
+	if _, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
 		return exit, err
 	}
 	if err := cmd.Start(); err != nil {
@@ -77,7 +78,8 @@ func runInJob(ctx context.Context, grace time.Duration, onLinger func(string), c
 	// The job may go on counting the command itself for a moment.
 	for end := time.Now().Add(max(grace, lingerPoll)); jobSize(job) > 0; time.Sleep(lingerPoll) {
 		if time.Now().After(end) {
-			if exit.Killed = describeJob(job); exit.Status == 0 {
+			exit.Killed = describeJob(job)
+			if exit.Status == 0 {
 				exit.Signal = syscall.SIGKILL
 			}
 			break
@@ -87,7 +89,8 @@ func runInJob(ctx context.Context, grace time.Duration, onLinger func(string), c
 }
 
 func enterJob(job windows.Handle, pid int) error {
-	process, err := windows.OpenProcess(windows.PROCESS_SET_QUOTA|windows.PROCESS_TERMINATE|windows.PROCESS_SUSPEND_RESUME, false, uint32(pid))
+	const access = windows.PROCESS_SET_QUOTA | windows.PROCESS_TERMINATE | windows.PROCESS_SUSPEND_RESUME
+	process, err := windows.OpenProcess(access, false, uint32(pid))
 	if err != nil {
 		return err
 	}
@@ -107,7 +110,8 @@ func jobSize(job windows.Handle) uint32 {
 		_               [4]int64
 		_, _, active, _ uint32
 	}
-	_ = windows.QueryInformationJobObject(job, windows.JobObjectBasicAccountingInformation, uintptr(unsafe.Pointer(&counts)), uint32(unsafe.Sizeof(counts)), nil)
+	_ = windows.QueryInformationJobObject(job, windows.JobObjectBasicAccountingInformation,
+		uintptr(unsafe.Pointer(&counts)), uint32(unsafe.Sizeof(counts)), nil)
 	return counts.active
 }
 

@@ -29,7 +29,8 @@ func (s *supervisor) linger(cmd Command) (left string) {
 		case <-s.children:
 		case <-poll:
 		case sig := <-s.signals:
-			if s.forward(sig.(syscall.Signal)); s.stoppedBy != 0 && hurried == nil {
+			s.forward(sig.(syscall.Signal))
+			if s.stoppedBy != 0 && hurried == nil {
 				hurried = time.After(hurriedGrace)
 			}
 		case <-notice:

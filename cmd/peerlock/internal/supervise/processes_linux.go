@@ -35,7 +35,8 @@ func parseStat(pid int, stat string) (p process, ok bool) {
 	if open < 0 || end < open || len(fields) <= start {
 		return p, false
 	}
-	p = process{pid: pid, name: stat[open+1 : end], start: fields[start], zombie: fields[state] == "Z" && fields[threads] == "1"}
+	zombie := fields[state] == "Z" && fields[threads] == "1"
+	p = process{pid: pid, name: stat[open+1 : end], start: fields[start], zombie: zombie}
 	p.parent, _ = strconv.Atoi(fields[parent])
 	p.group, _ = strconv.Atoi(fields[group])
 	p.session, _ = strconv.Atoi(fields[session])
@@ -44,7 +45,8 @@ func parseStat(pid int, stat string) (p process, ok bool) {
 
 // children lists the children of this process.
 func children() (pids []int) {
-	if err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil); errors.Is(err, unix.ECHILD) {
+	err := unix.Waitid(unix.P_ALL, 0, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	if errors.Is(err, unix.ECHILD) {
 		return nil // the usual case, which needs no list
 	}
 	for _, p := range processes() {

@@ -32,7 +32,8 @@ func TestMain(m *testing.M) {
 		} else if isHelper {
 			return
 		}
-		cmd := Command{Path: os.Args[2], Args: os.Args[2:], Env: os.Environ(), OnNoSuspend: func() { fmt.Fprintln(os.Stderr, "not now") }}
+		refuse := func() { fmt.Fprintln(os.Stderr, "not now") }
+		cmd := Command{Path: os.Args[2], Args: os.Args[2:], Env: os.Environ(), OnNoSuspend: refuse}
 		exit, err := Run(cmd, remoteGuard{os.Args[1]})
 		fmt.Printf("status %d, signal %d, error %v\n", exit.Status, exit.Signal, err)
 	})
@@ -140,7 +141,9 @@ func TestNothingRunsWithoutAPermit(t *testing.T) {
 	}{
 		"refused":     {(*run).revoke, Exit{Status: helperFailed}, nil},
 		"interrupted": {func(r *run) { r.Signal(syscall.SIGTERM) }, Exit{Signal: syscall.SIGTERM}, nil},
-		"keeper dies": {func(r *run) { must(r.t, syscall.Kill(r.keeper, syscall.SIGKILL)) }, Exit{}, ErrKeeperDiedWaiting},
+		"keeper dies": {
+			func(r *run) { must(r.t, syscall.Kill(r.keeper, syscall.SIGKILL)) }, Exit{}, ErrKeeperDiedWaiting,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := shell(t, "echo ran")
@@ -160,7 +163,8 @@ func TestAWaitIsNotSuspended(t *testing.T) {
 }
 
 func TestSignalsAreForwarded(t *testing.T) {
-	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH} {
+	signals := []syscall.Signal{syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH}
+	for _, sig := range signals {
 		r := shell(t, fmt.Sprintf(`trap 'exit 7' %d; sleep 600 & echo ready; while :; do wait; done`, sig)).permit()
 		r.Stdout.Await(t, "ready")
 		r.Signal(sig)
@@ -220,7 +224,8 @@ func TestACommandThatCannotStartIsReported(t *testing.T) {
 }
 
 func TestAHelperRefusesToBeStartedByHand(t *testing.T) {
-	for _, args := range [][]string{{keeperArg}, {gateArg}, {keeperArg, "x", "y"}, {gateArg, "x", "", "/bin/sh", "sh"}} {
+	misuses := [][]string{{keeperArg}, {gateArg}, {keeperArg, "x", "y"}, {gateArg, "x", "", "/bin/sh", "sh"}}
+	for _, args := range misuses {
 		testproc.Start(t, testproc.Self("supervisor", args...)).Stderr.Await(t, ErrNotFromRun.Error())
 	}
 }

@@ -77,7 +77,10 @@ func Run(cmd Command, guard Guard) (Exit, error) {
 	}
 	defer gate.Close()
 	signal.Ignore(syscall.SIGPIPE) // nobody has to read standard error
-	for _, sig := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGTSTP} {
+	for _, sig := range []syscall.Signal{
+		syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1,
+		syscall.SIGUSR2, syscall.SIGALRM, syscall.SIGWINCH, syscall.SIGTSTP,
+	} {
 		if !slices.Contains(ignored, sig) {
 			signal.Notify(s.signals, sig)
 		}
@@ -105,7 +108,9 @@ func ignoredSignals() (ignored []syscall.Signal) {
 			ignored = append(ignored, sig)
 		}
 	}
-	for _, sig := range []syscall.Signal{syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM} {
+	for _, sig := range []syscall.Signal{
+		syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGALRM,
+	} {
 		if restoreIgnored(sig) {
 			ignored = append(ignored, sig)
 		}
@@ -116,7 +121,9 @@ func ignoredSignals() (ignored []syscall.Signal) {
 // start runs this executable as a helper, with the numbers of pipes as its first arguments,
 // and closes those here. They keep their numbers, because fixed ones could be the user's.
 // It avoids os/exec, since reap must be the only caller of wait.
-func (s *supervisor) start(helper string, pipes []*os.File, args, env []string, attr syscall.SysProcAttr) (child, error) {
+func (s *supervisor) start(
+	helper string, pipes []*os.File, args, env []string, attr syscall.SysProcAttr,
+) (child, error) {
 	argv := []string{os.Args[0], helper}
 	for _, pipe := range pipes {
 		defer pipe.Close()
@@ -125,7 +132,8 @@ func (s *supervisor) start(helper string, pipes []*os.File, args, env []string, 
 		}
 		argv = append(argv, fmt.Sprint(pipe.Fd()))
 	}
-	pid, err := syscall.ForkExec(s.self, append(argv, args...), &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: &attr})
+	process := &syscall.ProcAttr{Env: env, Files: []uintptr{0, 1, 2}, Sys: &attr}
+	pid, err := syscall.ForkExec(s.self, append(argv, args...), process)
 	if err != nil {
 		return child{}, fmt.Errorf("can't start %s: %w", s.self, err)
 	}
@@ -142,7 +150,8 @@ func (s *supervisor) startGate(cmd Command, ignored []syscall.Signal) (*os.File,
 	for _, sig := range ignored {
 		numbers += strconv.Itoa(int(sig)) + " "
 	}
-	s.command, err = s.start(gateArg, []*os.File{r}, append([]string{numbers, cmd.Path}, cmd.Args...), cmd.Env, syscall.SysProcAttr{Setpgid: true})
+	args := append([]string{numbers, cmd.Path}, cmd.Args...)
+	s.command, err = s.start(gateArg, []*os.File{r}, args, cmd.Env, syscall.SysProcAttr{Setpgid: true})
 	s.family.Group = s.command.pid
 	return w, err
 }
@@ -159,7 +168,8 @@ func (s *supervisor) startKeeper(guard Guard) (<-chan []byte, error) {
 		return nil, err
 	}
 	s.toKeeper, s.orders = toKeeper, gob.NewEncoder(toKeeper)
-	if s.keeper, err = s.start(keeperArg, []*os.File{in, out}, nil, os.Environ(), syscall.SysProcAttr{Setsid: true}); err != nil {
+	s.keeper, err = s.start(keeperArg, []*os.File{in, out}, nil, os.Environ(), syscall.SysProcAttr{Setsid: true})
+	if err != nil {
 		return nil, err
 	}
 	s.family.Strangers = append(s.family.Strangers, s.keeper.pid)
@@ -180,7 +190,8 @@ func (s *supervisor) awaitPermit(permits <-chan []byte, onNoSuspend func()) ([]b
 			if len(permit) > 0 {
 				return permit, Exit{}, nil
 			}
-			if s.dismissKeeper(nil); s.keeper.status.Signaled() {
+			s.dismissKeeper(nil)
+			if s.keeper.status.Signaled() {
 				return nil, Exit{}, ErrKeeperDiedWaiting
 			}
 			return nil, Exit{Status: s.keeper.status.ExitStatus()}, nil
@@ -228,7 +239,8 @@ func (s *supervisor) supervise(cmd Command) (Exit, error) {
 	if exit.Killed == "" {
 		_ = s.orders.Encode(outcome{Succeeded: exit == Exit{}}) // the keeper may be dead
 	}
-	if s.dismissKeeper(nil); abandoned || s.keeper.status.Signaled() {
+	s.dismissKeeper(nil)
+	if abandoned || s.keeper.status.Signaled() {
 		s.family.kill(orphanTimeout, s.reap)
 	}
 	switch {
@@ -250,7 +262,8 @@ func (s *supervisor) forward(sig syscall.Signal) {
 	case syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM:
 		s.stoppedBy = sig
 	}
-	if s.signalGroup(sig); sig == syscall.SIGTERM || sig == syscall.SIGHUP {
+	s.signalGroup(sig)
+	if sig == syscall.SIGTERM || sig == syscall.SIGHUP {
 		s.signalGroup(syscall.SIGCONT) // a stopped command handles no signal
 	}
 }
