@@ -30,7 +30,8 @@ func (p *process) Start() {
 	self := []int{p.Self()}
 	outranked := false
 	for higher := p.Self() + 1; higher < p.Size(); higher++ {
-		outranked = p.Send(higher, alg.Message{Kind: alg.Election, Candidates: self}) || outranked
+		alive := p.Send(higher, alg.Message{Kind: alg.Election, Candidates: self})
+		outranked = outranked || alive
 	}
 	if outranked {
 		return

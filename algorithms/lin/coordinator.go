@@ -74,17 +74,27 @@ func (c *coordinator) serve(name string) {
 	if q == nil {
 		return
 	}
+	c.vote(name, q)
+	if len(q.Waiters) > 0 {
+		c.inquire(q)
+		q.Probe(c.host)
+	}
+}
+
+// vote admits waiters for as long as no vote, remembered or recovered, conflicts with the next.
+func (c *coordinator) vote(name string, q *alg.Queue) {
 	for r, ok := q.Next(); ok && c.blocked.Get(name) == 0; r, ok = q.Next() {
 		if c.loading || !c.ledger.Recorded(name, r.Stamp.Session) {
 			*c.unstored.Add(name) = name
-			break
+			return
 		}
 		q.Admit()
 		c.host.Send(r.Stamp.Session, alg.Message{Kind: alg.Grant, Request: r})
 	}
-	if len(q.Waiters) == 0 {
-		return
-	}
+}
+
+// inquire asks, once, for each vote that a younger request keeps from the oldest waiter.
+func (c *coordinator) inquire(q *alg.Queue) {
 	oldest := q.Waiters[0].Request
 	for i := range q.Holders {
 		if h := &q.Holders[i]; !h.Inquired && h.Conflicts(oldest) && oldest.Stamp.Before(h.Stamp) {
@@ -92,5 +102,4 @@ func (c *coordinator) serve(name string) {
 			c.host.Send(h.Stamp.Session, alg.Message{Kind: alg.Inquire, Request: h.Request})
 		}
 	}
-	q.Probe(c.host)
 }

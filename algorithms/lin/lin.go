@@ -19,7 +19,8 @@ func seats(c alg.Cluster) []alg.Seat {
 	if len(voters) > c.Replicas {
 		unable := func(v alg.Peer) bool { return v.Session == 0 || v.StoreFailing }
 		voters = slices.DeleteFunc(slices.Clone(voters), unable)
-		if steady := slices.DeleteFunc(slices.Clone(voters), func(v alg.Peer) bool { return v.Flapping }); len(steady) >= c.Replicas {
+		steady := slices.DeleteFunc(slices.Clone(voters), func(v alg.Peer) bool { return v.Flapping })
+		if len(steady) >= c.Replicas {
 			voters = steady
 		}
 	}

@@ -61,14 +61,16 @@ func (q *requester) onInquire(from alg.Session, r alg.Request) {
 // take a request that has not won to have no vote, so it gives theirs up.
 func (q *requester) redeclare(next *alg.Roster) {
 	restarted := changed(q.roster, next)
-	if q.roster = next; restarted == 0 {
+	q.roster = next
+	if restarted == 0 {
 		return
 	}
 	for a := range q.attempts.All() {
 		a.votes &^= restarted
 	}
 	q.env.Defer(q.attempts.Walk(func(a *attempt) {
-		// One that has restarted once more is told by a later walk, and only by that.
+		// A coordinator that has restarted yet again is left to the walk that its restart began, or
+		// it would hear of the request twice.
 		q.declare(a, a.asked&restarted&^changed(next, q.roster))
 	}))
 }

@@ -11,9 +11,9 @@ import (
 // A recovery is a coordinator's votes from before a restart. Each blocks its name until
 // its session has declared what it holds, or has died.
 type recovery struct {
-	loading   bool // so it is not yet known which names are free
+	loading   bool // the votes are still being read, so it is not yet known which names are free
 	recovered map[alg.Session][]string
-	blocked   compact.Map[string, int] // how many of those each name has
+	blocked   compact.Map[string, int] // how many recovered votes each name has
 }
 
 func (c *coordinator) recoverVotes(roster *alg.Roster) {
@@ -26,7 +26,8 @@ func (c *coordinator) recoverVotes(roster *alg.Roster) {
 		}
 	})
 	c.host.Defer(func() bool {
-		if c.loading = load(); !c.loading {
+		c.loading = load()
+		if !c.loading {
 			c.Stored()
 		}
 		return c.loading

@@ -81,12 +81,7 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	s := m.names.Get(r.Name)
 	switch {
 	case msg.Kind == alg.Ask:
-		if !m.answer(s, r) && len(s.deferred) < alg.MaxRequests {
-			s.deferred = append(s.deferred, r)
-			if r.Try {
-				m.env.Probe(m.env.Self(), r)
-			}
-		}
+		m.onRequest(s, r)
 	case s == nil: // about a request that has ended
 	case msg.Kind == alg.OK:
 		if i := s.find(r); i >= 0 {
@@ -97,6 +92,18 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	}
 }
 
+// onRequest answers r or defers it. The state is nil if this session has no interest in the name.
+func (m *mutex) onRequest(s *state, r alg.Request) {
+	answered := m.answer(s, r)
+	if answered || len(s.deferred) >= alg.MaxRequests {
+		return
+	}
+	s.deferred = append(s.deferred, r)
+	if r.Try {
+		m.env.Probe(m.env.Self(), r)
+	}
+}
+
 func (m *mutex) Update(next *alg.Roster) {
 	var died []alg.Session
 	for _, p := range m.roster.Peers {
@@ -104,7 +111,8 @@ func (m *mutex) Update(next *alg.Roster) {
 			died = append(died, p.Session)
 		}
 	}
-	if m.roster = next; died == nil {
+	m.roster = next
+	if died == nil {
 		return
 	}
 	dead := func(p alg.Session) bool { return slices.Contains(died, p) }
@@ -133,7 +141,8 @@ func (m *mutex) excuse(a *attempt, done func(alg.Session) bool) {
 	if len(a.awaited) == 0 {
 		return
 	}
-	if a.awaited = slices.DeleteFunc(a.awaited, done); len(a.awaited) == 0 {
+	a.awaited = slices.DeleteFunc(a.awaited, done)
+	if len(a.awaited) == 0 {
 		m.env.Enter(a.Request)
 	}
 }

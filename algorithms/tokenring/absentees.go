@@ -33,8 +33,8 @@ func (m *mutex) drain(s *station, r alg.Request) bool {
 	free := true
 	for _, h := range s.token.Holders {
 		if h.Conflicts(r) {
-			free = false
-			if h.Name = s.name; s.drainingFor != r.Stamp {
+			free, h.Name = false, s.name
+			if s.drainingFor != r.Stamp {
 				m.send(h.Stamp.Session, alg.Drain, h)
 			}
 		}

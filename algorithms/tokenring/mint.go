@@ -4,9 +4,9 @@ import alg "github.com/peerlock/peerlock/algorithms"
 
 // A mint is the owner's record of a name's token. Laps begin and end here.
 type mint struct {
-	minted  bool          // the token exists
-	wanted  bool          // someone has asked for it during this lap
-	retired []alg.Request // its list of holders, while it does not exist
+	minted   bool          // the token exists
+	demanded bool          // someone has asked for it during this lap
+	retired  []alg.Request // its list of holders, while it does not exist
 }
 
 // summon makes sure that the token will come by. A member that used it on its
@@ -23,7 +23,7 @@ func (m *mutex) onDemand(s *station) {
 	if m.roster.Owner(s.name) != m.env.Self() {
 		return
 	}
-	s.wanted = true
+	s.demanded = true
 	if !s.minted {
 		t := alg.Token{Holders: s.retired}
 		s.minted, s.retired = true, nil
@@ -31,12 +31,5 @@ func (m *mutex) onDemand(s *station) {
 	}
 }
 
-// nextLap starts another lap, or retires the token after an idle one.
-func (s *station) nextLap(t *alg.Token) bool {
-	if !t.Used && !s.wanted && len(s.waiting) == 0 {
-		s.minted, s.retired = false, t.Holders
-		return false
-	}
-	t.Used, s.wanted = false, false
-	return true
-}
+// idleLap reports whether nobody has wanted the token since it last left its owner, who then retires it.
+func (s *station) idleLap(t alg.Token) bool { return !t.Used && !s.demanded && len(s.waiting) == 0 }

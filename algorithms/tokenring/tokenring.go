@@ -64,7 +64,8 @@ func (m *mutex) Release(r alg.Request) {
 		m.use(s)
 		return
 	}
-	if s.holding = slices.DeleteFunc(s.holding, r.Same); len(s.holding) > 0 {
+	s.holding = slices.DeleteFunc(s.holding, r.Same)
+	if len(s.holding) > 0 {
 		return
 	}
 	m.answerDrains(s)
@@ -72,7 +73,7 @@ func (m *mutex) Release(r alg.Request) {
 		s.inside = false
 		m.pass(s)
 	} else {
-		m.summon(s) // to come off its list
+		m.summon(s) // so that the token's list stops naming this member
 	}
 }
 
@@ -105,8 +106,12 @@ func (m *mutex) arrive(s *station, t alg.Token) {
 	if len(s.holding) == 0 {
 		t.Holders = delist(t.Holders, m.env.Self())
 	}
-	if m.roster.Owner(s.name) == m.env.Self() && !s.nextLap(&t) {
-		return
+	if m.roster.Owner(s.name) == m.env.Self() {
+		if s.idleLap(t) {
+			s.minted, s.retired = false, t.Holders
+			return
+		}
+		t.Used, s.demanded = false, false
 	}
 	s.token = &t
 	m.use(s)
@@ -121,7 +126,7 @@ func (m *mutex) use(s *station) {
 	for turn := 0; len(s.waiting) > 0 && (turn == 0 || s.waiting[0].Shared); turn++ {
 		r := s.waiting[0]
 		s.token.Used, s.due = true, true
-		if !m.drain(s, r) {
+		if free := m.drain(s, r); !free {
 			return
 		}
 		s.waiting, s.holding = s.waiting[1:], append(s.holding, r)
@@ -178,8 +183,11 @@ func (m *mutex) station(name string) *station {
 	return s
 }
 
+// tidy forgets a station that has no request to remember, and no token to pass, await or retire.
 func (m *mutex) tidy(s *station) {
-	if len(s.waiting)+len(s.holding)+len(s.watchers)+len(s.retired) == 0 && s.token == nil && !s.due && !s.minted {
+	requests := len(s.waiting) + len(s.holding) + len(s.watchers) + len(s.retired)
+	circulating := s.token != nil || s.due || s.minted
+	if requests == 0 && !circulating {
 		m.names.Delete(s.name)
 	}
 }

@@ -77,7 +77,9 @@ type wait struct {
 	held  [][]locks.Stake // by the call itself, and then by each hold that it is under
 	since peer.Time       // when those last changed
 
-	sync         int64 // of the directory, begun when a reader's place in the queue came to matter
+	// A reader waits for other readers only if it is behind a writer. That is looked into once the
+	// directory's sync with this serial has shown that every member has the reader's request.
+	sync         int64
 	behindWriter bool
 
 	serial    int64
@@ -122,7 +124,10 @@ func New(cfg Config) *Detector {
 }
 
 func valid(key string, e *Edge) bool {
-	return len(key) <= locks.MaxKey && (e == nil || len(e.Node) <= view.MaxID && len(e.Wants.Name) <= locks.MaxName && key == e.Holds.Key())
+	if len(key) > locks.MaxKey {
+		return false
+	}
+	return e == nil || len(e.Node) <= view.MaxID && len(e.Wants.Name) <= locks.MaxName && key == e.Holds.Key()
 }
 
 // Certain returns an error if a call could only wait for the holds that it is made under. It needs all of wants.
@@ -130,11 +135,12 @@ func (d *Detector) Certain(wants []locks.Stake, under []Hold) error {
 	if len(under) == 0 || d.closed {
 		return nil
 	}
+	byName := func(s locks.Stake, name string) int { return cmp.Compare(s.Name, name) }
 	for _, want := range wants {
 		var edges []entry
 		for _, h := range under {
 			held := h.Stakes()
-			i, found := slices.BinarySearchFunc(held, want.Name, func(s locks.Stake, name string) int { return cmp.Compare(s.Name, name) })
+			i, found := slices.BinarySearchFunc(held, want.Name, byName)
 			if found && held[i].Kind == want.Kind {
 				edges = append(edges, entry{Value: &Edge{Node: d.cfg.ID, Holds: held[i], Wants: want}})
 			}
@@ -198,7 +204,8 @@ func (d *Detector) Work(budget int) int {
 	if d.graph == nil {
 		return budget
 	}
-	if budget = d.graph.search(budget); len(d.graph.suspects) == 0 {
+	budget = d.graph.search(budget)
+	if len(d.graph.suspects) == 0 {
 		d.conclude()
 	}
 	return budget
@@ -224,9 +231,14 @@ func (d *Detector) refresh(w *wait) (waiting bool) {
 	return waiting
 }
 
+// unchanged reports whether the call wants and holds what it did. A hold has all its stakes or none,
+// so their number tells.
 func (w *wait) unchanged(want locks.Stake, own []locks.Stake) bool {
-	return w.held != nil && want == w.want && slices.Equal(own, w.held[0]) &&
-		slices.EqualFunc(w.under, w.held[1:], func(h Hold, held []locks.Stake) bool { return len(h.Stakes()) == len(held) })
+	if w.held == nil || want != w.want || !slices.Equal(own, w.held[0]) {
+		return false
+	}
+	same := func(h Hold, held []locks.Stake) bool { return len(h.Stakes()) == len(held) }
+	return slices.EqualFunc(w.under, w.held[1:], same)
 }
 
 // size returns how many edges it has to publish.
@@ -237,18 +249,27 @@ func (w *wait) size() (edges int) {
 	return edges
 }
 
+// review brings a wait up to date, and publishes it once it has lasted.
 func (d *Detector) review(w *wait) {
-	if !d.refresh(w) {
+	if waiting := d.refresh(w); !waiting {
 		d.waits.Delete(w)
 		return
 	}
-	if w.want.Shared && !w.behindWriter && d.readersWait(w.want.Key()) && d.delivered(w) && w.BehindWriter() {
-		d.withdraw(w)
-		w.behindWriter = true
+	if w.want.Shared && !w.behindWriter && d.readersWait(w.want.Key()) {
+		d.lookForWriter(w)
 	}
-	if size := w.size(); len(w.edges) == 0 && w.want != (locks.Stake{}) && size > 0 && size <= d.dir.Room() && d.cfg.Now() >= w.since+Patience {
+	if d.dueToPublish(w) {
 		d.publish(w)
 	}
+}
+
+// dueToPublish reports whether a wait has lasted, and has edges that are not yet published and would fit.
+func (d *Detector) dueToPublish(w *wait) bool {
+	if len(w.edges) > 0 || w.want == (locks.Stake{}) || d.cfg.Now() < w.since+Patience {
+		return false
+	}
+	size := w.size()
+	return size > 0 && size <= d.dir.Room()
 }
 
 // readersWait reports whether some reader of a name is itself waiting. Only then does it matter
@@ -262,13 +283,20 @@ func (d *Detector) readersWait(key string) bool {
 	return false
 }
 
-// delivered reports whether every member has had a reader's request, and answered it if it could.
-// Until then the reader may only be slow, and ahead of the writer.
-func (d *Detector) delivered(w *wait) bool {
+// lookForWriter finds out whether a reader is behind a writer. It first waits until every member has had
+// the reader's request, and answered it if it could. Until then the reader may only be slow, and ahead
+// of the writer.
+func (d *Detector) lookForWriter(w *wait) {
 	if w.sync == 0 {
 		w.sync = d.dir.Sync()
 	}
-	return d.dir.Synced(w.sync)
+	if !d.dir.Synced(w.sync) {
+		return
+	}
+	if behind := w.BehindWriter(); behind {
+		d.withdraw(w) // so that its edges are published again, and say so
+		w.behindWriter = true
+	}
 }
 
 func (d *Detector) publish(w *wait) {
@@ -298,7 +326,8 @@ func (d *Detector) withdraw(w *wait) {
 
 // changed chases an edge at once, so that a long cycle does not take a tick for each.
 func (d *Detector) changed(e entry, there bool) {
-	if d.dirty = true; there {
+	d.dirty = true
+	if there {
 		d.dir.Follow(e.Value.Wants.Key())
 	}
 }
@@ -340,13 +369,15 @@ func (d *Detector) conclude() {
 	for _, e := range g.edges {
 		visible[e.ID] = true
 	}
+	gone := func(e entry) bool { return !visible[e.ID] }
 	for _, c := range g.cycles {
 		own := d.published.Get(c.victim.serial)
 		if c.victim.session != d.self || own == nil {
 			continue
 		}
 		w := *own
-		if victims[w] = true; w.suspicion == nil || slices.ContainsFunc(w.suspicion.edges, func(e entry) bool { return !visible[e.ID] }) {
+		victims[w] = true
+		if w.suspicion == nil || slices.ContainsFunc(w.suspicion.edges, gone) {
 			d.suspect(w, c.edges)
 		}
 	}
@@ -386,16 +417,27 @@ func (d *Detector) query(s *suspicion) {
 // stands looks at the call itself, which may have changed since the last tick.
 func (d *Detector) stands(e *Edge) bool {
 	w := d.published.Get(e.Serial)
-	return w != nil && d.refresh(*w) && (*w).serial == e.Serial
+	if w == nil {
+		return false
+	}
+	d.refresh(*w) // which takes the serial away if the wait has ended or changed
+	return (*w).serial == e.Serial
 }
 
+// confirmed takes a publisher's word that an edge stands. After the last, the victim fails, unless its
+// own wait has changed meanwhile.
 func (d *Detector) confirmed(id directory.ID, serial int64) {
 	found := d.suspicions.Get(serial)
 	if found == nil {
 		return
 	}
 	s := *found
-	if delete(s.unconfirmed, id); len(s.unconfirmed) == 0 && d.refresh(s.victim) && s.victim.suspicion == s {
+	delete(s.unconfirmed, id)
+	if len(s.unconfirmed) > 0 {
+		return
+	}
+	d.refresh(s.victim)
+	if s.victim.suspicion == s {
 		d.withdraw(s.victim)
 		s.victim.Fail(spell(s.edges))
 	}

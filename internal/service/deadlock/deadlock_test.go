@@ -41,7 +41,9 @@ func newCrowd() *crowd {
 	}
 	c := &crowd{under: []Hold{names}}
 	c.Detector = New(Config{
-		Now: func() peer.Time { return c.now }, Clock: func() int64 { return 1 }, Send: func(alg.Session, *Message) { c.sent++ },
+		Now:   func() peer.Time { return c.now },
+		Clock: func() int64 { return 1 },
+		Send:  func(alg.Session, *Message) { c.sent++ },
 	})
 	c.Install(&view.View{Members: []view.Member{{Store: 1}}, Sessions: []view.Session{{ID: 1, Store: 1}, {ID: 2}}}, 2)
 	return c

@@ -53,8 +53,9 @@ type need struct {
 // obstacles returns some of the edges whose holds together keep a wait from being granted, or nil if
 // they all leave room for it. Those edges must be under the name that it wants.
 //
-// A semaphore's waiter needs the turnstile, and then anyone's permits, so only enough weight is an obstacle. A hold
-// counts once, however many wait under it, and not at all if it named a larger size, since its permits may be others.
+// A semaphore's waiter needs the turnstile, and then anyone's permits, so only enough weight is an
+// obstacle. A hold counts once, however many wait under it, and not at all if it named a larger size,
+// since its permits may be others.
 func (n need) obstacles(edges []entry, counts func(entry) bool) (found []entry) {
 	want, counted := n.Stake, make(map[int64]bool)
 	for _, e := range edges {
@@ -70,7 +71,8 @@ func (n need) obstacles(edges []entry, counts func(entry) bool) (found []entry) 
 			}
 		case hold.Size <= want.Size && !counted[hold.Token]:
 			found, counted[hold.Token] = append(found, e), true
-			if want.Weight += hold.Weight; want.Weight > want.Size {
+			want.Weight += hold.Weight
+			if want.Weight > want.Size {
 				return found
 			}
 		}
@@ -106,7 +108,10 @@ type graph struct {
 }
 
 func newGraph(edges []entry) *graph {
-	g := &graph{edges: edges, byName: make(map[string][]entry), waits: make(map[rank]*Edge), holds: make(map[rank][]string), spared: make(set)}
+	g := &graph{
+		edges: edges, byName: make(map[string][]entry),
+		waits: make(map[rank]*Edge), holds: make(map[rank][]string), spared: make(set),
+	}
 	for _, e := range edges {
 		r := rankOf(e)
 		g.byName[e.Key], g.waits[r], g.holds[r] = append(g.byName[e.Key], e), e.Value, append(g.holds[r], e.Key)
@@ -165,7 +170,8 @@ func (g *graph) reduce(waits []rank) (stuck set, cost int) {
 	lines, waiting, due := make(map[string]*line), make(map[need][]rank), []*line(nil)
 	for _, r := range waits {
 		n := g.need(r)
-		if stuck[r], waiting[n] = true, append(waiting[n], r); len(waiting[n]) > 1 {
+		stuck[r], waiting[n] = true, append(waiting[n], r)
+		if len(waiting[n]) > 1 {
 			continue
 		}
 		key := n.Key()
@@ -189,7 +195,8 @@ func (g *graph) reduce(waits []rank) (stuck set, cost int) {
 	}
 	for i := 0; i < len(due); i++ {
 		l := due[i]
-		for l.due = false; len(l.holders) > 0 && !counts(l.holders[0]); {
+		l.due = false
+		for len(l.holders) > 0 && !counts(l.holders[0]) {
 			l.holders = l.holders[1:]
 		}
 		l.needs = slices.DeleteFunc(l.needs, func(n need) bool {
@@ -205,7 +212,8 @@ func (g *graph) reduce(waits []rank) (stuck set, cost int) {
 	return stuck, cost
 }
 
-// proof begins with the victim's own edge. The others are not stuck without it, so it has one.
+// proof returns edges that together keep a victim waiting. They begin with one of the victim's own. It
+// has one among them, since the other waits are not stuck without it.
 func (g *graph) proof(victim rank, stuck set) (edges []entry) {
 	listed, met := make(map[directory.ID]bool), make(map[need]bool)
 	explain := func(n need) {
@@ -231,7 +239,8 @@ func (g *graph) proof(victim rank, stuck set) (edges []entry) {
 func spell(edges []entry) error {
 	var clauses []string
 	for _, e := range edges[:min(len(edges), maxSpelled)] {
-		clause := fmt.Sprintf("%q holds %s and waits for %s", e.Value.Node, describe(e.Value.Holds), describe(e.Value.Wants))
+		holds, wants := describe(e.Value.Holds), describe(e.Value.Wants)
+		clause := fmt.Sprintf("%q holds %s and waits for %s", e.Value.Node, holds, wants)
 		if e.Value.BehindWriter {
 			clause += ", behind a writer"
 		}

@@ -31,8 +31,17 @@ func waits(holds, wants locks.Stake) waiter { return waiter{holds: []locks.Stake
 func edgesOf(waiters []waiter) (edges []entry) {
 	for i, w := range waiters {
 		for j, hold := range w.holds {
-			e := &Edge{Node: fmt.Sprint("n", i), Holds: hold, Wants: w.wants, BehindWriter: w.behindWriter, Clock: int64(i)}
-			edges = append(edges, entry{ID: directory.ID{Publisher: alg.Session(i + 1), Serial: int64(j)}, Key: hold.Key(), Value: e})
+			e := &Edge{
+				Node:         fmt.Sprint("n", i),
+				Holds:        hold,
+				Wants:        w.wants,
+				BehindWriter: w.behindWriter,
+				Clock:        int64(i),
+			}
+			edges = append(
+				edges,
+				entry{ID: directory.ID{Publisher: alg.Session(i + 1), Serial: int64(j)}, Key: hold.Key(), Value: e},
+			)
 		}
 	}
 	return edges
@@ -59,26 +68,34 @@ func TestVictims(t *testing.T) {
 		waiters []waiter
 		want    []int
 	}{
-		"a chain":             {[]waiter{waits(a, b), waits(b, c)}, nil},
-		"the youngest":        {[]waiter{waits(a, b), waits(c, a), waits(b, c)}, []int{2}},
-		"not one behind":      {[]waiter{waits(a, b), waits(b, a), waits(c, a)}, []int{1}},
-		"another kind":        {[]waiter{waits(a, locks.Stake{Kind: locks.Role, Name: "b"}), waits(b, a)}, nil},
-		"readers share":       {[]waiter{waits(read("a"), b), waits(b, read("a"))}, nil},
-		"behind a writer":     {[]waiter{{[]locks.Stake{read("a")}, read("a"), true}}, []int{0}},
-		"any one reader":      {[]waiter{waits(read("a"), c), waits(read("a"), b), waits(b, a)}, []int{2}},
-		"two cycles":          {[]waiter{waits(b, a), waits(read("a"), b), waits(read("a"), c), waits(c, b)}, []int{1, 3}},
-		"permits to spare":    {[]waiter{waits(permits(1, 3, 1), a), waits(a, permits(2, 3, 0))}, nil},
-		"too few permits":     {[]waiter{waits(permits(2, 3, 1), a), waits(a, permits(2, 3, 0))}, []int{1}},
-		"a larger size":       {[]waiter{waits(permits(2, 9, 1), a), waits(a, permits(2, 3, 0))}, nil},
-		"one hold, two waits": {[]waiter{waits(permits(1, 3, 1), a), waits(permits(1, 3, 1), a), waits(a, permits(2, 3, 0))}, nil},
+		"a chain":         {[]waiter{waits(a, b), waits(b, c)}, nil},
+		"the youngest":    {[]waiter{waits(a, b), waits(c, a), waits(b, c)}, []int{2}},
+		"not one behind":  {[]waiter{waits(a, b), waits(b, a), waits(c, a)}, []int{1}},
+		"another kind":    {[]waiter{waits(a, locks.Stake{Kind: locks.Role, Name: "b"}), waits(b, a)}, nil},
+		"readers share":   {[]waiter{waits(read("a"), b), waits(b, read("a"))}, nil},
+		"behind a writer": {[]waiter{{[]locks.Stake{read("a")}, read("a"), true}}, []int{0}},
+		"any one reader":  {[]waiter{waits(read("a"), c), waits(read("a"), b), waits(b, a)}, []int{2}},
+		"two cycles": {
+			[]waiter{waits(b, a), waits(read("a"), b), waits(read("a"), c), waits(c, b)}, []int{1, 3},
+		},
+		"permits to spare": {[]waiter{waits(permits(1, 3, 1), a), waits(a, permits(2, 3, 0))}, nil},
+		"too few permits":  {[]waiter{waits(permits(2, 3, 1), a), waits(a, permits(2, 3, 0))}, []int{1}},
+		"a larger size":    {[]waiter{waits(permits(2, 9, 1), a), waits(a, permits(2, 3, 0))}, nil},
+		"one hold, two waits": {
+			[]waiter{waits(permits(1, 3, 1), a), waits(permits(1, 3, 1), a), waits(a, permits(2, 3, 0))}, nil,
+		},
 		"all hold one": {[]waiter{
-			waits(permits(1, 3, 1), permits(1, 3, 0)), waits(permits(1, 3, 2), permits(1, 3, 0)), waits(permits(1, 3, 3), permits(1, 3, 0)),
+			waits(permits(1, 3, 1), permits(1, 3, 0)), waits(permits(1, 3, 2), permits(1, 3, 0)),
+			waits(permits(1, 3, 3), permits(1, 3, 0)),
 		}, []int{2}},
 		"freed by an older victim": {[]waiter{
-			waits(permits(1, 3, 1), permits(2, 3, 0)), waits(permits(1, 3, 2), permits(2, 3, 0)), waits(permits(1, 3, 3), permits(1, 3, 0)),
+			waits(permits(1, 3, 1), permits(2, 3, 0)), waits(permits(1, 3, 2), permits(2, 3, 0)),
+			waits(permits(1, 3, 3), permits(1, 3, 0)),
 		}, []int{1}},
-		"first in line":      {[]waiter{waits(permits(0, 0, 9), permits(3, 3, 9))}, nil},
-		"behind a heavy one": {[]waiter{waits(permits(0, 0, 9), permits(3, 3, 9)), waits(permits(1, 3, 1), permits(1, 3, 0))}, []int{1}},
+		"first in line": {[]waiter{waits(permits(0, 0, 9), permits(3, 3, 9))}, nil},
+		"behind a heavy one": {
+			[]waiter{waits(permits(0, 0, 9), permits(3, 3, 9)), waits(permits(1, 3, 1), permits(1, 3, 0))}, []int{1},
+		},
 	} {
 		if got := victims(edgesOf(test.waiters)); !slices.Equal(got, test.want) {
 			t.Errorf("%s: the victims are %v, want %v", name, got, test.want)
@@ -88,9 +105,12 @@ func TestVictims(t *testing.T) {
 
 func TestTheErrorSpellsTheCycleFromItsVictim(t *testing.T) {
 	role := locks.Stake{Kind: locks.Role, Name: "r\n"}
-	cycles := searched(edgesOf([]waiter{waits(read("a"), role), waits(role, permits(2, 3, 0)), waits(permits(2, 3, 1), lock("a"))})).cycles
+	cycles := searched(
+		edgesOf([]waiter{waits(read("a"), role), waits(role, permits(2, 3, 0)), waits(permits(2, 3, 1), lock("a"))}),
+	).cycles
 	want := `peerlock: deadlock: "n2" holds 2 of the 3 permits of semaphore "s" and waits for lock "a"; ` +
-		`"n0" holds read lock "a" and waits for role "r\n"; "n1" holds role "r\n" and waits for 2 of the 3 permits of semaphore "s"`
+		`"n0" holds read lock "a" and waits for role "r\n"; ` +
+		`"n1" holds role "r\n" and waits for 2 of the 3 permits of semaphore "s"`
 	if got := spell(cycles[0].edges).Error(); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -109,7 +129,11 @@ func TestRandomGraphs(t *testing.T) {
 		}
 		waiters := make([]waiter, 1+r.IntN(8))
 		for i := range waiters {
-			waiters[i] = waiter{[]locks.Stake{stake(int64(2*i + 1)), stake(int64(2*i + 2))}[:1+r.IntN(2)], stake(0), false}
+			waiters[i] = waiter{
+				[]locks.Stake{stake(int64(2*i + 1)), stake(int64(2*i + 2))}[:1+r.IntN(2)],
+				stake(0),
+				false,
+			}
 		}
 		edges := edgesOf(waiters)
 		g, all := searched(edges), victims(edges)
@@ -120,12 +144,16 @@ func TestRandomGraphs(t *testing.T) {
 		}
 		for own := range g.waits {
 			seen, _ := g.reach(own, func(entry) bool { return true })
-			part := slices.DeleteFunc(slices.Clone(edges), func(e entry) bool { return !slices.Contains(seen, rankOf(e)) })
+			part := slices.DeleteFunc(
+				slices.Clone(edges),
+				func(e entry) bool { return !slices.Contains(seen, rankOf(e)) },
+			)
 			if slices.Contains(victims(part), int(own.clock)) != slices.Contains(all, int(own.clock)) {
 				t.Fatalf("seed %d: the nodes disagree on %v", seed, own)
 			}
 		}
-		if left := victims(slices.DeleteFunc(edges, func(e entry) bool { return slices.Contains(all, int(e.Value.Clock)) })); left != nil {
+		failed := func(e entry) bool { return slices.Contains(all, int(e.Value.Clock)) }
+		if left := victims(slices.DeleteFunc(edges, failed)); left != nil {
 			t.Fatalf("seed %d: %v are left", seed, left)
 		}
 	}

@@ -92,8 +92,8 @@ type Directory[V any] struct {
 
 	published compact.Table[ID, Entry[V]]
 	follows   compact.Table[string, follow[V]]
-	records   int         // in all follows
-	replica   *replica[V] // nil on a client
+	records   int        // in all follows
+	mirror    *mirror[V] // nil on a client
 
 	lastSync int64
 	synced   map[alg.Session]int64 // the last that each member has answered
@@ -104,16 +104,18 @@ func New[V any](cfg Config[V]) *Directory[V] { return &Directory[V]{cfg: cfg} }
 
 // Install follows a view that has the node's session.
 func (d *Directory[V]) Install(v *view.View, self alg.Session) {
-	if d.self = self; d.replica == nil && v.Session(self).Store != 0 {
-		d.replica = &replica[V]{cfg: &d.cfg, tasks: &d.tasks}
+	d.self = self
+	if d.mirror == nil && v.Session(self).Store != 0 {
+		d.mirror = &mirror[V]{cfg: &d.cfg, tasks: &d.tasks}
 	}
-	if d.replica != nil {
-		d.replica.prune(v.Has)
+	if d.mirror != nil {
+		d.mirror.prune(v.Has)
 	}
 	var members, newcomers []alg.Session
 	for _, m := range v.Members {
 		if s := v.Latest(m); s != nil {
-			if members = append(members, s.ID); !slices.Contains(d.members, s.ID) {
+			members = append(members, s.ID)
+			if !slices.Contains(d.members, s.ID) {
 				newcomers = append(newcomers, s.ID)
 			}
 		}
@@ -216,14 +218,14 @@ func (d *Directory[V]) Receive(from alg.Session, m *Message[V]) {
 		d.onNews(from, m)
 	case m.Op == Synced && m.Serial <= d.lastSync && d.synced != nil:
 		d.synced[from] = m.Serial
-	case (m.Op == Query || m.Op == Confirm) && d.cfg.Stands == nil:
+	case (m.Op == Query || m.Op == Confirm) && d.cfg.Stands == nil: // nobody queries this directory
 	case m.Op == Query && id.Publisher == d.self:
 		if e := d.published.Get(id); e != nil && d.cfg.Stands(e.Value) {
 			d.cfg.Send(from, &Message[V]{Op: Confirm, Entry: Entry[V]{ID: id}, Serial: m.Serial, Asker: m.Asker})
 		}
 	case m.Op == Confirm && m.Asker == d.self:
 		d.cfg.Confirmed(id, m.Serial)
-	case d.replica != nil:
-		d.replica.receive(from, m)
+	case d.mirror != nil:
+		d.mirror.receive(from, m)
 	}
 }

@@ -32,7 +32,12 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{t: t, nodes: make(map[alg.Session]*Directory[string]), queues: make(map[route][]*Message[string]), stalled: make(map[route]bool)}
+	c := &cluster{
+		t:       t,
+		nodes:   make(map[alg.Session]*Directory[string]),
+		queues:  make(map[route][]*Message[string]),
+		stalled: make(map[route]bool),
+	}
 	c.install(1, 2, 3, publisher, watcher)
 	return c
 }
@@ -110,8 +115,10 @@ func (c *cluster) expectEmpty() {
 	c.t.Helper()
 	c.settle()
 	for _, s := range c.live {
-		if d := c.nodes[s]; d.records+d.follows.Len()+d.published.Len() > 0 || d.replica != nil && d.replica.topics.Len()+d.replica.accounts.Len() > 0 {
-			c.t.Errorf("%d keeps %+v and %+v", s, d, d.replica)
+		d := c.nodes[s]
+		mirrors := d.mirror != nil && d.mirror.topics.Len()+d.mirror.accounts.Len() > 0
+		if d.records+d.follows.Len()+d.published.Len() > 0 || mirrors {
+			c.t.Errorf("%d keeps %+v and %+v", s, d, d.mirror)
 		}
 	}
 }
@@ -216,7 +223,7 @@ func TestLimits(t *testing.T) {
 	if c.settle(); d.records != 4 {
 		t.Errorf("the watcher keeps %d entries", d.records)
 	}
-	if r := c.nodes[2].replica; r.accounts.Get(publisher).entries.Len() != 4 || r.accounts.Get(watcher).keys.Len() != 3 {
+	if r := c.nodes[2].mirror; r.accounts.Get(publisher).entries.Len() != 4 || r.accounts.Get(watcher).keys.Len() != 3 {
 		t.Errorf("a member keeps %+v", r)
 	}
 }

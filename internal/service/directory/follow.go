@@ -105,7 +105,8 @@ func (d *Directory[V]) review(f *follow[V], r *record[V]) {
 		d.records--
 		f.records.Delete(r.ID)
 	}
-	visible := !r.removed && len(r.listedBy) > 0 && (r.visible || 2*len(r.listedBy) > len(d.members))
+	gone, believed := r.removed || len(r.listedBy) == 0, 2*len(r.listedBy) > len(d.members)
+	visible := !gone && (r.visible || believed)
 	if visible != r.visible {
 		r.visible = visible
 		d.cfg.Changed(r.Entry, visible)

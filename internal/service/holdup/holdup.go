@@ -134,7 +134,8 @@ func (t *Tracker) weigh(f Facts, name string, visit func(fault)) (some, all bool
 	var faulty, stopped int
 	for _, seat := range needed {
 		if cause := t.fault(f.View, seat); cause.kind != healthy {
-			if faulty++; cause.all {
+			faulty++
+			if cause.all {
 				stopped++
 			}
 			visit(cause)

@@ -54,12 +54,16 @@ func TestAHoldupIsWhatNoMajorityOutvotes(t *testing.T) {
 			dead(c)
 			c.Heard(2, Report{}, []peer.Incarnation{3})
 		}, ""},
-		"restarted":  {1, func(c *cluster) { c.View.Members[0].Latest = 9 }, `some names are held up: "a" has restarted`},
-		"down":       {1, func(c *cluster) { c.Roster.Seats[0].Session = 0 }, `some names are held up: "a" is down`},
-		"abstaining": {3, andAt2(Report{Awaits: "x\n", Shut: true}), `no name can be granted: a handover waits for "x\n"`},
-		"a few":      {3, andAt2(Report{Awaits: "x", Known: true}), `some names are held up: a handover waits for "x"`},
-		"stalled":    {3, andAt2(Report{Stalled: true}), `some names are held up: "b" has a stalled`},
-		"no tokens":  {3, func(c *cluster) { c.NoTokens = true }, "no name can be granted: the range of tokens"},
+		"restarted": {
+			1, func(c *cluster) { c.View.Members[0].Latest = 9 }, `some names are held up: "a" has restarted`,
+		},
+		"down": {1, func(c *cluster) { c.Roster.Seats[0].Session = 0 }, `some names are held up: "a" is down`},
+		"abstaining": {
+			3, andAt2(Report{Awaits: "x\n", Shut: true}), `no name can be granted: a handover waits for "x\n"`,
+		},
+		"a few":     {3, andAt2(Report{Awaits: "x", Known: true}), `some names are held up: a handover waits for "x"`},
+		"stalled":   {3, andAt2(Report{Stalled: true}), `some names are held up: "b" has a stalled`},
+		"no tokens": {3, func(c *cluster) { c.NoTokens = true }, "no name can be granted: the range of tokens"},
 	} {
 		c := newCluster(test.replicas)
 		test.fault(c)

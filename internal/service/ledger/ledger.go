@@ -39,12 +39,13 @@ type record struct {
 	key      uint64         // 0 while it is unlisted
 	written  journal.Ticket // the commit with this record, or with the wide one while it is unlisted
 	unlisted *compact.Element[unlistedVote]
-	mutex    uint32 // the Mutex whose use of the record the next fields describe
-	uses     int32
-	queued   bool          // it is in Ledger.idle
-	reused   bool          // since it was queued
-	covered  bool          // a wide record is on disk until written is
-	due      time.Duration // when its turn in the queue comes
+	covered  bool // a wide record on disk stands for this one until that commit
+
+	mutex  uint32 // the Mutex whose use of the record the fields below describe
+	uses   int32
+	queued bool          // it is in Ledger.idle
+	reused bool          // it has been used since it was queued, so it goes round once more
+	due    time.Duration // when its turn in that queue comes
 }
 
 // An unlistedVote is a record that only a wide one stands for on disk.
@@ -60,14 +61,14 @@ type Ledger struct {
 	idle     []*record                  // by due time
 	unlisted compact.List[unlistedVote] // by due time
 	wides    wides
-	exiting  bool
-	wideOnly bool
+	exiting  bool // see [Ledger.ListAll]
+	wideOnly bool // see [Ledger.KeepWideOnly]
 	nextKey  uint64
 	now      time.Duration
 
 	epoch, complete uint64      // the current one, and the last whose handover completed
 	mutex           uint32      // numbers the Mutexes that the ledger has been handed to
-	unclaimed       func() bool // a walk that retires the records of earlier ones
+	adopting        func() bool // a walk over the records of earlier Mutexes; nil once it is done
 }
 
 // Load returns the ledger that the stored records describe.
@@ -77,7 +78,7 @@ func Load(j *journal.Journal, stored []store.Record) (*Ledger, error) {
 		switch {
 		case r.Key == journal.HandoverKey && len(r.Value) == 8:
 			l.complete = binary.BigEndian.Uint64(r.Value)
-		case r.Key >= journal.FirstVoteKey && r.Key <= math.MaxInt64 && len(r.Value) >= 8: // keys must not wrap
+		case isVote(r):
 			s := subject{string(r.Value[8:]), alg.Session(binary.BigEndian.Uint64(r.Value))}
 			switch {
 			case s.name == "" && l.wides.bySession.Get(s.session) == nil:
@@ -93,6 +94,11 @@ func Load(j *journal.Journal, stored []store.Record) (*Ledger, error) {
 		}
 	}
 	return l, nil
+}
+
+// isVote reports whether r is a well-formed vote. Later keys count up from its own, and must not wrap.
+func isVote(r store.Record) bool {
+	return r.Key >= journal.FirstVoteKey && r.Key <= math.MaxInt64 && len(r.Value) >= 8
 }
 
 // KeepWideOnly is for a store that is too far away for locks to touch. The view is then
@@ -121,9 +127,10 @@ func (l *Ledger) Reset() {
 func (l *Ledger) Begin(epoch uint64) (complete bool) {
 	l.epoch, l.idle = epoch, nil
 	l.mutex++
-	l.unclaimed = l.records.Walk(func(r *record) {
-		if l.claim(r) {
-			l.retire(r)
+	l.adopting = l.records.Walk(func(r *record) {
+		if r.mutex != l.mutex {
+			l.adopt(r)
+			l.eraseLater(r)
 		}
 	})
 	if l.complete != epoch {
@@ -132,13 +139,11 @@ func (l *Ledger) Begin(epoch uint64) (complete bool) {
 	return l.complete == epoch
 }
 
-// claim forgets an earlier Mutex's use of r, and reports whether there was one.
-func (l *Ledger) claim(r *record) bool {
-	stale := r.mutex != l.mutex
-	if stale {
+// adopt makes r a record of the current Mutex, and forgets any use of it by an earlier one.
+func (l *Ledger) adopt(r *record) {
+	if r.mutex != l.mutex {
 		r.mutex, r.uses, r.queued = l.mutex, 0, false
 	}
-	return stale
 }
 
 // Advance tells the time.
@@ -186,7 +191,7 @@ func (l *Ledger) Record(name string, s alg.Session) {
 		}
 		l.wides.use(w, l.now)
 	}
-	l.claim(r)
+	l.adopt(r)
 	r.uses++
 }
 
@@ -202,7 +207,7 @@ func (l *Ledger) RecordHeld(name string, s alg.Session) {
 	if r.key == 0 {
 		l.list(r)
 	}
-	l.claim(r)
+	l.adopt(r)
 	r.uses++
 }
 
@@ -240,12 +245,16 @@ func (l *Ledger) Release(name string, s alg.Session) {
 		return
 	}
 	r := l.records.Get(subject{name, s})
-	switch r.uses--; {
+	r.uses--
+	// A record that was never listed has nothing on disk to save. But until all records have been
+	// adopted, a vote of an earlier Mutex may rest on it.
+	worthless := r.unlisted != nil && !r.queued && l.adopting == nil
+	switch {
 	case r.uses > 0:
-	case r.unlisted != nil && !r.queued && l.unclaimed == nil: // so no earlier Mutex's vote rests on it
+	case worthless:
 		l.erase(r)
 	default:
-		l.retire(r)
+		l.eraseLater(r)
 	}
 }
 
@@ -258,7 +267,8 @@ func (l *Ledger) erase(r *record) {
 	}
 }
 
-func (l *Ledger) retire(r *record) {
+// eraseLater queues an unused record for Sweep.
+func (l *Ledger) eraseLater(r *record) {
 	r.reused = r.queued
 	if !r.queued {
 		r.queued, r.due = true, (l.now + Linger).Truncate(sweepGap)
@@ -268,7 +278,7 @@ func (l *Ledger) retire(r *record) {
 
 // SweepDue reports whether Sweep has anything to do.
 func (l *Ledger) SweepDue() bool {
-	return l.unclaimed != nil || l.listDue() || l.narrowDue() || l.eraseDue()
+	return l.adopting != nil || l.listDue() || l.narrowDue() || l.eraseDue()
 }
 
 func (l *Ledger) listDue() bool {
@@ -282,9 +292,9 @@ func (l *Ledger) eraseDue() bool { return len(l.idle) > 0 && l.idle[0].due <= l.
 // in use.
 func (l *Ledger) Sweep() (more bool) {
 	switch {
-	case l.unclaimed != nil:
-		if !l.unclaimed() {
-			l.unclaimed = nil
+	case l.adopting != nil:
+		if more := l.adopting(); !more {
+			l.adopting = nil
 		}
 	case l.listDue(): // before the wide record that covers it can go
 		l.list(l.unlisted.Front().record)
@@ -298,13 +308,14 @@ func (l *Ledger) Sweep() (more bool) {
 
 func (l *Ledger) sweepIdle() {
 	r := l.idle[0]
-	if l.idle[0], l.idle, r.queued = nil, l.idle[1:], false; len(l.idle) == 0 {
+	l.idle[0], l.idle, r.queued = nil, l.idle[1:], false
+	if len(l.idle) == 0 {
 		l.idle = nil
 	}
 	switch {
 	case r.uses > 0:
 	case r.reused:
-		l.retire(r)
+		l.eraseLater(r)
 	default:
 		l.erase(r)
 	}

@@ -118,7 +118,8 @@ func TestVotesAreInheritedOnlyWithinASettledEpoch(t *testing.T) {
 	d.commit()
 
 	d = start(t, d.stored)
-	if want := (map[alg.Session][]string{7: {"x", "y"}, 8: {"x"}}); !d.Begin(1) || !reflect.DeepEqual(d.recovered(), want) {
+	want := map[alg.Session][]string{7: {"x", "y"}, 8: {"x"}}
+	if !d.Begin(1) || !reflect.DeepEqual(d.recovered(), want) {
 		t.Errorf("recovered %v, want %v", d.recovered(), want)
 	}
 	if d.Begin(2) || len(d.recovered()) > 0 {
@@ -148,7 +149,10 @@ func TestMalformedRecordsAreRefused(t *testing.T) {
 
 func TestAVoteThatIsRecordedTwiceIsRefused(t *testing.T) {
 	for _, vote := range []string{"12345678name", "12345678"} {
-		stored := []store.Record{{Key: journal.FirstVoteKey, Value: []byte(vote)}, {Key: journal.FirstVoteKey + 1, Value: []byte(vote)}}
+		stored := []store.Record{
+			{Key: journal.FirstVoteKey, Value: []byte(vote)},
+			{Key: journal.FirstVoteKey + 1, Value: []byte(vote)},
+		}
 		if _, err := Load(new(journal.Journal), stored); err == nil {
 			t.Errorf("%q was accepted", vote)
 		}

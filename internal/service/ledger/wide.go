@@ -35,8 +35,8 @@ type wides struct {
 	byUse     compact.List[*wide] // least recently used first
 	quiet     time.Duration
 
-	erased  int // how many may be on disk until the commit erasure
-	erasure journal.Ticket
+	erasure journal.Ticket // the commit that erases the latest to go
+	erased  int            // how many that have gone may still be on disk until then
 }
 
 func (ws *wides) add(s alg.Session, key uint64) *wide {
@@ -77,7 +77,8 @@ func (l *Ledger) narrowDue() bool {
 		return false
 	}
 	w := l.wides.byUse.Front()
-	return (l.exiting || (w.usedAt+l.wides.quiet).Truncate(sweepGap) <= l.now) && l.journal.Durable(w.written)
+	quiet := (w.usedAt + l.wides.quiet).Truncate(sweepGap) <= l.now
+	return (l.exiting || quiet) && l.journal.Durable(w.written)
 }
 
 // narrow erases the oldest wide record. The journal keeps order, so the names that

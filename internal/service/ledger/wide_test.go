@@ -75,7 +75,8 @@ func TestNamesReplaceTheWideRecordOfAQuietSession(t *testing.T) {
 	d.sweep(2 * Quiet)
 	d.commit()
 	d = start(t, d.stored)
-	if want := (map[alg.Session][]string{7: {"first", "kept", "next"}}); d.Unlisted(7) || !reflect.DeepEqual(d.recovered(), want) {
+	want := map[alg.Session][]string{7: {"first", "kept", "next"}}
+	if d.Unlisted(7) || !reflect.DeepEqual(d.recovered(), want) {
 		t.Errorf("the disk has %q", d.stored)
 	}
 }

@@ -78,7 +78,11 @@ func New(cfg Config) *Roles {
 }
 
 func valid(name string, t *Term) bool {
-	return len(name) <= locks.MaxName && (t == nil || len(t.ID) <= view.MaxID && len(t.Addr) <= view.MaxAddr && len(t.Label) <= locks.MaxLabel)
+	return len(name) <= locks.MaxName && (t == nil || t.fits())
+}
+
+func (t *Term) fits() bool {
+	return len(t.ID) <= view.MaxID && len(t.Addr) <= view.MaxAddr && len(t.Label) <= locks.MaxLabel
 }
 
 // Install follows a view that has the node's session.
@@ -99,7 +103,7 @@ func (rs *Roles) End() {
 	rs.own = compact.Map[string, ownTerm]{}
 	for w := range rs.watches.All() {
 		w.newest = 0 // the next session may be in another cluster
-		w.report(leader.Leader{})
+		w.set(leader.Leader{})
 	}
 }
 
@@ -107,7 +111,7 @@ func (rs *Roles) End() {
 func (rs *Roles) Close() {
 	rs.closed = true
 	for w := range rs.watches.All() {
-		w.report(leader.Leader{})
+		w.set(leader.Leader{})
 	}
 }
 
@@ -182,13 +186,16 @@ func (rs *Roles) review(name string) {
 			consider(e.Value, false)
 		}
 	}
-	w.report(best)
+	w.set(best)
 }
 
-func (w *watch) report(l leader.Leader) {
-	if l != w.leader {
-		if w.leader = l; w.changed != nil {
-			w.changed(l)
-		}
+// set tells the watcher, if l is news.
+func (w *watch) set(l leader.Leader) {
+	if l == w.leader {
+		return
+	}
+	w.leader = l
+	if w.changed != nil {
+		w.changed(l)
 	}
 }

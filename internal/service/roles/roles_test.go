@@ -26,8 +26,13 @@ type fixture struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t}
-	f.Roles = New(Config{ID: "self", Incarnation: 1 << 40, Send: func(_ alg.Session, m *Message) { f.sent = append(f.sent, m) }})
-	f.Install(&view.View{Members: []view.Member{{Store: 1}}, Sessions: []view.Session{{ID: member, Store: 1}, {ID: self}}}, self)
+	f.Roles = New(
+		Config{ID: "self", Incarnation: 1 << 40, Send: func(_ alg.Session, m *Message) { f.sent = append(f.sent, m) }},
+	)
+	f.Install(
+		&view.View{Members: []view.Member{{Store: 1}}, Sessions: []view.Session{{ID: member, Store: 1}, {ID: self}}},
+		self,
+	)
 	f.watch()
 	f.expect(0)
 	return f

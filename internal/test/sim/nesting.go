@@ -205,7 +205,7 @@ func (n *Node) remembersEntries() bool {
 	for _, name := range []string{"Roles", "deadlocks"} {
 		part := reflect.ValueOf(n.proc.Service).Elem().FieldByName(name).Elem()
 		dir := part.FieldByName("dir").Elem()
-		if hasEntries(part) || hasEntries(dir.FieldByName("published")) || hasEntries(dir.FieldByName("follows")) || hasEntries(dir.FieldByName("replica").Elem()) {
+		if hasEntries(part) || hasEntries(dir.FieldByName("published")) || hasEntries(dir.FieldByName("follows")) || hasEntries(dir.FieldByName("mirror").Elem()) {
 			return true
 		}
 	}

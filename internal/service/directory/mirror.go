@@ -5,9 +5,9 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
-// A replica is one member's copy of the directory. All that it knows of an entry comes
+// A mirror is one member's copy of the directory. All that it knows of an entry comes
 // from the publisher, and members never compare their copies.
-type replica[V any] struct {
+type mirror[V any] struct {
 	cfg      *Config[V]
 	tasks    *compact.Tasks
 	topics   compact.Map[string, *topic[V]]
@@ -25,14 +25,15 @@ type follower struct {
 	serial  int64
 }
 
-// An account is the same by session, to bound it and to clear it.
+// An account is what one session has published and follows. It bounds what the session may cost a
+// member, and tells what to clear when the session dies.
 type account[V any] struct {
 	session alg.Session
 	entries compact.Table[ID, Entry[V]]
 	keys    compact.Table[string, string]
 }
 
-func (r *replica[V]) receive(from alg.Session, m *Message[V]) {
+func (r *mirror[V]) receive(from alg.Session, m *Message[V]) {
 	a, e := r.accounts.Get(from), m.Entry
 	if a == nil {
 		a = r.accounts.Add(from)
@@ -59,7 +60,7 @@ func (r *replica[V]) receive(from alg.Session, m *Message[V]) {
 	}
 }
 
-func (r *replica[V]) add(a *account[V], e Entry[V]) {
+func (r *mirror[V]) add(a *account[V], e Entry[V]) {
 	if a.entries.Get(e.ID) == nil && a.entries.Len() < r.cfg.Limit {
 		t := r.open(e.Key)
 		*a.entries.Add(e.ID), *t.entries.Add(e.ID) = e, e
@@ -67,7 +68,7 @@ func (r *replica[V]) add(a *account[V], e Entry[V]) {
 	}
 }
 
-func (r *replica[V]) remove(a *account[V], id ID) {
+func (r *mirror[V]) remove(a *account[V], id ID) {
 	if e := a.entries.Get(id); e != nil {
 		t := r.topics.Get(e.Key)
 		a.entries.Delete(id)
@@ -77,13 +78,13 @@ func (r *replica[V]) remove(a *account[V], id ID) {
 	}
 }
 
-func (r *replica[V]) announce(t *topic[V], op Op, e Entry[V]) {
+func (r *mirror[V]) announce(t *topic[V], op Op, e Entry[V]) {
 	for f := range t.followers.All() {
 		r.cfg.Send(f.session, &Message[V]{Op: op, Entry: e, Serial: f.serial})
 	}
 }
 
-func (r *replica[V]) follow(a *account[V], key string, serial int64) {
+func (r *mirror[V]) follow(a *account[V], key string, serial int64) {
 	if a.keys.Get(key) != nil || a.keys.Len() >= r.cfg.Limit {
 		return
 	}
@@ -96,7 +97,7 @@ func (r *replica[V]) follow(a *account[V], key string, serial int64) {
 	}
 }
 
-func (r *replica[V]) unfollow(a *account[V], key string) {
+func (r *mirror[V]) unfollow(a *account[V], key string) {
 	if a.keys.Get(key) != nil {
 		t := r.topics.Get(key)
 		a.keys.Delete(key)
@@ -106,7 +107,7 @@ func (r *replica[V]) unfollow(a *account[V], key string) {
 }
 
 // prune clears the accounts of dead sessions, from which nothing more arrives.
-func (r *replica[V]) prune(live func(alg.Session) bool) {
+func (r *mirror[V]) prune(live func(alg.Session) bool) {
 	for a := range r.accounts.All() {
 		if !live(a.session) {
 			r.accounts.Delete(a.session)
@@ -116,7 +117,7 @@ func (r *replica[V]) prune(live func(alg.Session) bool) {
 	}
 }
 
-func (r *replica[V]) open(key string) *topic[V] {
+func (r *mirror[V]) open(key string) *topic[V] {
 	t := r.topics.Get(key)
 	if t == nil {
 		t = new(topic[V])
@@ -125,7 +126,7 @@ func (r *replica[V]) open(key string) *topic[V] {
 	return t
 }
 
-func (r *replica[V]) tidy(key string, t *topic[V]) {
+func (r *mirror[V]) tidy(key string, t *topic[V]) {
 	if t.entries.Len()+t.followers.Len() == 0 {
 		r.topics.Delete(key)
 	}
