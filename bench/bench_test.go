@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"os/exec"
@@ -88,6 +89,19 @@ func TestEveryBackend(t *testing.T) {
 	}
 }
 
+func TestAgainstACommit(t *testing.T) {
+	t.Parallel()
+	if exec.Command("git", "rev-parse", "HEAD").Run() != nil {
+		t.Skip("this is no git checkout")
+	}
+	report(t, testConfig(t, "-parts new -systems lin -against HEAD"), "| lin |", "| lin@HEAD |", "### Against HEAD")
+
+	err := run(t.Context(), testConfig(t, "-parts new -systems lin -against no-such-commit"), io.Discard)
+	if err == nil || !strings.Contains(err.Error(), "no-such-commit") {
+		t.Errorf("an unknown commit: got %v", err)
+	}
+}
+
 func TestMissingPeersAreSkipped(t *testing.T) {
 	cfg := testConfig(t, "-parts floor,new -systems etcd,redsync,postgres")
 	df, err := exec.LookPath("df")
@@ -164,10 +178,11 @@ func TestRatiosUseThePeersBest(t *testing.T) {
 	var rs results
 	for _, s := range systems {
 		if rate, ok := map[string]float64{"lin": 900, "redsync": 100, "redsync/wait-all": 450}[s.name]; ok {
-			rs = append(rs, &trial{part: &part{name: "same"}, system: s, runs: []row{{{colPairs, rate}}}})
+			figures := row{{colPairs, rate}, {colSyncs, math.NaN()}, {colMessages, math.NaN()}}
+			rs = append(rs, &trial{part: &part{name: "new"}, system: s, runs: []row{figures}})
 		}
 	}
-	const want = "[[lin One caller, one name: pairs/s, times redsync 2 ≥ 3 **missed**]]"
+	const want = "[[lin One caller, new names: pairs/s, times redsync 2 ≥ 2.3 **missed**]]"
 	if got := fmt.Sprint(speedTargets(config{}, rs)); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

@@ -23,7 +23,8 @@ func chart(rs results) string {
 		column := trials[0].runs[0][0].name
 		longest := max(1, most(trials, func(t *trial) float64 { return t.value(column) }))
 		x, y := margin+panels%2*panelWidth, top+2*margin
-		fmt.Fprintf(&body, `<text x="%d" y="%d" font-size="14" font-weight="bold">%s (%s)</text>`+"\n", x, y, html.EscapeString(p.title), column)
+		fmt.Fprintf(&body, `<text x="%d" y="%d" font-size="14" font-weight="bold">%s (%s)</text>`+"\n",
+			x, y, html.EscapeString(p.title), column)
 		y += margin / 2
 		for _, t := range trials {
 			colour := "#8c959f" // a peer
@@ -36,7 +37,8 @@ func chart(rs results) string {
 			y += line
 			width := int(t.value(column) / longest * barWidth)
 			fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`, x+labelWidth-6, y, t.system.name)
-			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%d" height="14" fill="%s"/>`, x+labelWidth, y-11, max(width, 1), colour)
+			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%d" height="14" fill="%s"/>`,
+				x+labelWidth, y-11, max(width, 1), colour)
 			fmt.Fprintf(&body, `<text x="%d" y="%d">%s</text>`+"\n", x+labelWidth+width+5, y, format(t.value(column)))
 		}
 		panels, bottom = panels+1, max(bottom, y+margin)
@@ -44,7 +46,8 @@ func chart(rs results) string {
 	if panels == 0 {
 		return ""
 	}
-	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="12" fill="#1f2328">
+	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d"
+ font-family="sans-serif" font-size="12" fill="#1f2328">
 <title>Locks a second, by workload and system. Longer is better.</title>
 <rect width="100%%" height="100%%" fill="#fff"/>
 %s</svg>

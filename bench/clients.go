@@ -23,7 +23,8 @@ func manyClients(c *cluster, n int) row {
 	c.connect(clients...)
 	leavers := max(1, n/10)
 	c.callers = clients[leavers:]
-	job := Job{Callers: len(c.callers), Every: lockEvery * time.Duration(len(c.callers)), Duration: c.ttl / 2, MayLose: true}
+	pace := lockEvery * time.Duration(len(c.callers))
+	job := Job{Callers: len(c.callers), Every: pace, Duration: c.ttl / 2, MayLose: true}
 	c.drive(Job{Callers: job.Callers, Count: job.Callers, Keep: true}) // so that no lost lease goes unseen
 	c.sleep(c.duration / 2)
 	q := c.idle(slices.Concat(c.members, clients))
@@ -44,7 +45,8 @@ func manyClients(c *cluster, n int) row {
 	job.Duration = c.pastEviction()
 	r = append(r, c.drive(job).waits().prefixed(churning)...)
 	churn.Wait()
-	return append(r, cell{"join p50 ms", joins.quantile(0.5) / 1e6}, cell{colLost, sum(c.usage(c.callers, false), losses)})
+	lost := sum(c.usage(c.callers, false), losses)
+	return append(r, cell{"join p50 ms", joins.quantile(0.5) / 1e6}, cell{colLost, lost})
 }
 
 // churn keeps the number of clients steady: one joins, one leaves, one joins, one

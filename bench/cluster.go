@@ -52,7 +52,7 @@ func runTrial(ctx context.Context, cfg config, t *trial) (row, error) {
 		return nil, err
 	}
 	defer c.log.Close()
-	c.spec = Spec{System: t.system.name, TTL: cfg.ttl, Dir: c.root}
+	c.spec = Spec{System: t.system.nameToWorkers(), TTL: cfg.ttl, Dir: c.root}
 
 	// Generous: this only ends a run that has hung.
 	limit := time.Minute + 20*cfg.duration + 5*cfg.ttl + time.Duration(t.size)*500*time.Microsecond
@@ -135,18 +135,22 @@ func (c *cluster) launch(prepare func(*exec.Cmd), program string, args ...string
 	return p
 }
 
-// spawn starts n workers, which are copies of this program.
+// spawn starts n workers, which are copies of this program or of an earlier commit's.
 func (c *cluster) spawn(n int) []*process {
+	program, env := "/proc/self/exe", testproc.RoleEnv(workerRole)
+	if c.system.earlier != nil {
+		program, env = c.system.earlier.program, append(env, firstWorkerEnv)
+	}
 	workers := make([]*process, n)
 	for i := range workers {
 		var conn pipes
 		workers[i] = c.launch(func(cmd *exec.Cmd) {
 			var inErr, outErr error
-			cmd.Env, cmd.Stdout = append(os.Environ(), testproc.RoleEnv(workerRole)...), nil
+			cmd.Env, cmd.Stdout = append(os.Environ(), env...), nil
 			conn.WriteCloser, inErr = cmd.StdinPipe()
 			conn.Reader, outErr = cmd.StdoutPipe()
 			c.ok(errors.Join(inErr, outErr))
-		}, "/proc/self/exe")
+		}, program)
 		if c.ok(nil) {
 			workers[i].rpc = rpc.NewClient(conn)
 		}

@@ -27,12 +27,17 @@ type pick struct {
 	column string
 }
 
+var callParts = []string{
+	"lockall", "rlock", "permit", "last-permit", "job", "role",
+	"far-lockall", "far-permit", "far-permits", "holders",
+}
+
 var digests = map[string]digest{
 	"speed": {parts: []string{"new", "same", "new64", "hot"}, columns: []pick{
 		{"One caller, new names", "new", colPairs}, {"One caller, one name", "same", colPairs},
 		{"64 callers, new names", "new64", colPairs}, {"One hot name", "hot", colHandoffs},
 	}},
-	"calls": {parts: []string{"lockall", "rlock", "permit", "last-permit", "job", "role"}, systems: "lin", byPart: true, columns: []pick{
+	"calls": {parts: callParts, systems: "lin", byPart: true, columns: []pick{
 		{"Calls a second", "", colPairs}, {"Median wait, µs", "", colP50},
 	}},
 	"network": {parts: []string{"network"}, columns: []pick{
@@ -42,10 +47,12 @@ var digests = map[string]digest{
 		{"Server killed: stall, ms", "stall", colStall}, {"Holder killed: free after, ms", "holder", colFree},
 	}},
 	"growth": {parts: []string{"held", "waiters", "members"}, systems: "lin lin/client", byPart: true, columns: []pick{
-		{"Locks a second", "", colPairs}, {"CPU for a lock, µs", "", colCPU}, {"Bytes for a held name", "held", colPerName},
+		{"Locks a second", "", colPairs}, {"CPU for a lock, µs", "", colCPU},
+		{"Bytes for a held name", "held", colPerName},
 	}},
 	"clients": {parts: []string{"clients"}, systems: "lin/client", byPart: true, columns: []pick{
-		{"Idle bytes/s for each", "", colClientBytes}, {"Median wait, µs", "", churning + colP50}, {"99th percentile, µs", "", churning + colP99},
+		{"Idle bytes/s for each", "", colClientBytes},
+		{"Median wait, µs", "", churning + colP50}, {"99th percentile, µs", "", churning + colP99},
 	}},
 }
 
@@ -136,7 +143,8 @@ func updateDoc(path string, sections map[string]string) error {
 		_, after, closed := strings.Cut(pieces[i], end)
 		switch text, known := sections[name]; {
 		case !known || !closed:
-			return fmt.Errorf("%s: section %.20q must be one of %v, and end with %s", path, name, slices.Sorted(maps.Keys(sections)), end)
+			return fmt.Errorf("%s: section %.20q must be one of %v, and end with %s",
+				path, name, slices.Sorted(maps.Keys(sections)), end)
 		case text != "":
 			pieces[i] = name + " -->\n\n" + text + "\n" + end + after
 		}

@@ -15,8 +15,14 @@ func TestOnlyMeasuredSectionsAreReplaced(t *testing.T) {
 		"| 1,000 held names | 1 | 2 | 4 |\n" +
 		"| 1,000 waiters | 5 | 6 | – |\n\n" + rest
 	rs := results{
-		{part: &part{name: "held", unit: "held names"}, system: systems[0], size: 1000, runs: []row{{{colPairs, 1}, {colCPU, 2}, {colMessages, 3}, {colPerName, 4}}}},
-		{part: &part{name: "waiters", unit: "waiters"}, system: systems[0], size: 1000, runs: []row{{{colPairs, 5}, {colCPU, 6}, {colMessages, 7}}}},
+		{
+			part: &part{name: "held", unit: "held names"}, system: systems[0], size: 1000,
+			runs: []row{{{colPairs, 1}, {colCPU, 2}, {colMessages, 3}, {colPerName, 4}}},
+		},
+		{
+			part: &part{name: "waiters", unit: "waiters"}, system: systems[0], size: 1000,
+			runs: []row{{{colPairs, 5}, {colCPU, 6}, {colMessages, 7}}},
+		},
 	}
 	path := writeDoc(t, "before\n<!-- bench:growth -->\nstale\n"+rest)
 	for range 2 {

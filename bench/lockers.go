@@ -33,9 +33,11 @@ var forever = context.Background()
 
 func openPeerlock(w *worker, s Spec) (err error) {
 	// The cluster is new, so it need not wait for the leases of an earlier one.
-	opts := []peerlock.Option{peerlock.WithTTL(s.TTL), peerlock.WithTransport(options.Fresh{Transport: transport.TCP{}})}
+	fresh := options.Fresh{Transport: transport.TCP{}}
+	opts := []peerlock.Option{peerlock.WithTTL(s.TTL), peerlock.WithTransport(fresh)}
 	if s.Member != "" {
-		opts = append(opts, peerlock.WithID(s.Member), peerlock.WithAlgorithm(s.Algorithm), peerlock.WithListen(s.Listen))
+		opts = append(opts,
+			peerlock.WithID(s.Member), peerlock.WithAlgorithm(s.Algorithm), peerlock.WithListen(s.Listen))
 	}
 	switch {
 	case s.Replica:
@@ -118,7 +120,8 @@ func openRedsync(w *worker, s Spec) error {
 	var pools []redsyncredis.Pool
 	for _, addr := range s.Addrs {
 		// No caller waits for a connection, or for retries to a dead server.
-		pools = append(pools, goredis.NewPool(redis.NewClient(&redis.Options{Addr: addr, PoolSize: 128, MaxRetries: -1, DialerRetries: 1})))
+		server := redis.NewClient(&redis.Options{Addr: addr, PoolSize: 128, MaxRetries: -1, DialerRetries: 1})
+		pools = append(pools, goredis.NewPool(server))
 	}
 	client := redsync.New(pools...)
 	opts := []redsync.Option{

@@ -50,7 +50,9 @@ func (l load) waits() row {
 	for i := range l.tallies {
 		h.merge(&l.tallies[i].Waits)
 	}
-	return row{{colP50, h.quantile(0.5) / 1e3}, {colP99, h.quantile(0.99) / 1e3}, {colLongest, float64(h.Longest) / 1e6}}
+	return row{
+		{colP50, h.quantile(0.5) / 1e3}, {colP99, h.quantile(0.99) / 1e3}, {colLongest, float64(h.Longest) / 1e6},
+	}
 }
 
 // A measurement is a load, with what it cost.
@@ -89,7 +91,10 @@ func (c *cluster) measure(job Job) measurement {
 	m := measurement{load: c.drive(job)}
 	m.cpu = sum(all, cpuSeconds) - cpu
 	after := c.count()
-	m.counts = counts{after.mallocs - before.mallocs, after.syncs - before.syncs, after.messages - before.messages, after.frames - before.frames}
+	m.counts = counts{
+		after.mallocs - before.mallocs, after.syncs - before.syncs,
+		after.messages - before.messages, after.frames - before.frames,
+	}
 	return m
 }
 

@@ -19,13 +19,20 @@ const (
 	networkSync = 2 * time.Millisecond
 )
 
-// overNetwork counts waits in the round trips that a bare echo takes through the same
-// kind of proxy, since the proxy's own work comes on top of its delay.
 func overNetwork(c *cluster, _ int) row {
+	c.startFarApart()
+	return c.inRoundTrips(c.measure(Job{Callers: 1}))
+}
+
+// startFarApart starts the system as if its processes were on machines of their own.
+func (c *cluster) startFarApart() {
 	c.oneWay, c.spec.SyncDelay = networkTrip/2, networkSync
 	c.start(3)
-	m := c.measure(Job{Callers: 1})
+}
 
+// inRoundTrips counts waits in the round trips that a bare echo takes through the same
+// kind of proxy, since the proxy's own work comes on top of its delay. It replaces the callers.
+func (c *cluster) inRoundTrips(m measurement) row {
 	startEcho(c, 0)
 	c.spec.System, c.callers = echo.name, c.spawn(1)
 	c.connect(c.callers...)
@@ -93,7 +100,8 @@ func copyLate(dst io.WriteCloser, src io.Reader, delay time.Duration) error {
 	var expirations [8]byte
 	for s := range inFlight {
 		if wait := time.Until(s.due); wait > 0 {
-			if err := unix.TimerfdSettime(fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}, nil); err != nil {
+			expiry := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}
+			if err := unix.TimerfdSettime(fd, 0, &expiry, nil); err != nil {
 				return err
 			}
 			if _, err := timer.Read(expirations[:]); err != nil {

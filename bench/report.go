@@ -143,7 +143,8 @@ func table(textColumns int, head []string, lines [][]string) string {
 		return ""
 	}
 	var out strings.Builder
-	rule := slices.Concat(slices.Repeat([]string{"---"}, textColumns), slices.Repeat([]string{"---:"}, len(head)-textColumns))
+	rule := slices.Repeat([]string{"---"}, textColumns)
+	rule = append(rule, slices.Repeat([]string{"---:"}, len(head)-textColumns)...)
 	for _, line := range append([][]string{head, rule}, lines...) {
 		fmt.Fprintf(&out, "| %s |\n", strings.Join(line, " | "))
 	}

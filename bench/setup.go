@@ -44,7 +44,8 @@ func describeSetup(cfg config, trials results) (string, error) {
 			if err != nil {
 				return "", fmt.Errorf("%s --version: %w", p, err)
 			}
-			programs, versions = append(programs, p), append(versions, p+" "+string(regexp.MustCompile(`\d+(\.\d+)+`).Find(text)))
+			version := regexp.MustCompile(`\d+(\.\d+)+`).Find(text)
+			programs, versions = append(programs, p), append(versions, p+" "+string(version))
 		}
 	}
 	if info, ok := debug.ReadBuildInfo(); ok {
@@ -56,13 +57,16 @@ func describeSetup(cfg config, trials results) (string, error) {
 		}
 	}
 
-	return fmt.Sprintf(`- Machine: %d cores of %s, %.0f GiB, Linux %s, data on %s. The load average at the start was %.2f.
+	machine := fmt.Sprintf("%d cores of %s, %.0f GiB, Linux %s, data on %s", runtime.NumCPU(), cpus[0].ModelName,
+		float64(*mem.MemTotal)/(1<<20), strings.TrimSpace(string(kernel)), strings.Fields(string(disk))[1])
+	return fmt.Sprintf(`- Machine: %s. The load average at the start was %.2f.
 - Versions: %s.
-- Every run starts new processes on loopback, warms up and measures for %v, with a TTL of %v. Figures are medians of interleaved runs: %d for speed, the calls and the network, %d for the rest.
-- peerlock has three members with bbolt files and default options. Callers are inside the members, except under "/client". "/registry" is three replicas on registry.Dir. It and "/tls" have a secret; nothing else is encrypted.
+- Every run starts new processes on loopback, warms up and measures for %v, with a TTL of %v.
+  Figures are medians of interleaved runs: %d for speed, the calls and the network, %d for the rest.
+- peerlock has three members with bbolt files and default options. Callers are inside the members, except under
+  "/client". "/registry" is three replicas on registry.Dir. It and "/tls" have a secret; nothing else is encrypted.
 - etcd has three nodes with default options, and its callers use concurrency.Mutex on the leader.
 - redsync has three Redis servers with no persistence, retries after 1 ms and is fail-fast, except under "/wait-all".
 - PostgreSQL is one server, not replicated, with advisory locks, prepared statements and a connection for each caller.
-`, runtime.NumCPU(), cpus[0].ModelName, float64(*mem.MemTotal)/(1<<20), strings.TrimSpace(string(kernel)), strings.Fields(string(disk))[1], busy.Load1,
-		strings.Join(versions, ", "), cfg.duration, cfg.ttl, cfg.repeat, cfg.repeatSlow), nil
+`, machine, busy.Load1, strings.Join(versions, ", "), cfg.duration, cfg.ttl, cfg.repeat, cfg.repeatSlow), nil
 }

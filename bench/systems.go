@@ -31,22 +31,34 @@ type system struct {
 	registry    bool
 	failFast    bool
 
+	earlier *commit // where its workers come from, or nil if they are copies of this program
+
 	program, install string // what a peer needs on PATH, and how to get it
 }
 
 const (
 	installEtcd     = "`apt install etcd-server`, or your system's equivalent."
 	installRedis    = "`apt install redis-server`, or your system's equivalent."
-	installPostgres = "`apt install postgresql`, or your system's equivalent, and put its `bin` directory on PATH (on Debian, `/usr/lib/postgresql/*/bin`)."
+	installPostgres = "`apt install postgresql`, or your system's equivalent, " +
+		"and put its `bin` directory on PATH (on Debian, `/usr/lib/postgresql/*/bin`)."
 )
 
 var systems = append(peerlockSystems(),
 	system{name: "etcd", kind: "etcd", start: startEtcd, open: openEtcd, program: "etcd", install: installEtcd},
 	// Fail-fast usually helps, but lets an unlock overtake its own lock on the
 	// slowest server, which then keeps the key. Ratios use the better of the two.
-	system{name: "redsync", kind: "redsync", start: startRedis, open: openRedsync, failFast: true, program: "redis-server", install: installRedis},
-	system{name: "redsync/wait-all", kind: "redsync", start: startRedis, open: openRedsync, program: "redis-server", install: installRedis},
-	system{name: "postgres", kind: "postgres", start: startPostgres, open: openPostgres, program: "postgres", install: installPostgres},
+	system{
+		name: "redsync", kind: "redsync", start: startRedis, open: openRedsync, failFast: true,
+		program: "redis-server", install: installRedis,
+	},
+	system{
+		name: "redsync/wait-all", kind: "redsync", start: startRedis, open: openRedsync,
+		program: "redis-server", install: installRedis,
+	},
+	system{
+		name: "postgres", kind: "postgres", start: startPostgres, open: openPostgres,
+		program: "postgres", install: installPostgres,
+	},
 )
 
 var (
@@ -56,9 +68,14 @@ var (
 
 func peerlockSystems() []system {
 	var inside, clients, secured, replicas []system
-	for _, a := range []peerlock.Algorithm{peerlock.Lin, peerlock.Centralized, peerlock.RicartAgrawala, peerlock.TokenRing} {
+	for _, a := range []peerlock.Algorithm{
+		peerlock.Lin, peerlock.Centralized, peerlock.RicartAgrawala, peerlock.TokenRing,
+	} {
 		variant := func(suffix string, client, tls bool) system {
-			return system{name: a.String() + suffix, kind: "peerlock", start: startPeerlock, open: openPeerlock, algorithm: a, client: client, tls: tls}
+			return system{
+				name: a.String() + suffix, kind: "peerlock", start: startPeerlock, open: openPeerlock,
+				algorithm: a, client: client, tls: tls,
+			}
 		}
 		inside, secured = append(inside, variant("", false, false)), append(secured, variant("/tls", false, true))
 		if a == peerlock.Lin || a == peerlock.Centralized {
@@ -106,9 +123,11 @@ func startEtcd(c *cluster, _ int) {
 	}
 	for i := range peers {
 		client, peer := "http://"+clients[i], "http://"+peers[i]
-		c.servers = append(c.servers, c.launch(nil, "etcd", "--name", memberID(i), "--data-dir", filepath.Join(c.root, memberID(i)),
+		c.servers = append(c.servers, c.launch(nil, "etcd",
+			"--name", memberID(i), "--data-dir", filepath.Join(c.root, memberID(i)),
 			"--listen-client-urls", client, "--advertise-client-urls", client, "--listen-peer-urls", peer,
-			"--initial-advertise-peer-urls", advertised[i], "--initial-cluster", strings.Join(initial, ","), "--log-level", "error"))
+			"--initial-advertise-peer-urls", advertised[i], "--initial-cluster", strings.Join(initial, ","),
+			"--log-level", "error"))
 	}
 	leader := 0
 	c.await(func() bool {
@@ -158,7 +177,8 @@ func startRedis(c *cluster, _ int) {
 	for _, addr := range c.freeAddrs(3) {
 		c.spec.Addrs = append(c.spec.Addrs, c.route(addr))
 		host, port, _ := strings.Cut(addr, ":")
-		c.victim = c.launch(nil, "redis-server", "--bind", host, "--port", port, "--dir", c.root, "--save", "", "--appendonly", "no", "--loglevel", "warning")
+		c.victim = c.launch(nil, "redis-server", "--bind", host, "--port", port, "--dir", c.root,
+			"--save", "", "--appendonly", "no", "--loglevel", "warning")
 		c.servers = append(c.servers, c.victim)
 		c.await(func() bool {
 			conn, err := net.Dial("tcp", addr)
@@ -180,7 +200,8 @@ func startPostgres(c *cluster, _ int) {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGQUIT, Credential: user}
 		cmd.Dir, cmd.Stderr, cmd.WaitDelay = c.root, c.log, 10*time.Second
 	}
-	initdb := exec.CommandContext(c.ctx, "initdb", "--no-sync", "--no-locale", "--auth=trust", "--username=bench", "data")
+	initdb := exec.CommandContext(c.ctx, "initdb",
+		"--no-sync", "--no-locale", "--auth=trust", "--username=bench", "data")
 	prepare(initdb)
 	if err := initdb.Run(); err != nil {
 		c.cancel(fmt.Errorf("initdb: %w", err))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -41,7 +42,11 @@ type scorecard [][]string
 // add leaves out a target that wasn't measured.
 func (s *scorecard) add(system, what string, got float64, target string, met bool) {
 	if !math.IsNaN(got) {
-		*s = append(*s, []string{system, what, format(got), target, map[bool]string{true: "met", false: "**missed**"}[met]})
+		verdict := "**missed**"
+		if met {
+			verdict = "met"
+		}
+		*s = append(*s, []string{system, what, format(got), target, verdict})
 	}
 }
 
@@ -55,8 +60,11 @@ func (s *scorecard) atMost(system, what string, got, want float64) {
 
 func printTargets(out io.Writer, cfg config, rs results) {
 	head := []string{"", "Figure", "Measured", "Target", ""}
-	printTable(out, "Speed and failure targets", "Each ratio is against the better of that peer's set-ups.", 2, head, speedTargets(cfg, rs))
-	printTable(out, "Growth targets", "Growth is the figure at the largest size over that at the smallest.", 2, head, growthTargets(rs))
+	printTable(out, "Speed and failure targets", "Each ratio is against the better of that peer's set-ups.",
+		2, head, speedTargets(cfg, rs))
+	printTable(out, "Targets for the other calls", "A round trip takes 1 ms longer.", 2, head, callTargets(rs))
+	printTable(out, "Growth targets", "Growth is the figure at the largest size over that at the smallest.",
+		2, head, growthTargets(rs))
 
 	trip := rs.value("floor", echo.name, colP50)
 	var lines [][]string
@@ -68,39 +76,77 @@ func printTargets(out io.Writer, cfg config, rs results) {
 	distance("new", "lin", "a new name")
 	distance("same", "lin", "one name")
 	distance("same", "centralized", "one name")
-	printTable(out, "Distance from the floor", "One caller's median wait, over a bare round trip.", 2, []string{"", "Lock", "Ratio"}, lines)
+	printTable(out, "Distance from the floor", "One caller's median wait, over a bare round trip.",
+		2, []string{"", "Lock", "Ratio"}, lines)
 }
 
+// tlsShare is how much of a target for speed a cluster with a secret must reach.
+const tlsShare = 0.8
+
 func speedTargets(cfg config, rs results) (s scorecard) {
-	const lin = "lin lin/client"
+	const (
+		lin      = "lin lin/client"
+		everyLin = lin + " lin/tls"
+	)
 	for _, t := range []struct {
-		systems, part, what, column, peer string
-		times                             float64
+		systems, part, what, column string
+		peer, peersPart             string
+		times                       float64
 	}{
-		{lin, "new", "One caller, new names", colPairs, "redsync", 2},
-		{lin, "new", "One caller, new names", colPairs, "etcd", 15},
-		{"lin", "same", "One caller, one name", colPairs, "redsync", 3},
-		{lin, "new64", "64 callers", colPairs, "redsync", 8},
-		{lin, "new64", "64 callers", colPairs, "postgres", 2},
-		{"centralized", "new64", "64 callers", colPairs, "postgres", 4},
-		{"lin", "hot", "Hot name", colHandoffs, "redsync", 8},
+		{everyLin, "new", "One caller, new names", colPairs, "redsync", "new", 2.3},
+		{everyLin, "new", "One caller, new names", colPairs, "etcd", "new", 15},
+		{everyLin, "same", "One caller, one name", colPairs, "postgres", "same", 30},
+		{everyLin, "rlock", "Three readers, one name", colPairs, "postgres", "same", 30},
+		{everyLin, "new64", "64 callers", colPairs, "redsync", "new64", 9},
+		{everyLin, "new64", "64 callers", colPairs, "postgres", "new64", 2.7},
+		{"centralized", "new64", "64 callers", colPairs, "postgres", "new64", 4},
+		{everyLin, "hot", "Hot name", colHandoffs, "redsync", "hot", 8},
+		{everyLin, "hot", "Hot name", colHandoffs, "postgres", "hot", 0.8},
 	} {
 		for system := range strings.FieldsSeq(t.systems) {
-			s.atLeast(system, t.what+": "+t.column+", times "+t.peer, rs.value(t.part, system, t.column)/rs.best(t.part, t.peer, t.column), t.times)
+			want := t.times
+			if strings.HasSuffix(system, "/tls") {
+				want *= tlsShare
+			}
+			ratio := rs.value(t.part, system, t.column) / rs.best(t.peersPart, t.peer, t.column)
+			s.atLeast(system, t.what+": "+t.column+", times "+t.peer, ratio, want)
 		}
 	}
 	for system := range strings.FieldsSeq(lin) {
 		s.atMost(system, "One caller, new names: "+colSyncs, rs.value("new", system, colSyncs), 0.01)
+		s.atMost(system, "One caller, new names: "+colMessages, rs.value("new", system, colMessages), 6.1)
+		s.atMost(system, "One caller, one name: "+colMessages, rs.value("same", system, colMessages), 0.01)
 		s.atMost(system, "64 callers: "+colSyncs, rs.value("new64", system, colSyncs), 0.01)
 		s.atMost(system, "Over a network: "+colTrips, rs.value("network", system, colTrips), 1.2)
 	}
 	for _, system := range []string{"lin", "centralized", "token-ring"} {
 		s.atLeast(system, "Hot name: fairness", rs.value("hot", system, colFairness), 0.99)
 	}
-	s.atLeast("lin", "Coordinator killed: etcd's stall over this one", rs.value("stall", "etcd", colStall)/rs.value("stall", "lin", colStall), 30)
-	s.atMost("centralized", "Coordinator killed: stall in TTLs", rs.value("stall", "centralized", colStall)/1e3/cfg.ttl.Seconds(), 1.1)
+	stall := func(system string) float64 { return rs.value("stall", system, colStall) }
+	s.atLeast("lin", "Coordinator killed: etcd's stall over this one", stall("etcd")/stall("lin"), 30)
+	s.atMost("centralized", "Coordinator killed: stall in TTLs", stall("centralized")/1e3/cfg.ttl.Seconds(), 1.1)
 	for _, system := range []string{"lin", "centralized"} {
 		s.atMost(system, "Holder killed: free after, in TTLs", rs.value("holder", system, colFreeTTL), 1.1)
+	}
+	return s
+}
+
+func callTargets(rs results) (s scorecard) {
+	for _, t := range rs.measured("far-lockall") {
+		what := fmt.Sprintf("LockAll of %d names: ", t.size)
+		if t.size <= 100 {
+			s.atMost(t.system.name, what+colTrips, t.value(colTrips), 3)
+		} else {
+			s.atMost(t.system.name, what+"p50 ms", t.value(colP50)/1e3, 20)
+		}
+	}
+	for _, t := range rs.measured("far-permit") {
+		what := fmt.Sprintf("The last permit of %d: ", t.size)
+		s.atMost(t.system.name, what+colTrips, t.value(colTrips), 5)
+		s.atMost(t.system.name, what+colMessages, t.value(colMessages), 100)
+	}
+	for _, t := range rs.measured("far-permits") {
+		s.atLeast(t.system.name, "64 callers on a semaphore: "+colPairs, t.value(colPairs), 10_000)
 	}
 	return s
 }
@@ -117,8 +163,11 @@ func growthTargets(rs results) (s scorecard) {
 		s.atMost(name, "Held names: bytes each", rs.value("held", name, colPerName), 1000)
 		s.atMost(name, "Held names: others' lost when a member dies", rs.value("upheaval", name, colLost), 0)
 		s.atMost(name, "Waiting goroutines: growth of CPU per pair", rs.growth("waiters", name, colCPU), flat)
-		s.atMost(name, "Names used once: KB of heap gained", rs.value("once", name, colHeapAfter)-rs.value("once", name, colHeapBefore), slackKB)
-		s.atMost(name, "Names used once: KB of file gained", rs.value("once", name, colFileAfter)-rs.value("once", name, colFileBefore), slackKB)
+		gained := func(before, after string) float64 {
+			return rs.value("once", name, after) - rs.value("once", name, before)
+		}
+		s.atMost(name, "Names used once: KB of heap gained", gained(colHeapBefore, colHeapAfter), slackKB)
+		s.atMost(name, "Names used once: KB of file gained", gained(colFileBefore, colFileAfter), slackKB)
 		s.atMost(name, "Names used once: votes left", rs.value("once", name, colVotes), 0)
 		s.atMost(name, "Idle: % of a core", rs.value("idle", name, colIdle), 1)
 		s.atMost(name, "Overload: locks lost", rs.value("overload", name, colLost), 0)

@@ -66,6 +66,15 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 			return err
 		}
 	}
+	current := trials
+	if cfg.against != "" {
+		earlier, err := buildCommit(ctx, cfg.against, cfg.dir)
+		if err != nil {
+			return fmt.Errorf("-against %s: %w", cfg.against, err)
+		}
+		defer os.RemoveAll(earlier.dir)
+		trials = earlier.beside(trials)
+	}
 	setup, err := describeSetup(cfg, trials)
 	if err != nil {
 		return err
@@ -94,12 +103,13 @@ func run(ctx context.Context, cfg config, out io.Writer) error {
 	}
 
 	printParts(out, trials)
-	printTargets(out, cfg, trials)
-	if svg := chart(trials); svg != "" && cfg.chart != "" {
+	printComparison(out, cfg.against, trials)
+	printTargets(out, cfg, current)
+	if svg := chart(current); svg != "" && cfg.chart != "" {
 		errs = append(errs, os.WriteFile(cfg.chart, []byte(svg), 0o644))
 	}
 	for _, path := range cfg.docs {
-		errs = append(errs, updateDoc(path, sections(setup, trials)))
+		errs = append(errs, updateDoc(path, sections(setup, current)))
 	}
 	return errors.Join(append(errs, context.Cause(ctx))...)
 }

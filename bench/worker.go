@@ -92,6 +92,7 @@ type Job struct {
 
 	Hold    time.Duration // how long to stay inside Name
 	Every   time.Duration // a caller's pace, or 0 for flat out
+	Shared  bool          // several may hold Name at once
 	Keep    bool          // never unlock
 	MayLose bool          // a lost lock is counted in the node's stats, and is no error
 }
@@ -169,7 +170,7 @@ func (w *worker) pair(l locker, job *Job, end time.Time, t *Tally) (err error) {
 	}
 	wait := time.Since(began)
 	handoff := false
-	if job.Name != "" && job.Call.Kind != callRLock {
+	if job.Name != "" && !job.Shared {
 		if job.Callers > 1 {
 			runtime.Gosched() // or the first to start would loop alone, with nobody waiting
 		}
