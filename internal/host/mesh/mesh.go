@@ -3,7 +3,8 @@
 // or not at all, and frames on different connections may overtake each other.
 //
 // Its goroutines: one accepts; one for each kept address connects and then reads;
-// one makes each dial or detour; one reads each accepted connection; and one writes each connection.
+// one makes each dial or detour; one reads each accepted connection; and one writes
+// whatever each connection's senders don't write themselves, through a [Batch].
 package mesh
 
 import (
@@ -103,11 +104,14 @@ func (m *Mesh) Start() {
 
 // Send queues a copy of frame for a process. It drops the frame if there is no
 // connection, the queue is full, or the frame is empty or over [MaxFrame].
-func (m *Mesh) Send(incarnation uint64, frame []byte) {
+func (m *Mesh) Send(incarnation uint64, frame []byte) { m.SendIn(nil, incarnation, frame) }
+
+// SendIn is like Send, but the frame may wait until the batch is flushed.
+func (m *Mesh) SendIn(batch *Batch, incarnation uint64, frame []byte) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if p := m.peers[incarnation]; p != nil && len(p.conns) > 0 {
-		p.conns[0].out.send(frame)
+		p.conns[0].out.send(frame, batch)
 	}
 }
 
@@ -117,7 +121,7 @@ func (m *Mesh) SendTo(addr string, frame []byte) {
 	defer m.mu.RUnlock()
 	if d := m.dialers[addr]; d != nil {
 		if c := d.route(); c != nil {
-			c.out.send(frame)
+			c.out.send(frame, nil)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package mesh
 import (
 	"bytes"
 	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -41,8 +42,15 @@ func TestSendNeverWaitsAndKeepsOrder(t *testing.T) {
 			frame := func(i int) []byte {
 				return append(bytes.Repeat([]byte{byte(i)}, maxQueue/frames-16), fmt.Sprint(i)...)
 			}
+			var batch Batch
 			for i := range frames {
-				sender.Send(1, frame(i))
+				// The first fill the socket from this goroutine, and the later ones mix with the writer's.
+				if i > frames*3/4 && i%2 == 0 {
+					sender.Send(1, frame(i))
+				} else {
+					sender.SendIn(&batch, 1, frame(i))
+					batch.Flush()
+				}
 			}
 			close(slow.letGo)
 			for i := range frames {
@@ -50,9 +58,31 @@ func TestSendNeverWaitsAndKeepsOrder(t *testing.T) {
 					t.Fatalf("frame %d is wrong: it ends in %q", i, got[len(got)-8:])
 				}
 			}
-			sender.Send(1, []byte("goodbye"))
+			sender.SendIn(&batch, 1, []byte("goodbye"))
+			if want := runtime.GOOS != "windows"; (batch.size == 1) != want {
+				t.Errorf("the batch has %d connections to write", batch.size)
+			}
 			equal(t, "Close", sender.Close(), nil)
 			equal(t, "the last frame", <-slow.frames, "2:goodbye")
 		})
+	}
+}
+
+func TestABatchReachesMorePeersThanItWritesTo(t *testing.T) {
+	member := start(t, loopback(1, ""))
+	var clients []*node
+	for i := range uint64(maxBatch + 2) {
+		clients = append(clients, start(t, loopback(2+i, ""), member.addr()))
+		<-member.news
+	}
+	var batch Batch
+	for i := range clients {
+		member.SendIn(&batch, uint64(2+i), []byte("first"))
+		member.SendIn(&batch, uint64(2+i), []byte("second"))
+	}
+	batch.Flush()
+	for _, c := range clients {
+		equal(t, "a frame", <-c.frames, "1:first")
+		equal(t, "the next", <-c.frames, "1:second")
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"net"
 	"strings"
 	"time"
+
+	"github.com/peerlock/peerlock/internal/host/nowait"
 )
 
 // ErrAuth is wrapped by the error of a stream whose two ends don't accept each other.
@@ -83,7 +85,7 @@ func (s secured) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := tls.Client(raw, cfg)
+	c := tls.Client(nowait.Wrap(raw), cfg)
 	if err := c.HandshakeContext(ctx); err != nil {
 		_ = raw.Close()
 		return nil, explain(err)
@@ -104,7 +106,7 @@ func (l securedListener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	cfg, generation := l.source()
-	return newConn(tls.Server(raw, cfg), generation), nil
+	return newConn(tls.Server(nowait.Wrap(raw), cfg), generation), nil
 }
 
 type securedConn struct {
@@ -135,6 +137,10 @@ func (c securedConn) Write(b []byte) (int, error) {
 	}
 	return c.Conn.Write(b)
 }
+
+// Beneath implements [nowait.Layer]. Once the handshake is done, package tls holds its lock for
+// writing only around writes to that stream.
+func (c securedConn) Beneath() net.Conn { return c.NetConn() }
 
 // Close skips TLS's goodbye, which waits seconds for a peer that isn't reading.
 func (c securedConn) Close() error { return c.NetConn().Close() }
