@@ -31,7 +31,10 @@ var Elections = []alg.ElectionMethod{
 }
 
 // Defaults are the settings of a cluster whose founders ask for no others.
-var Defaults = view.Settings{Algorithm: Backends[0].Name, Election: Elections[0].Name, Replicas: view.DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes}
+var Defaults = view.Settings{
+	Algorithm: Backends[0].Name, Election: Elections[0].Name,
+	Replicas: view.DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes,
+}
 
 // Lookup returns the algorithms that the settings name, or nil for one that this
 // release lacks.

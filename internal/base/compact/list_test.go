@@ -28,7 +28,8 @@ func TestListsAgreeWithSlices(t *testing.T) {
 		}
 		for i, want := range models {
 			l := &lists[i]
-			if got := slices.Collect(l.All()); !slices.Equal(got, want) || l.Len() != len(want) || l.Has(e) != slices.Contains(want, v) || len(want) > 0 && l.Front() != want[0] {
+			if got := slices.Collect(l.All()); !slices.Equal(got, want) || l.Len() != len(want) ||
+				l.Has(e) != slices.Contains(want, v) || len(want) > 0 && l.Front() != want[0] {
 				t.Fatalf("the list is %v of length %d, want %v", got, l.Len(), want)
 			}
 		}

@@ -25,7 +25,8 @@ func TestACommitHasEachKeysLastValueInOrder(t *testing.T) {
 	for i, key := range []uint64{3, 1, 2, 3} {
 		j.Put(key, []byte{byte(i)})
 	}
-	take(t, &j, store.Record{Key: 1, Value: []byte{1}}, store.Record{Key: 2, Value: []byte{2}}, store.Record{Key: 3, Value: []byte{3}})
+	take(t, &j, store.Record{Key: 1, Value: []byte{1}}, store.Record{Key: 2, Value: []byte{2}},
+		store.Record{Key: 3, Value: []byte{3}})
 }
 
 func TestAChangeDuringACommitWaitsForTheNext(t *testing.T) {

@@ -21,7 +21,8 @@ func TestAFailedCommitIsRepeatedBeneathNewerChanges(t *testing.T) {
 		t.Fatal("a store that has failed is in use")
 	}
 	j.Retry()
-	take(t, &j, store.Record{Key: 1, Value: []byte("kept")}, store.Record{Key: 2, Value: []byte("new")}, store.Record{Key: 3})
+	take(t, &j, store.Record{Key: 1, Value: []byte("kept")}, store.Record{Key: 2, Value: []byte("new")},
+		store.Record{Key: 3})
 	if j.Durable(failed) || j.Last() != 7 {
 		t.Fatal("the failed commit counts as stored")
 	}

@@ -2,8 +2,9 @@ package view
 
 import "time"
 
-// Clocks follow the time of day, at one DefaultRange for each slot of time, so tokens
-// rise even when all that a cluster knew is lost.
+// Each view gives the Lamport clocks a range to run in, and tokens are readings of those clocks.
+// Ranges follow the time of day, at one DefaultRange for each slot of time, so tokens rise even
+// when all that a cluster knew is lost.
 const (
 	// Step is one tick of a clock. Its multiples are exact in a float64.
 	Step = 1 << 10
@@ -40,7 +41,8 @@ func (v *View) NextRange(unix time.Duration, least int64, usedUp bool) (floor, c
 
 // WidestRange is NextRange for a cluster whose next view may be long in coming. The range
 // ends up to reach beyond the time of day, so one that follows closely on v's is narrow.
-// Restocks is set if this one is not, and v's was.
+// Restocks tells that v's range was narrow and a full one can now be had, which is worth a
+// view of its own: the tokens must be in hand before they are needed.
 func (v *View) WidestRange(unix time.Duration, least int64, reach time.Duration) (floor, ceiling int64, restocks bool) {
 	full := min(int64(reach/slot), maxAhead)
 	floor, room := v.nextFloor(unix, full)

@@ -17,7 +17,8 @@ func TestRangesFollowTheTimeOfDayAndNeverRunFarAhead(t *testing.T) {
 	for i := range 20_000 {
 		unix += Gap + time.Duration(r.Int64N(1<<(i/1000*2)))%time.Second
 		floor, ceiling := v.NextRange(unix, DefaultRange, r.IntN(4) > 0)
-		if floor < max(v.Ceiling, floorAt(unix)) || ceiling < floor+DefaultRange || ceiling > floorAt(unix+time.Second) || floor%Step != 0 {
+		if floor < max(v.Ceiling, floorAt(unix)) || ceiling < floor+DefaultRange ||
+			ceiling > floorAt(unix+time.Second) || floor%Step != 0 {
 			t.Fatalf("at %v, the range %d to %d follows %d to %d", unix, floor, ceiling, v.Floor, v.Ceiling)
 		}
 		v.Floor, v.Ceiling, widest = floor, ceiling, max(widest, ceiling-floor)
@@ -57,13 +58,16 @@ func TestTheWidestRangesOutlastAnOutageOfHalfARegistryLease(t *testing.T) {
 			churnedAt = unix
 		}
 		if churn || dueAt != 0 && unix >= dueAt {
-			if limit, _ := new(View).NextRange(unix+reach, DefaultRange, false); floor < v.Ceiling || ceiling <= floor || ceiling > limit {
-				t.Fatalf("the range %d to %d follows %d to %d, and must end by %d", floor, ceiling, v.Floor, v.Ceiling, limit)
+			if limit, _ := new(View).NextRange(unix+reach, DefaultRange, false); floor < v.Ceiling ||
+				ceiling <= floor || ceiling > limit {
+				t.Fatalf("the range %d to %d follows %d to %d, and must end by %d",
+					floor, ceiling, v.Floor, v.Ceiling, limit)
 			}
 			v.Floor, v.Ceiling, dueAt = floor, ceiling, 0
 			c.Enter(&v)
 		}
-		if left := (v.Ceiling - c.Now()) / Step / 2; v.Ceiling != 0 && unix-churnedAt > time.Second && float64(left) < locksPerSecond*outage.Seconds() {
+		if left := (v.Ceiling - c.Now()) / Step / 2; v.Ceiling != 0 && unix-churnedAt > time.Second &&
+			float64(left) < locksPerSecond*outage.Seconds() {
 			t.Fatalf("%v after the last other view, %d locks are left", unix-churnedAt, left)
 		}
 	}

@@ -40,7 +40,8 @@ func standing(s *Session) (rank int) {
 
 // outranks prefers the later of one process's sessions, since the earlier has ended.
 func outranks(s, t *Session) bool {
-	return cmp.Or(cmp.Compare(standing(s), standing(t)), compareIDs(s.Node, t.Node), cmp.Compare(s.Joined, t.Joined)) > 0
+	byStanding, byID := cmp.Compare(standing(s), standing(t)), compareIDs(s.Node, t.Node)
+	return cmp.Or(byStanding, byID, cmp.Compare(s.Joined, t.Joined)) > 0
 }
 
 // LeaderOutranked works out [View.Outranked], from a view that has every session.

@@ -25,24 +25,43 @@ const (
 // Valid reports whether a view from the network or the store can be used. Peers are
 // trusted not to lie, but what no node could have made must do no harm.
 func (v *View) Valid() bool {
-	for i, s := range v.Sessions {
-		if s.TTL < MinTTL || s.TTL > MaxTTL || len(s.Node) > MaxID || !Owns(s.Incarnation, s.ID) || i > 0 && v.Sessions[i-1].ID >= s.ID {
-			return false
-		}
-	}
-	if len(v.Members) > MaxMembers || len(v.LeadingClient.ID) > MaxID || len(v.LeadingClient.Addr) > MaxAddr || len(v.LeaderLabel) > MaxLabel {
+	return v.validNumbers() && v.validMembers() && v.validSessions() && v.validLeader() && v.validJobs() &&
+		v.Settings.complete() && v.Settings.VirtualNodes <= ring.MaxVirtualNodes
+}
+
+func (v *View) validNumbers() bool {
+	versions := []uint64{v.MembersVersion, v.Epoch, v.ElectorsVersion, v.ClientVersion}
+	versionsArePast := slices.Min(versions) > 0 && slices.Max(versions) <= v.Number
+	hasRange := 0 < v.Floor && v.Floor < v.Ceiling
+	return v.Cluster != 0 && v.Number < maxNumber && versionsArePast && hasRange
+}
+
+func (v *View) validMembers() bool {
+	if len(v.Members) > MaxMembers {
 		return false
 	}
 	for i, m := range v.Members {
-		if before := (View{Members: v.Members[:i]}); len(m.ID) > MaxID || len(m.Addr) > MaxAddr || before.IsVoter(m.Store) || i > 0 && v.Members[i-1].ID >= m.ID {
+		earlier := View{Members: v.Members[:i]}
+		inOrder := i == 0 || v.Members[i-1].ID < m.ID
+		if len(m.ID) > MaxID || len(m.Addr) > MaxAddr || earlier.IsVoter(m.Store) || !inOrder {
 			return false
 		}
 	}
-	versions := []uint64{v.MembersVersion, v.Epoch, v.ElectorsVersion, v.ClientVersion}
-	return v.Cluster != 0 && v.Number < maxNumber && 0 < v.Floor && v.Floor < v.Ceiling &&
-		slices.Min(versions) > 0 && slices.Max(versions) <= v.Number &&
-		len(v.Sessions) <= MaxSessions && v.validJobs() && v.Settings.complete() && v.Settings.VirtualNodes <= ring.MaxVirtualNodes &&
-		slices.ContainsFunc(v.Members, func(m Member) bool { return m.Store != 0 })
+	return slices.ContainsFunc(v.Members, func(m Member) bool { return m.Store != 0 })
+}
+
+func (v *View) validSessions() bool {
+	for i, s := range v.Sessions {
+		inOrder := i == 0 || v.Sessions[i-1].ID < s.ID
+		if s.TTL < MinTTL || s.TTL > MaxTTL || len(s.Node) > MaxID || !Owns(s.Incarnation, s.ID) || !inOrder {
+			return false
+		}
+	}
+	return len(v.Sessions) <= MaxSessions
+}
+
+func (v *View) validLeader() bool {
+	return len(v.LeadingClient.ID) <= MaxID && len(v.LeadingClient.Addr) <= MaxAddr && len(v.LeaderLabel) <= MaxLabel
 }
 
 // Seats picks the coordinators of a view.
@@ -55,8 +74,17 @@ func (seats Seats) Same(v, w *View) bool {
 
 // MayFollow reports whether some series of views could lead from prev to v.
 func (v *View) MayFollow(prev *View, seats Seats) bool {
-	return prev.Number == 0 || v.Number > prev.Number && v.Cluster == prev.Cluster && v.Settings == prev.Settings &&
-		v.Floor >= prev.Ceiling && v.MembersVersion >= prev.MembersVersion &&
-		(v.Epoch > prev.Number || v.Epoch == prev.Epoch && seats.Same(prev, v)) &&
-		(v.ElectorsVersion > prev.Number || v.ElectorsVersion == prev.ElectorsVersion && slices.Equal(prev.Electors(), v.Electors()))
+	if prev.Number == 0 {
+		return true
+	}
+	sameCluster := v.Cluster == prev.Cluster && v.Settings == prev.Settings
+	later := v.Number > prev.Number && v.Floor >= prev.Ceiling && v.MembersVersion >= prev.MembersVersion
+	if !sameCluster || !later {
+		return false
+	}
+	// What a version stands for has either changed since prev, or is just as it was.
+	seatsFollow := v.Epoch > prev.Number || v.Epoch == prev.Epoch && seats.Same(prev, v)
+	electorsFollow := v.ElectorsVersion > prev.Number ||
+		v.ElectorsVersion == prev.ElectorsVersion && slices.Equal(prev.Electors(), v.Electors())
+	return seatsFollow && electorsFollow
 }

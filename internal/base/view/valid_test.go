@@ -13,7 +13,8 @@ import (
 // and two clients.
 func example() *View {
 	return &View{
-		Cluster: 1, Number: 5, MembersVersion: 2, Epoch: 2, ElectorsVersion: 2, ClientVersion: 2, Floor: 100, Ceiling: 200,
+		Cluster: 1, Number: 5, MembersVersion: 2, Epoch: 2, ElectorsVersion: 2, ClientVersion: 2, Floor: 100,
+		Ceiling:  200,
 		Settings: Settings{Algorithm: "lin", Election: "bully", Replicas: 3, VirtualNodes: 8},
 		Members:  []Member{{ID: "a", Store: 1, Latest: 4}, {ID: "b", Store: 2, Latest: 3}, {ID: "c"}},
 		Sessions: []Session{
@@ -82,7 +83,9 @@ func TestOnlyStoresVoteAndOnlyTheLatestSessionSpeaks(t *testing.T) {
 	if got := Voters(v.Members); !slices.Equal(got, peer.Voters{1, 2}) || v.IsVoter(0) || !v.IsVoter(2) {
 		t.Errorf("the voters are %v", got)
 	}
-	if got, want := v.Peers().Voters, []alg.Peer{{ID: "a", Store: 1, Session: 31}, {ID: "b", Store: 2}}; !slices.Equal(got, want) {
+	if got, want := v.Peers().Voters, []alg.Peer{
+		{ID: "a", Store: 1, Session: 31}, {ID: "b", Store: 2},
+	}; !slices.Equal(got, want) {
 		t.Errorf("the algorithms see %v, want %v", got, want)
 	}
 	if v.Sessions = v.Sessions[:2]; v.Latest(v.Members[0]) != nil {

@@ -96,7 +96,8 @@ func (v *View) Has(id alg.Session) bool { return v.Session(id) != nil }
 
 // Search returns where a session is in Sessions, or would be.
 func (v *View) Search(id alg.Session) (at int, found bool) {
-	at = sort.Search(len(v.Sessions), func(i int) bool { return v.Sessions[i].ID >= id }) // by index, which copies no session
+	// A search by index copies no session.
+	at = sort.Search(len(v.Sessions), func(i int) bool { return v.Sessions[i].ID >= id })
 	return at, at < len(v.Sessions) && v.Sessions[at].ID == id
 }
 
@@ -170,7 +171,8 @@ func (v *View) appendMembersSessions(to []Session) []Session {
 func (v *View) With(whole *View, client peer.Incarnation) *View {
 	w := *v
 	w.Sessions = slices.Clone(v.Sessions)
-	for i, _ := whole.Search(alg.Session(client)); i < len(whole.Sessions) && whole.Sessions[i].Incarnation == client; i++ {
+	first, _ := whole.Search(alg.Session(client))
+	for i := first; i < len(whole.Sessions) && whole.Sessions[i].Incarnation == client; i++ {
 		if at, there := w.Search(whole.Sessions[i].ID); !there {
 			w.Sessions = slices.Insert(w.Sessions, at, whole.Sessions[i])
 		}
@@ -184,7 +186,10 @@ func (v *View) Peers() alg.Cluster {
 	c := alg.Cluster{Replicas: v.Settings.Replicas}
 	c.Voters, c.Peers = slices.Grow(c.Voters, len(v.Members)), slices.Grow(c.Peers, len(w.Sessions))
 	describe := func(s *Session) alg.Peer {
-		return alg.Peer{ID: s.Node, Store: uint64(s.Store), Session: s.ID, StoreFailing: s.Status.StoreFailing, Flapping: s.Status.Flapping}
+		return alg.Peer{
+			ID: s.Node, Store: uint64(s.Store), Session: s.ID,
+			StoreFailing: s.Status.StoreFailing, Flapping: s.Status.Flapping,
+		}
 	}
 	for _, m := range v.Members {
 		if s := w.Latest(m); s != nil {

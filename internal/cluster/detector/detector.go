@@ -43,8 +43,11 @@ type Detector[R any] struct {
 // New returns a detector that has heard from nobody else.
 func New[R any](self peer.Process, id string) *Detector[R] {
 	d := &Detector[R]{
-		self: self.Incarnation, byIncarnation: make(map[peer.Incarnation]*entry[R]), byStore: make(map[peer.StoreID]*entry[R]),
-		byAddr: make(map[string]*entry[R]), troubles: make(map[string]string),
+		self:          self.Incarnation,
+		byIncarnation: make(map[peer.Incarnation]*entry[R]),
+		byStore:       make(map[peer.StoreID]*entry[R]),
+		byAddr:        make(map[string]*entry[R]),
+		troubles:      make(map[string]string),
 	}
 	d.Heard(self, id, math.MaxInt64, true)
 	return d
@@ -64,10 +67,12 @@ func (d *Detector[R]) Heard(p peer.Process, id string, until peer.Time, mutual b
 	if e.Store != p.Store && d.byStore[e.Store] == e { // it has discarded its store
 		delete(d.byStore, e.Store)
 	}
-	if e.Store = p.Store; e.Store != 0 {
+	e.Store = p.Store
+	if e.Store != 0 {
 		d.byStore[e.Store] = e
 	}
-	if e.heard = max(e.heard, until); mutual {
+	e.heard = max(e.heard, until)
+	if mutual {
 		e.reachable = max(e.reachable, until)
 	}
 	return &e.Report
@@ -115,11 +120,14 @@ func (d *Detector[R]) reachable(e *entry[R]) bool { return e != nil && e.reachab
 // Rank counts the reachable voters that come before this process.
 func (d *Detector[R]) Rank(voters peer.Voters) (rank int) {
 	for _, s := range voters {
-		if e := d.byStore[s]; d.reachable(e) && e.Incarnation == d.self {
-			break
-		} else if d.reachable(e) {
-			rank++
+		e := d.byStore[s]
+		if !d.reachable(e) {
+			continue
 		}
+		if e.Incarnation == d.self {
+			break
+		}
+		rank++
 	}
 	return rank
 }

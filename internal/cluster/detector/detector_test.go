@@ -15,7 +15,8 @@ func TestReachableMeansBothWaysAndLately(t *testing.T) {
 	d := New[string](self, "a")
 	expect := func(what string, heard, reachable bool) {
 		t.Helper()
-		if _, ok := d.With(other.Store); ok != heard || d.Reachable(other.Incarnation) != reachable || d.Reaches(other.Store) != reachable {
+		if _, ok := d.With(other.Store); ok != heard || d.Reachable(other.Incarnation) != reachable ||
+			d.Reaches(other.Store) != reachable {
 			t.Errorf("%s: want heard %v and reachable %v", what, heard, reachable)
 		}
 	}
@@ -40,7 +41,9 @@ func TestOnlyItselfIsNeverForgotten(t *testing.T) {
 	d.Answered("b:1", other.Incarnation)
 	d.Lost(self.Incarnation)
 	d.Advance(5)
-	if d.Sweep(); d.Knows(other.Incarnation) || d.Len() != 1 || len(d.byStore) != 1 || len(d.byAddr) != 0 || !d.Reaches(self.Store) {
+	d.Sweep()
+	if d.Knows(other.Incarnation) || d.Len() != 1 || len(d.byStore) != 1 || len(d.byAddr) != 0 ||
+		!d.Reaches(self.Store) {
 		t.Errorf("after a sweep: %+v", d)
 	}
 }
@@ -68,7 +71,8 @@ func TestOnlyWatchedAddressesAreKept(t *testing.T) {
 	if d.Answered("x:1", other.Incarnation) || !d.Answered("b:1", other.Incarnation) {
 		t.Error("Answered misreports what is watched")
 	}
-	if c, _ := d.At("b:1"); c != (Contact[string]{other, "b", "report"}) || d.Trouble("b:1")+d.Trouble("x:1") != "" || d.Trouble("c:1") != "refused" {
+	if c, _ := d.At("b:1"); c != (Contact[string]{other, "b", "report"}) || d.Trouble("b:1")+d.Trouble("x:1") != "" ||
+		d.Trouble("c:1") != "refused" {
 		t.Errorf("%+v answers, and the troubles are %v", c, d.troubles)
 	}
 	if d.Watch(nil); d.Trouble("c:1") != "" {

@@ -33,7 +33,11 @@ type Grantor struct {
 
 // NewGrantor returns a grantor that assumes that it has just promised everyone a TTL.
 func NewGrantor() *Grantor {
-	return &Grantor{until: make(map[alg.Session]peer.Time), silent: make(map[alg.Session]peer.Time), inherited: make(map[alg.Session]peer.Time)}
+	return &Grantor{
+		until:     make(map[alg.Session]peer.Time),
+		silent:    make(map[alg.Session]peer.Time),
+		inherited: make(map[alg.Session]peer.Time),
+	}
 }
 
 // Watch sets the leases whose expiry it reports, in order of session.

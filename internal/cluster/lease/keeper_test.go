@@ -19,7 +19,9 @@ type fixture struct {
 
 func leased() *fixture {
 	f := &fixture{}
-	f.Keeper = NewKeeper(KeeperConfig{Self: 100, TTL: ttl, Warning: func() time.Duration { return f.warning }, Ended: func() { f.ends++ }}, 0)
+	f.Keeper = NewKeeper(KeeperConfig{
+		Self: 100, TTL: ttl, Warning: func() time.Duration { return f.warning }, Ended: func() { f.ends++ },
+	}, 0)
 	f.first = f.ID()
 	f.promise(0, f.first, 0)
 	return f

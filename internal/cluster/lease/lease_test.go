@@ -33,7 +33,8 @@ func TestAHolderLivesOnAMajoritysPromises(t *testing.T) {
 		{"a promise that has already run out", 1, 6 * sec, 14 * sec, 11 * sec},
 	} {
 		before := h.Expiry()
-		if extended := h.Promised(step.now, step.by, step.asked, voters); h.Expiry() != step.expiry || extended != (step.expiry > before) {
+		if extended := h.Promised(step.now, step.by, step.asked, voters); h.Expiry() != step.expiry ||
+			extended != (step.expiry > before) {
 			t.Fatalf("%s: the expiry is %v (extended: %v), want %v", step.what, h.Expiry(), extended, step.expiry)
 		}
 	}
@@ -84,7 +85,11 @@ type trial struct {
 }
 
 func newTrial() *trial {
-	tr := &trial{now: ttl, grantors: map[peer.StoreID]*Grantor{1: newGrantor(), 2: newGrantor(), 3: newGrantor()}, asked: map[peer.StoreID]*Query{}}
+	tr := &trial{
+		now: ttl, grantors: map[peer.StoreID]*Grantor{
+			1: newGrantor(), 2: newGrantor(), 3: newGrantor(),
+		}, asked: map[peer.StoreID]*Query{},
+	}
 	tr.Prover = NewProver(ProverConfig{
 		Timeout: ttl, Reachable: func(peer.Incarnation) bool { return true },
 		Send: func(to peer.Incarnation, q *Query) { tr.asked[peer.StoreID(to)] = q },

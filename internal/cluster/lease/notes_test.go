@@ -65,7 +65,9 @@ func TestAnOverdueSessionIsNotProvedExpired(t *testing.T) {
 	g := restart(newGrantor(), sec, time.Hour, 1)
 	for _, overdue := range []bool{false, true} {
 		var asked *Query
-		p := NewProver(ProverConfig{Overdue: overdue, Timeout: ttl, Send: func(_ peer.Incarnation, q *Query) { asked = q }})
+		p := NewProver(ProverConfig{
+			Overdue: overdue, Timeout: ttl, Send: func(_ peer.Incarnation, q *Query) { asked = q },
+		})
 		p.SetVoters(peer.Voters{1}, 1)
 		for asked = (&Query{Overdue: true}); asked != nil; {
 			answer := g.Answer(sec, asked)

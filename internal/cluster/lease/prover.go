@@ -41,14 +41,14 @@ type Prover struct {
 	voters  peer.Voters
 	version uint64
 
-	reports  []report
+	answers  []answer
 	attempts uint64
 	deadline peer.Time // of the second round; 0 during the first
 	proved   []alg.Session
 }
 
-// A report is one voter's first answer.
-type report struct {
+// An answer is what one voter has said in the two rounds.
+type answer struct {
 	peer.Process
 	asOf      peer.Time
 	expired   []alg.Session
@@ -76,7 +76,7 @@ func (p *Prover) Forget(keep func(alg.Session) bool) {
 // Ask starts or repeats a round, if some suspect is not yet proved expired.
 func (p *Prover) Ask(now peer.Time, suspects []alg.Session) {
 	if p.deadline != 0 && now >= p.deadline {
-		p.deadline, p.reports = 0, nil
+		p.deadline, p.answers = 0, nil
 	}
 	if p.deadline != 0 {
 		p.askAgain()
@@ -86,7 +86,7 @@ func (p *Prover) Ask(now peer.Time, suspects []alg.Session) {
 }
 
 func (p *Prover) askAgain() {
-	for _, r := range p.reports {
+	for _, r := range p.answers {
 		p.cfg.Send(r.Incarnation, &Query{Voters: p.version, Attempt: p.attempts, AsOf: r.asOf, Overdue: p.cfg.Overdue})
 	}
 }
@@ -96,16 +96,16 @@ func (p *Prover) Receive(now peer.Time, from peer.Process, q *Query) (proved boo
 	switch {
 	case q.Overdue != p.cfg.Overdue:
 	case p.deadline == 0 && q.Attempt == 0:
-		p.onFirstAnswer(now, report{Process: from, asOf: q.AsOf, expired: q.Expired})
+		p.onFirstAnswer(now, answer{Process: from, asOf: q.AsOf, expired: q.Expired})
 	case p.deadline != 0 && q.Attempt == p.attempts:
 		return p.onSecondAnswer(from.Incarnation, q.Expired)
 	}
 	return false
 }
 
-func (p *Prover) onFirstAnswer(now peer.Time, r report) {
-	p.reports = append(slices.DeleteFunc(p.reports, func(old report) bool { return old.Store == r.Store }), r)
-	if len(p.agreed(r.expired, func(r report) []alg.Session { return r.expired })) > 0 {
+func (p *Prover) onFirstAnswer(now peer.Time, r answer) {
+	p.answers = append(slices.DeleteFunc(p.answers, func(old answer) bool { return old.Store == r.Store }), r)
+	if len(p.agreed(r.expired, func(r answer) []alg.Session { return r.expired })) > 0 {
 		p.attempts++
 		p.deadline = now + p.cfg.Timeout
 		p.askAgain()
@@ -115,25 +115,27 @@ func (p *Prover) onFirstAnswer(now peer.Time, r report) {
 // onSecondAnswer goes by incarnation, so a voter that has restarted has no say.
 func (p *Prover) onSecondAnswer(from peer.Incarnation, expired []alg.Session) bool {
 	waiting := false
-	for i := range p.reports {
-		if r := &p.reports[i]; r.Incarnation == from {
-			r.confirmed = slices.DeleteFunc(append([]alg.Session{}, r.expired...), func(s alg.Session) bool { return !lists(expired, s) })
+	for i := range p.answers {
+		if r := &p.answers[i]; r.Incarnation == from {
+			renewed := func(s alg.Session) bool { return !lists(expired, s) }
+			r.confirmed = slices.DeleteFunc(append([]alg.Session{}, r.expired...), renewed)
 		} else {
 			waiting = waiting || r.confirmed == nil && p.cfg.Reachable(r.Incarnation)
 		}
 	}
-	proved := p.agreed(expired, func(r report) []alg.Session { return r.confirmed })
-	if p.proved = append(p.proved, proved...); len(proved) > 0 || !waiting {
-		p.deadline, p.reports = 0, nil
+	proved := p.agreed(expired, func(r answer) []alg.Session { return r.confirmed })
+	p.proved = append(p.proved, proved...)
+	if len(proved) > 0 || !waiting {
+		p.deadline, p.answers = 0, nil
 	}
 	return len(proved) > 0
 }
 
-// agreed returns the unproved candidates that a majority of reports lists.
-func (p *Prover) agreed(candidates []alg.Session, list func(report) []alg.Session) []alg.Session {
+// agreed returns the unproved candidates that a majority of the answers lists.
+func (p *Prover) agreed(candidates []alg.Session, list func(answer) []alg.Session) []alg.Session {
 	return slices.DeleteFunc(slices.Clone(candidates), func(s alg.Session) bool {
 		return p.Proved(s) || !p.voters.Majority(func(voter peer.StoreID) bool {
-			return slices.ContainsFunc(p.reports, func(r report) bool { return r.Store == voter && lists(list(r), s) })
+			return slices.ContainsFunc(p.answers, func(r answer) bool { return r.Store == voter && lists(list(r), s) })
 		})
 	})
 }

@@ -49,7 +49,8 @@ func (b *backlog[M]) push(m tagged[M]) {
 func (b *backlog[M]) refill(queue []M, window int) []M {
 	for ; b.size > 0 && len(queue) < window; b.size-- {
 		queue = append(queue, b.blocks[0][0].msg)
-		if b.blocks[0] = b.blocks[0][1:]; len(b.blocks[0]) == 0 {
+		b.blocks[0] = b.blocks[0][1:]
+		if len(b.blocks[0]) == 0 {
 			b.blocks[0], b.blocks = nil, b.blocks[1:]
 		}
 	}
@@ -58,7 +59,8 @@ func (b *backlog[M]) refill(queue []M, window int) []M {
 
 // thin drops the messages that cancel out, each time that the backlog has doubled.
 func (b *backlog[M]) thin(window int) {
-	if b.thinned = min(b.thinned, b.size); b.size < max(2*b.thinned, window) {
+	b.thinned = min(b.thinned, b.size)
+	if b.size < max(2*b.thinned, window) {
 		return
 	}
 	open := make(map[int64]*Tag)
@@ -68,14 +70,16 @@ func (b *backlog[M]) thin(window int) {
 			if opener := open[t.Key]; opener != nil && t.Effect == Cancels {
 				opener.Effect, t.Effect = dropped, dropped
 			}
-			if delete(open, t.Key); t.Key != 0 && t.Effect == Opens {
+			delete(open, t.Key)
+			if t.Key != 0 && t.Effect == Opens {
 				open[t.Key] = t
 			}
 		}
 	}
 	var kept backlog[M]
 	for _, block := range b.blocks {
-		if rest := slices.DeleteFunc(block, func(m tagged[M]) bool { return m.Effect == dropped }); len(rest) == blockSize {
+		rest := slices.DeleteFunc(block, func(m tagged[M]) bool { return m.Effect == dropped })
+		if len(rest) == blockSize {
 			kept.blocks, kept.size = append(kept.blocks, rest), kept.size+blockSize
 		} else {
 			for _, m := range rest {

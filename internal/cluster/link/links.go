@@ -105,8 +105,10 @@ func (ls *Links[M]) Pending() bool { return len(ls.active) > 0 }
 func (ls *Links[M]) Transmit(now peer.Time, version uint64) {
 	ls.packet.From = ls.self
 	for _, l := range ls.active {
-		for l.active = false; l.next(now, &ls.cfg, &ls.packet); l.version = version {
+		l.active = false
+		for l.next(now, &ls.cfg, &ls.packet) {
 			ls.cfg.Send(ls.route(l), l.Peer, &ls.packet, l.version < version)
+			l.version = version
 		}
 	}
 	ls.active = ls.active[:0]
@@ -177,7 +179,8 @@ func (ls *Links[M]) Receive(now peer.Time, via peer.Incarnation, p *Packet[M]) {
 	if via != l.Incarnation {
 		l.relay = via // it works one way, so it is the best guess for the other
 	}
-	if l.acknowledge(now, p, window*ls.cfg.PacketSize); len(l.queue) > l.inFlight {
+	l.acknowledge(now, p, window*ls.cfg.PacketSize)
+	if len(l.queue) > l.inFlight {
 		ls.activate(l)
 	}
 	gap := p.Offset > l.received && (len(p.Messages) > 0 || p.Urgent)
@@ -190,8 +193,9 @@ func (ls *Links[M]) Receive(now peer.Time, via peer.Incarnation, p *Packet[M]) {
 			ls.cfg.Deliver(p.From, m)
 		}
 	}
-	// Otherwise the acknowledgement rides on the next message, or the next Retry.
-	if l.unacked += len(p.Messages); gap || p.Urgent || l.unacked >= ls.cfg.PacketSize {
+	// An acknowledgement that can wait rides on the next message, or goes with the next Retry.
+	l.unacked += len(p.Messages)
+	if gap || p.Urgent || l.unacked >= ls.cfg.PacketSize {
 		l.ackNow = true
 		ls.activate(l)
 	}

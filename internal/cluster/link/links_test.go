@@ -55,7 +55,10 @@ func newPath(t *testing.T, rate int, delay time.Duration) *path {
 	cfg := Config[int]{
 		PacketSize: packetSize, Size: func(*int) int { return messageSize },
 		Lookup: func(s alg.Session) (Peer, bool) {
-			return Peer{Session: s, Process: peer.Process{Incarnation: peer.Incarnation(s)}, Timeout: timeout, Patience: time.Minute, Delay: goal, Burst: burst}, true
+			return Peer{
+				Session: s, Process: peer.Process{Incarnation: peer.Incarnation(s)}, Timeout: timeout,
+				Patience: time.Minute, Delay: goal, Burst: burst,
+			}, true
 		},
 		Reachable: func(peer.Incarnation) bool { return true },
 		Relays:    func() []peer.Incarnation { return nil },
@@ -78,7 +81,8 @@ func (p *path) send(_ peer.Incarnation, _ Peer, packet *Packet[int], _ bool) {
 		p.probes++
 	}
 	if p.rate != 0 && packet.From == sender {
-		p.emptyAt = max(p.emptyAt, p.now) + time.Duration(overhead+messageSize*len(packet.Messages))*time.Second/time.Duration(p.rate)
+		p.emptyAt = max(p.emptyAt,
+			p.now) + time.Duration(overhead+messageSize*len(packet.Messages))*time.Second/time.Duration(p.rate)
 		leaves, p.longestQueue = p.emptyAt, max(p.longestQueue, p.emptyAt-p.now)
 	}
 	for _, delay := range p.fate(packet) {

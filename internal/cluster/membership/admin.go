@@ -15,6 +15,9 @@ import (
 // connectTime is how long an operation waits for a silent node before it is refused.
 const connectTime = 2500 * time.Millisecond
 
+var errNoMajorityLeft = errors.New(
+	"that would leave no live majority; first bring back or remove the members that are down")
+
 // An AdminKind is something that an operator can ask for.
 type AdminKind uint8
 
@@ -133,11 +136,13 @@ func (a *Admin) Run(f Facts) {
 		}
 		done, obstacle := op.review(f)
 		c, _ := f.Peers.At(op.Addr)
+		// A refusal must be final. So it does not come on a moment's silence, nor while the members
+		// may still act on a copy of the request, nor from a node that is cut off.
+		mayRefuse := f.Now >= max(op.started+connectTime, op.resendAt+lease.Silence(f.TTL)) && f.Quorum()
 		switch {
 		case done && f.View.Confirmed():
 			a.finish(op, nil)
-		// Not on a moment's silence, nor while members may still act on a copy.
-		case obstacle != nil && f.Now >= max(op.started+connectTime, op.resendAt+lease.Silence(f.TTL)) && f.Quorum():
+		case obstacle != nil && mayRefuse:
 			a.finish(op, obstacle)
 		case done || obstacle != nil:
 		case op.Kind != Add || f.View.IsVoter(c.Store) || f.stillNew(c.Report):
@@ -166,7 +171,8 @@ func (f Facts) stillNew(r Report) bool {
 // review reports whether a member change is done, or what stands in its way.
 func (op *operation) review(f Facts) (done bool, obstacle error) {
 	m := f.View.Member(op.ID)
-	if op.Kind == Remove && m == nil || op.Kind == Add && m != nil && m.Addr == op.Addr && m.Store != 0 {
+	isThere := m != nil && m.Addr == op.Addr && m.Store != 0
+	if op.Kind == Remove && m == nil || op.Kind == Add && isThere {
 		return true, nil
 	}
 	if op.Kind == Add {
@@ -178,7 +184,7 @@ func (op *operation) review(f Facts) (done bool, obstacle error) {
 		return false, errors.New("it is the last member; to end the cluster, stop it")
 	}
 	if members := op.apply(f.View); members != nil && !f.viable(members) {
-		return false, errors.New("that would leave no live majority; first bring back or remove the members that are down")
+		return false, errNoMajorityLeft
 	}
 	return false, nil
 }
@@ -187,7 +193,8 @@ func (op *operation) review(f Facts) (done bool, obstacle error) {
 // and notes its store.
 func (op *operation) checkNewcomer(f Facts, m *view.Member) error {
 	v := f.View
-	if i := slices.IndexFunc(v.Members, func(m view.Member) bool { return m.Addr == op.Addr && m.ID != op.ID }); i >= 0 {
+	occupies := func(other view.Member) bool { return other.Addr == op.Addr && other.ID != op.ID }
+	if i := slices.IndexFunc(v.Members, occupies); i >= 0 {
 		return fmt.Errorf("%s is the address of the member %q", op.Addr, v.Members[i].ID)
 	}
 	c, answers := f.Peers.At(op.Addr)
@@ -195,9 +202,11 @@ func (op *operation) checkNewcomer(f Facts, m *view.Member) error {
 	case m == nil && len(v.Members) == view.MaxMembers:
 		return fmt.Errorf("the cluster has its limit of %d members", view.MaxMembers)
 	case !answers:
-		return fmt.Errorf("nothing answers at %s%s; start the member first, with a peer list that includes it", op.Addr, f.trouble(op.Addr))
+		return fmt.Errorf("nothing answers at %s%s; start the member first, with a peer list that includes it",
+			op.Addr, f.trouble(op.Addr))
 	case c.Report.Cluster != 0 && c.Report.Cluster != v.Cluster:
-		return fmt.Errorf("the node at %s belongs to another cluster, and a new member needs an empty data directory", op.Addr)
+		return fmt.Errorf("the node at %s belongs to another cluster, and a new member needs an empty data directory",
+			op.Addr)
 	case m != nil && c.Store == m.Store:
 		return nil
 	case m != nil && f.Peers.Reaches(m.Store):

@@ -39,24 +39,29 @@ func TestHowOperationsEnd(t *testing.T) {
 		want    string
 		members int
 	}{
-		"add":                {func(b *board) { b.hearBlank("d", 4) }, add("d", "d:1"), success, 4},
-		"add, asking again":  {func(b *board) { b.hearBlank("d", 4); b.MembersChangedAt = 1 }, add("d", "d:1"), success, 4},
+		"add": {func(b *board) { b.hearBlank("d", 4) }, add("d", "d:1"), success, 4},
+		"add, asking again": {
+			func(b *board) { b.hearBlank("d", 4); b.MembersChangedAt = 1 }, add("d", "d:1"), success, 4,
+		},
 		"add a member":       {nil, add("c", "c:1"), success, 3},
 		"add the silent":     {nil, add("d", "d:1"), "nothing answers", 3},
 		"add at b's address": {nil, add("d", "b:1"), "address of the member", 3},
 		"add a used store":   {func(b *board) { b.hear("d", 4) }, add("d", "d:1"), "empty one", 3},
 		"add a live ID":      {func(b *board) { b.hearBlank("d", 4) }, add("c", "d:1"), "in use", 3},
 		"remove":             {nil, AdminRequest{Kind: Remove, ID: "c"}, success, 2},
-		"remove too many":    {func(b *board) { b.peers.Lost(200) }, AdminRequest{Kind: Remove, ID: "c"}, "no live majority", 3},
-		"evict":              {func(b *board) { b.expired = 201 }, AdminRequest{Kind: Evict, ID: "b"}, success, 3},
-		"evict nobody":       {nil, AdminRequest{Kind: Evict, ID: "x"}, "no node has that ID", 3},
+		"remove too many": {
+			func(b *board) { b.peers.Lost(200) }, AdminRequest{Kind: Remove, ID: "c"}, "no live majority", 3,
+		},
+		"evict":        {func(b *board) { b.expired = 201 }, AdminRequest{Kind: Evict, ID: "b"}, success, 3},
+		"evict nobody": {nil, AdminRequest{Kind: Evict, ID: "x"}, "no node has that ID", 3},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := newBoard()
 			if c.setup != nil {
 				c.setup(b)
 			}
-			if got := b.operate(t, c.req); !strings.Contains(got, c.want) || len(b.View.Members) != c.members || !b.View.Confirmed() {
+			if got := b.operate(t, c.req); !strings.Contains(got, c.want) || len(b.View.Members) != c.members ||
+				!b.View.Confirmed() {
 				t.Errorf("it ended with %q in the view %+v", got, b.View)
 			}
 		})

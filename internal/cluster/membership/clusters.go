@@ -21,8 +21,9 @@ func (f Facts) foreign(m view.Member) bool {
 // Superseded reports whether another cluster has taken this one's place, so that a node
 // with no vote should follow. Silence shows that only to one that has never joined.
 func (f Facts) Superseded(everJoined bool) bool {
-	silent := f.Now > answerTime && !slices.ContainsFunc(f.Voters, f.Peers.Reaches)
-	return !f.Quorum() && (f.Lost() || silent && !everJoined || !slices.ContainsFunc(f.Seeds, func(m view.Member) bool { return !f.foreign(m) }))
+	allSilent := f.Now > answerTime && !slices.ContainsFunc(f.Voters, f.Peers.Reaches)
+	allForeign := !slices.ContainsFunc(f.Seeds, func(m view.Member) bool { return !f.foreign(m) })
+	return !f.Quorum() && (f.Lost() || allForeign || allSilent && !everJoined)
 }
 
 // Doubt says why a client can't be sure which cluster its peer list means, or returns "".
@@ -32,7 +33,9 @@ func (f Facts) Doubt() string {
 		return ""
 	}
 	if i := slices.IndexFunc(f.Seeds, f.foreign); i >= 0 {
-		return fmt.Sprintf("the peers answer for two clusters, and %s is not in the others'; stop the members of the wrong one and empty their data directories, or correct the peer list (WithPeers)", describe(f.Seeds[i]))
+		return fmt.Sprintf("the peers answer for two clusters, and %s is not in the others'; "+
+			"stop the members of the wrong one and empty their data directories, or correct the peer list (WithPeers)",
+			describe(f.Seeds[i]))
 	}
 	for _, m := range f.Seeds {
 		if _, ok := f.Peers.At(m.Addr); !ok && f.Peers.Trouble(m.Addr) == "" && f.Now < answerTime {

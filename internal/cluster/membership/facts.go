@@ -89,7 +89,7 @@ func (f Facts) TimeOfDay(voters peer.Voters) time.Duration {
 	for _, s := range voters {
 		if s == f.Store {
 			clocks = append(clocks, f.Unix)
-		} else if c, ok := f.Peers.With(s); ok && c.Report.Unix != 0 { // one that has only refused this node has not told its time
+		} else if c, ok := f.Peers.With(s); ok && c.Report.Unix != 0 { // a refusal tells no time
 			clocks = append(clocks, c.Report.Unix)
 		}
 	}
@@ -119,7 +119,8 @@ func (f Facts) Addresses(joined bool, newcomers []string) []string {
 		if c, ok := f.Peers.At(m.Addr); ok {
 			m.ID = c.ID
 		}
-		if (m.ID != f.ID || f.Store == 0) && (!settled || f.View.Member(m.ID) != nil) {
+		outdated := settled && f.View.Member(m.ID) == nil
+		if !f.isSelf(m) && !outdated {
 			add(m.Addr)
 		}
 	}
@@ -128,6 +129,9 @@ func (f Facts) Addresses(joined bool, newcomers []string) []string {
 	}
 	return addrs
 }
+
+// isSelf reports whether m has this member's ID. A client is no member, whatever its ID.
+func (f Facts) isSelf(m view.Member) bool { return m.ID == f.ID && f.Store != 0 }
 
 // Expects reports whether the peer list or the view has a node with that ID at addr.
 func (f Facts) Expects(id, addr string) bool {

@@ -36,9 +36,10 @@ func (fo *Founder) Heard(p peer.Incarnation, ttl time.Duration, idle bool) {
 	if _, known := fo.ttls[p]; !known && len(fo.ttls) >= 2*view.MaxSessions {
 		p, idle, ttl = 0, idle && fo.ttls[0] == 0, max(ttl, fo.ttls[0]) // the overflow shares an entry
 	}
-	if fo.ttls[p] = ttl; idle {
-		fo.ttls[p] = 0
+	if idle {
+		ttl = 0
 	}
+	fo.ttls[p] = ttl
 }
 
 // Claimed takes a view that lists this node at its address, and reports whether to
@@ -58,7 +59,8 @@ func (fo *Founder) Claimed(f Facts, v *view.View) (adopt bool) {
 // Obstacle says why this member may not take part in a founding yet, or returns "".
 func (fo *Founder) Obstacle(f Facts) string {
 	if f.Now < fo.claimedUntil && f.View.Number == 0 {
-		return fmt.Sprintf("a running cluster with the members %q has this member's ID and address; list those members (WithPeers) to rejoin it, or remove this one from it", fo.claimant)
+		return fmt.Sprintf("a running cluster with the members %q has this member's ID and address; "+
+			"list those members (WithPeers) to rejoin it, or remove this one from it", fo.claimant)
 	}
 	wait := f.FoundingWait
 	for _, ttl := range fo.ttls {
@@ -70,7 +72,8 @@ func (fo *Founder) Obstacle(f Facts) string {
 		}
 	}
 	if f.Now < max(fo.since, f.MembersChangedAt)+wait {
-		return fmt.Sprintf("a member waits %v before it founds a cluster, in case a lock of an earlier one is still held", wait)
+		return fmt.Sprintf("a member waits %v before it founds a cluster, "+
+			"in case a lock of an earlier one is still held", wait)
 	}
 	return ""
 }

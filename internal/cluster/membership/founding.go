@@ -52,7 +52,8 @@ func Found(f Facts) *view.View {
 // new ones are a majority.
 func (f Facts) founders(settings *view.Settings) (members []view.Member) {
 	for _, m := range f.Seeds {
-		if m.Store = f.Store; m.ID != f.ID {
+		m.Store = f.Store
+		if m.ID != f.ID {
 			c, ok := f.Peers.At(m.Addr)
 			if !ok || f.cofounder(c, m.ID, settings) != nil {
 				return nil
@@ -107,7 +108,7 @@ func (f Facts) Lost() bool {
 		}
 		m := f.View.Members[slices.IndexFunc(f.View.Members, func(m view.Member) bool { return m.Store == s })]
 		_, replaced := f.successor(m)
-		return !replaced && (m.ID != f.ID || f.Store == 0)
+		return !replaced && !f.isSelf(m)
 	})
 }
 

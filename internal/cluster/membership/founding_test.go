@@ -60,10 +60,15 @@ func TestAFounderWaitsForTheLongestLeaseThatMayStand(t *testing.T) {
 		learn func(*board, *Founder)
 		wait  time.Duration
 	}{
-		"its own setting":        {func(*board, *Founder) {}, 2 * time.Second},
-		"one that it hears":      {func(_ *board, fo *Founder) { fo.Heard(7, time.Hour, false) }, time.Hour},
-		"one in the old view":    {func(b *board, _ *Founder) { b.View.Sessions[1].TTL = time.Hour }, time.Hour},
-		"not one that has ended": {func(b *board, fo *Founder) { b.View.Sessions[1].TTL = time.Hour; fo.Heard(200, time.Hour, true) }, 2 * time.Second},
+		"its own setting":     {func(*board, *Founder) {}, 2 * time.Second},
+		"one that it hears":   {func(_ *board, fo *Founder) { fo.Heard(7, time.Hour, false) }, time.Hour},
+		"one in the old view": {func(b *board, _ *Founder) { b.View.Sessions[1].TTL = time.Hour }, time.Hour},
+		"not one that has ended": {
+			func(b *board, fo *Founder) {
+				b.View.Sessions[1].TTL = time.Hour
+				fo.Heard(200, time.Hour, true)
+			}, 2 * time.Second,
+		},
 		"one that a crowd follows": {func(_ *board, fo *Founder) {
 			hearCrowd(fo)
 			fo.Heard(7, time.Hour, false)
@@ -95,7 +100,8 @@ func TestAClaimedFounderJoinsOrWaitsWhileTheClaimantLives(t *testing.T) {
 	if b.Seeds = list("a", "b"); !fo.Claimed(b.Facts, claimant) {
 		t.Error("it refuses a cluster that has all whom it lists")
 	}
-	if b.Seeds = list("a", "d"); fo.Claimed(b.Facts, claimant) || !strings.Contains(fo.Obstacle(b.Facts), "a running cluster") {
+	b.Seeds = list("a", "d")
+	if fo.Claimed(b.Facts, claimant) || !strings.Contains(fo.Obstacle(b.Facts), "a running cluster") {
 		t.Error("it joins or founds although it lists a stranger")
 	}
 	if b.Now += time.Minute; fo.Obstacle(b.Facts) != "" {
@@ -109,12 +115,18 @@ func TestAFirstFoundingNeedsEveryoneBlankWithOneList(t *testing.T) {
 		c      *Report
 		founds bool
 	}{
-		"all agree":      {&Report{Bootstrap: same}, true},
-		"silent":         {nil, false},
-		"not blank":      {&Report{}, false},
-		"claimed":        {&Report{Cluster: 2, Bootstrap: same}, false},
-		"another list":   {&Report{Bootstrap: &Bootstrap{Members: []string{"a", "c"}}}, false},
-		"other settings": {&Report{Bootstrap: &Bootstrap{Members: same.Members, Settings: view.Settings{Algorithm: "centralized", Election: "bully"}}}, false},
+		"all agree":    {&Report{Bootstrap: same}, true},
+		"silent":       {nil, false},
+		"not blank":    {&Report{}, false},
+		"claimed":      {&Report{Cluster: 2, Bootstrap: same}, false},
+		"another list": {&Report{Bootstrap: &Bootstrap{Members: []string{"a", "c"}}}, false},
+		"other settings": {
+			&Report{
+				Bootstrap: &Bootstrap{
+					Members: same.Members, Settings: view.Settings{Algorithm: "centralized", Election: "bully"},
+				},
+			}, false,
+		},
 	} {
 		b := newBoard()
 		b.Seeds, b.Settings = list("a", "b", "c"), b.View.Settings
@@ -125,7 +137,8 @@ func TestAFirstFoundingNeedsEveryoneBlankWithOneList(t *testing.T) {
 			*b.hear("c", 3) = *k.c
 		}
 		b.install(&view.View{})
-		if v := Found(b.Facts); (v != nil) != k.founds || v != nil && (!v.Valid() || v.Number != 1 || len(v.Members) != 3) {
+		if v := Found(b.Facts); (v != nil) != k.founds ||
+			v != nil && (!v.Valid() || v.Number != 1 || len(v.Members) != 3) {
 			t.Errorf("%s: it founds %+v", name, v)
 		}
 	}
@@ -149,7 +162,8 @@ func TestFoundingAgainNeedsALostMajorityAndEveryAnswer(t *testing.T) {
 		if b.Lost() != k.lost || (v != nil) != k.founds {
 			t.Errorf("%s: lost is %v, and it founds %+v", name, b.Lost(), v)
 		}
-		if v != nil && (!v.Valid() || !v.MayFollow(b.View, b.Seats) || len(v.Sessions) > 0 || !slices.Equal(view.Voters(v.Members), peer.Voters{1, 5, 6})) {
+		if v != nil && (!v.Valid() || !v.MayFollow(b.View, b.Seats) || len(v.Sessions) > 0 ||
+			!slices.Equal(view.Voters(v.Members), peer.Voters{1, 5, 6})) {
 			t.Errorf("%s: the view is unfit: %+v", name, v)
 		}
 	}
@@ -163,12 +177,17 @@ func TestAClientFollowsOnlyAClusterThatHasTakenItsOwnOnesPlace(t *testing.T) {
 	}{
 		"a majority answers":        {clientBoard("d"), func(b *board) { b.hear("d", 5).Cluster = 2 }, false, false},
 		"one replaced, one answers": {clientBoard("a", "b", "c"), func(b *board) { b.usurp("b", 5) }, false, false},
-		"one replaced, two silent":  {clientBoard("a", "b", "c"), func(b *board) { b.usurp("b", 5); b.silence("c") }, false, true},
-		"two replaced":              {clientBoard("a", "b", "c"), func(b *board) { b.usurp("b", 5); b.usurp("c", 6) }, true, true},
-		"all that it lists":         {clientBoard("b"), func(b *board) { b.usurp("b", 5) }, true, true},
+		"one replaced, two silent": {
+			clientBoard("a", "b", "c"), func(b *board) { b.usurp("b", 5); b.silence("c") }, false, true,
+		},
+		"two replaced": {
+			clientBoard("a", "b", "c"), func(b *board) { b.usurp("b", 5); b.usurp("c", 6) }, true, true,
+		},
+		"all that it lists": {clientBoard("b"), func(b *board) { b.usurp("b", 5) }, true, true},
 	} {
 		if k.strike(k.b); k.b.Superseded(true) != k.joined || k.b.Superseded(false) != k.newcomer {
-			t.Errorf("%s: one that has joined follows: %v, and a newcomer: %v", name, k.b.Superseded(true), k.b.Superseded(false))
+			t.Errorf("%s: one that has joined follows: %v, and a newcomer: %v",
+				name, k.b.Superseded(true), k.b.Superseded(false))
 		}
 	}
 }

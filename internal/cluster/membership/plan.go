@@ -32,15 +32,18 @@ func (p Planner) Wanted() bool {
 func (p Planner) Plan() *view.View {
 	v := p.View
 	next, _ := p.draft()
-	if next.MembersVersion != v.MembersVersion || !slices.Equal(v.WithoutClients().Sessions, next.WithoutClients().Sessions) {
+	sameMemberSessions := slices.Equal(v.WithoutClients().Sessions, next.WithoutClients().Sessions)
+	if next.MembersVersion != v.MembersVersion || !sameMemberSessions {
 		next.ClientVersion = next.Number
 		if !p.Seats.Same(v, &next) {
 			next.Epoch = next.Number
 		}
 		if !slices.Equal(v.Electors(), next.Electors()) {
-			next.ElectorsVersion, next.Leader, next.LeadingClient, next.Term = next.Number, v.Leader, v.LeadingClient, v.Term
-			next.LeaderLabel = v.LeaderLabel
-			p.confirmLeader(&next) // the last election no longer counts
+			// The last election no longer counts, so the draft's choice of a leader is made again.
+			next.ElectorsVersion = next.Number
+			next.Leader, next.LeadingClient, next.LeaderLabel = v.Leader, v.LeadingClient, v.LeaderLabel
+			next.Term = v.Term
+			p.confirmLeader(&next)
 		}
 	}
 	next.Outranked = next.LeaderOutranked()
@@ -72,7 +75,10 @@ func (p Planner) draft() (next view.View, wanted bool) {
 // concernsAll reports whether next matters to every node, whatever its sessions.
 func (p Planner) concernsAll(next *view.View) bool {
 	v := p.View
-	return !v.Confirmed() || p.Requests.lowView == v.Number || next.MembersVersion != v.MembersVersion || next.Leader != v.Leader || next.Term != v.Term
+	membersChange := !v.Confirmed() || next.MembersVersion != v.MembersVersion
+	leaderChanges := next.Leader != v.Leader || next.Term != v.Term
+	tokensRunLow := p.Requests.lowView == v.Number
+	return membersChange || leaderChanges || tokensRunLow
 }
 
 // reviseSessions drops the sessions that have left or expired, and updates the rest.
@@ -174,13 +180,15 @@ func (p Planner) nextMembers() []view.Member {
 // nobody who is not answering.
 func (f Facts) viable(members []view.Member) bool {
 	voters := view.Voters(members)
-	return voters.Majority(f.healthy) && !slices.ContainsFunc(voters, func(s peer.StoreID) bool { return !f.View.IsVoter(s) && !f.Peers.Reaches(s) })
+	silentNewcomer := func(s peer.StoreID) bool { return !f.View.IsVoter(s) && !f.Peers.Reaches(s) }
+	return voters.Majority(f.healthy) && !slices.ContainsFunc(voters, silentNewcomer)
 }
 
 // apply returns the members after an Add or Remove, or nil if it changes nothing.
 func (r AdminRequest) apply(v *view.View) []view.Member {
 	members := slices.Clone(v.Members)
-	i, there := slices.BinarySearchFunc(members, r.ID, func(m view.Member, id string) int { return cmp.Compare(m.ID, id) })
+	byID := func(m view.Member, id string) int { return cmp.Compare(m.ID, id) }
+	i, there := slices.BinarySearchFunc(members, r.ID, byID)
 	switch {
 	case r.Kind == Remove && there:
 		return slices.Delete(members, i, i+1)

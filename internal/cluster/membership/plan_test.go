@@ -29,18 +29,26 @@ func newBoard() *board {
 	b := &board{peers: detector.New[Report](processOf(1), "a")}
 	b.peers.Watch([]string{"b:1", "c:1", "d:1"})
 	v := &view.View{
-		Cluster: 1, Number: 5, MembersVersion: 1, Epoch: 1, ElectorsVersion: 2, ClientVersion: 2, Floor: 100, Ceiling: 200,
+		Cluster: 1, Number: 5, MembersVersion: 1, Epoch: 1, ElectorsVersion: 2, ClientVersion: 2, Floor: 100,
+		Ceiling:  200,
 		Settings: view.Settings{Algorithm: "lin", Election: "bully", Replicas: 3, VirtualNodes: 8},
 	}
 	for i, id := range []string{"a", "b", "c"} {
 		p := processOf(peer.StoreID(i + 1))
 		v.Members = append(v.Members, view.Member{ID: id, Addr: id + ":1", Store: p.Store, Latest: 2})
-		v.Sessions = append(v.Sessions, view.Session{ID: alg.Session(p.Incarnation + 1), Incarnation: p.Incarnation, Node: id, Store: p.Store, TTL: time.Second, Joined: 2})
+		v.Sessions = append(v.Sessions, view.Session{
+			ID: alg.Session(p.Incarnation + 1), Incarnation: p.Incarnation, Node: id, Store: p.Store,
+			TTL: time.Second, Joined: 2,
+		})
 		b.hear(id, p.Store)
 	}
 	b.Planner = Planner{
-		Overdue:  func(alg.Session) bool { return false },
-		Facts:    Facts{Config: &Config{Range: 100, ID: "a", Process: processOf(1), TTL: time.Second}, Now: time.Second, Peers: b.peers},
+		Overdue: func(alg.Session) bool { return false },
+		Facts: Facts{
+			Config: &Config{
+				Range: 100, ID: "a", Process: processOf(1), TTL: time.Second,
+			}, Now: time.Second, Peers: b.peers,
+		},
 		Requests: &Requests{}, Expired: func(s alg.Session) bool { return s == b.expired },
 		Seats: func(v *view.View) []alg.Seat { return make([]alg.Seat, len(v.Members)) },
 	}
@@ -91,7 +99,10 @@ func (b *board) join(s view.Session, known uint64) (refused string) {
 }
 
 func client(n int) view.Session {
-	return view.Session{ID: alg.Session(1000*n + 1), Incarnation: peer.Incarnation(1000 * n), Node: fmt.Sprint("client", n), TTL: time.Hour}
+	return view.Session{
+		ID: alg.Session(1000*n + 1), Incarnation: peer.Incarnation(1000 * n), Node: fmt.Sprint("client", n),
+		TTL: time.Hour,
+	}
 }
 
 func TestASessionIsDroppedOnlyOnItsOwnWordOrOnProof(t *testing.T) {

@@ -39,8 +39,10 @@ func (f Facts) Problem(joined bool, refusal string, founder *Founder) string {
 
 // ExplainRefusal tells a client that is refused for its ID whether that will pass by itself.
 func ExplainRefusal(v *view.View, s view.Session, refusal string, reachable func(peer.Incarnation) bool) string {
-	if old := namesake(v, s); old != nil && s.Store == 0 && old.Store == 0 && !reachable(old.Incarnation) {
-		return fmt.Sprintf("the last process with the ID %q has gone silent, so this one is waiting for its lease of %v to end", s.Node, old.TTL)
+	old := namesake(v, s)
+	if bothClients := old != nil && s.Store == 0 && old.Store == 0; bothClients && !reachable(old.Incarnation) {
+		return fmt.Sprintf("the last process with the ID %q has gone silent, "+
+			"so this one is waiting for its lease of %v to end", s.Node, old.TTL)
 	}
 	return refusal
 }
@@ -53,7 +55,7 @@ func (f Facts) foundingProblem(obstacle string) string {
 	var missing []string
 	settings := f.Settings
 	for _, m := range f.Seeds {
-		if m.ID == f.ID && f.Store != 0 {
+		if f.isSelf(m) {
 			continue
 		}
 		if c, ok := f.Peers.At(m.Addr); !ok {
@@ -73,7 +75,8 @@ func (f Facts) foundingProblem(obstacle string) string {
 	if obstacle != "" {
 		missing = append(missing, obstacle)
 	}
-	return "a member with an empty data directory must reach a running cluster, or else every listed member: " + strings.Join(missing, "; ")
+	return "a member with an empty data directory must reach a running cluster, or else every listed member: " +
+		strings.Join(missing, "; ")
 }
 
 func (f Facts) outsiderProblem(refusal string) string {
@@ -82,7 +85,8 @@ func (f Facts) outsiderProblem(refusal string) string {
 		return fmt.Sprintf("%q is not a member of the cluster; add it with AddMember", f.ID)
 	}
 	if f.Peers.Reaches(m.Store) {
-		return fmt.Sprintf("the ID %q is in use by another live process, at %s; give each its own (WithID)", m.ID, printable(m.Addr))
+		return fmt.Sprintf("the ID %q is in use by another live process, at %s; give each its own (WithID)",
+			m.ID, printable(m.Addr))
 	}
 	problem := "this member's data directory is new, so it has no say until the others have swapped it in"
 	if !f.Quorum() {
@@ -115,7 +119,8 @@ func (f Facts) quorumProblem(refusal string) string {
 		problem += "; the last refusal was: " + printable(refusal)
 	}
 	if f.Lost() {
-		problem += "; too many disks are lost to go on, so the cluster will be founded again once every member is running"
+		problem += "; too many disks are lost to go on, " +
+			"so the cluster will be founded again once every member is running"
 	}
 	return problem
 }

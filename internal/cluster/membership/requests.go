@@ -77,7 +77,9 @@ func (r *Requests) Install(v *view.View) {
 			r.set(s.ID, rec)
 		}
 	}
-	r.joiners = slices.DeleteFunc(r.joiners, func(j joiner) bool { return v.Has(j.ID) || j.Store != 0 && refusal(v, &j) != "" })
+	r.joiners = slices.DeleteFunc(r.joiners, func(j joiner) bool {
+		return v.Has(j.ID) || j.Store != 0 && refusal(v, &j) != ""
+	})
 }
 
 // Forget drops the requests of all sessions but those to keep.
@@ -88,14 +90,17 @@ func (r *Requests) Forget(keep func(alg.Session) bool) {
 
 // Session takes the request of a session that knows of the view numbered known. It
 // reports whether that may call for a new view, and why the session can't join, if so.
-func (r *Requests) Session(v *view.View, s view.Session, known uint64, req SessionRequest) (news bool, refused string) {
+func (r *Requests) Session(
+	v *view.View, s view.Session, known uint64, req SessionRequest,
+) (news bool, refused string) {
 	old := r.sessions[s.ID]
 	rec := old
 	if req.Status.Version > rec.status.Version && len(req.Addr) <= view.MaxAddr && len(req.Label) <= view.MaxLabel {
 		rec.status, rec.addr, rec.label = req.Status, req.Addr, req.Label
 	}
 	rec.won, rec.resigned = max(rec.won, req.Won), max(rec.resigned, req.Resigned)
-	if news = rec != old; news {
+	news = rec != old
+	if news {
 		r.set(s.ID, rec)
 	}
 	if req.ClockLow && known > r.lowView && known <= v.Number {
@@ -106,7 +111,9 @@ func (r *Requests) Session(v *view.View, s view.Session, known uint64, req Sessi
 	}
 	j := joiner{s, known}
 	r.joiners = slices.DeleteFunc(r.joiners, func(old joiner) bool { return old.ID == j.ID && old.view <= j.view })
-	if refused = refusal(v, &j); refused == "" && !slices.ContainsFunc(r.joiners, func(newer joiner) bool { return newer.ID == j.ID }) {
+	overtaken := slices.ContainsFunc(r.joiners, func(newer joiner) bool { return newer.ID == j.ID })
+	refused = refusal(v, &j)
+	if refused == "" && !overtaken {
 		r.joiners, news = append(r.joiners, j), true
 	}
 	return news, refused
@@ -117,7 +124,8 @@ func refusal(v *view.View, j *joiner) string {
 	if j.Store != 0 {
 		// A member's latest session must be the live one. So a late request from a
 		// process that has since been replaced is void.
-		if m := v.Member(j.Node); m == nil || m.Store != j.Store || m.Latest > j.view || len(v.Sessions) >= view.MaxSessions {
+		m := v.Member(j.Node)
+		if m == nil || m.Store != j.Store || m.Latest > j.view || len(v.Sessions) >= view.MaxSessions {
 			return "it is not a voting member yet"
 		}
 		return ""
@@ -133,7 +141,8 @@ func refusal(v *view.View, j *joiner) string {
 
 // namesake returns another process's session with the same ID as s, or nil.
 func namesake(v *view.View, s view.Session) *view.Session {
-	if i := slices.IndexFunc(v.Sessions, func(other view.Session) bool { return other.Node == s.Node && other.Incarnation != s.Incarnation }); i >= 0 {
+	sharesID := func(other view.Session) bool { return other.Node == s.Node && other.Incarnation != s.Incarnation }
+	if i := slices.IndexFunc(v.Sessions, sharesID); i >= 0 {
 		return &v.Sessions[i]
 	}
 	return nil
@@ -152,14 +161,18 @@ func (r *Requests) Leave(v *view.View, from peer.Process, id alg.Session) {
 
 // Admin takes an operator's request, and returns the reply if it needs one.
 func (r *Requests) Admin(f Facts, req AdminRequest) *AdminReply {
+	oversized := len(req.ID) > view.MaxID || len(req.Addr) > view.MaxAddr
 	// An eviction from a later view would mark sessions that have yet to join.
-	if len(req.ID) > view.MaxID || len(req.Addr) > view.MaxAddr || req.Version > f.View.Number || req.Kind == EvictAll && f.View.Member(req.ID) == nil {
+	tooNew := req.Version > f.View.Number
+	if oversized || tooNew || req.Kind == EvictAll && f.View.Member(req.ID) == nil {
 		return nil
 	}
 	if req.Kind == ListClients {
 		return &AdminReply{Serial: req.Serial, Clients: f.View.Clients()}
 	}
-	r.admin = slices.DeleteFunc(r.admin, func(p pendingAdmin) bool { return p.AdminRequest == req || p.expires <= f.Now })
+	r.admin = slices.DeleteFunc(r.admin, func(p pendingAdmin) bool {
+		return p.AdminRequest == req || p.expires <= f.Now
+	})
 	if len(r.admin) < maxAdmin {
 		r.admin = append(r.admin, pendingAdmin{req, f.Now + lease.Silence(f.TTL)})
 	}

@@ -72,16 +72,28 @@ func (p *Participant[V]) Begin(instance uint64, acceptors peer.Voters, notBefore
 // Otherwise it must be called again at Wake.
 func (p *Participant[V]) Propose(now peer.Time, q Quorum, wanted func() bool, value func() *V) {
 	p.turns.acceptors = q.Acceptors
-	switch {
-	case p.attempt != nil || p.turns.waiting() && !p.turns.take(now):
-	// A value that was accepted here may have been chosen, so it must be seen through.
-	case p.acceptor.Value == nil && !wanted():
-		p.Withdraw()
-	case p.turns.take(now):
-		ballot := Ballot{p.turns.nextRound(p.acceptor.Promised), p.cfg.Self}
-		p.attempt = &attempt[V]{Quorum: q, value: value(), request: &Message[V]{Phase: Prepare, Instance: p.instance, Ballot: ballot}}
-		p.ask(now)
+	if p.attempt != nil {
+		return
 	}
+	if p.turns.waiting() { // wanted may be costly, so it is not asked again before the turn
+		p.turns.queue(now)
+		if !p.turns.come() {
+			return
+		}
+	}
+	// A value that was accepted here may have been chosen, so it must be seen through.
+	if p.acceptor.Value == nil && !wanted() {
+		p.Withdraw()
+		return
+	}
+	p.turns.queue(now)
+	if !p.turns.come() {
+		return
+	}
+	ballot := Ballot{p.turns.nextRound(p.acceptor.Promised), p.cfg.Self}
+	prepare := &Message[V]{Phase: Prepare, Instance: p.instance, Ballot: ballot}
+	p.attempt = &attempt[V]{Quorum: q, value: value(), request: prepare}
+	p.ask(now)
 }
 
 // Withdraw gives up waiting for a turn.
@@ -101,12 +113,15 @@ func (p *Participant[V]) Retry(now peer.Time) {
 		return
 	}
 	silent := p.attempt.silent()
-	if p.attempt.Unanimous && slices.ContainsFunc(silent, func(s peer.StoreID) bool { return !p.cfg.Peers.Reaches(s) }) {
+	unreachable := func(s peer.StoreID) bool { return !p.cfg.Peers.Reaches(s) }
+	if p.attempt.Unanimous && slices.ContainsFunc(silent, unreachable) {
 		p.attempt = nil // it may come back with another store
 		return
 	}
-	if !p.attempt.Unanimous { // which can wait long for its last acceptor
-		p.resend = now + min(now-p.askedAt, p.cfg.MaxResend) // a value can be large
+	// A value can be large, so repeats come ever more slowly. A unanimous attempt keeps its pace,
+	// since it may wait long for its last acceptor, and should end as soon as that one is ready.
+	if !p.attempt.Unanimous {
+		p.resend = now + min(now-p.askedAt, p.cfg.MaxResend)
 	}
 	p.cfg.Broadcast(silent, p.attempt.request)
 }
@@ -120,7 +135,8 @@ func (p *Participant[V]) Receive(now peer.Time, from peer.Process, m *Message[V]
 	case m.Phase == Rejected:
 		p.backOff(now, m.Ballot)
 	case p.attempt != nil:
-		if accept, chosen := p.attempt.count(from.Store, m); accept != nil {
+		accept, chosen := p.attempt.count(from.Store, m)
+		if accept != nil {
 			p.ask(now)
 		} else if chosen != nil {
 			p.cfg.Chosen(chosen)

@@ -68,7 +68,9 @@ func (c *cluster) restart(m *member) {
 		Send: func(to peer.Incarnation, msg *Message[int]) {
 			send(msg, func(m *member) bool { return m.Incarnation == to })
 		},
-		Broadcast: func(to peer.Voters, msg *Message[int]) { send(msg, func(m *member) bool { return to.Has(m.Store) }) },
+		Broadcast: func(to peer.Voters, msg *Message[int]) {
+			send(msg, func(m *member) bool { return to.Has(m.Store) })
+		},
 		Save: func(a *Acceptor[int]) func() bool {
 			ticket := m.saves + 1
 			m.saving, m.saves = *a, ticket
@@ -173,7 +175,9 @@ func TestTheValueOfTheHighestBallotIsAdopted(t *testing.T) {
 func TestAnAnswerWaitsForTheStore(t *testing.T) {
 	c, m := newCluster(2)
 	for range 2 * maxUnsent {
-		m[1].Receive(c.now, m[0].Process, &Message[int]{Phase: Prepare, Instance: 1, Ballot: Ballot{1, m[0].Incarnation}})
+		m[1].Receive(c.now, m[0].Process, &Message[int]{
+			Phase: Prepare, Instance: 1, Ballot: Ballot{1, m[0].Incarnation},
+		})
 	}
 	if len(c.inFlight) != 0 {
 		t.Fatal("it answered before it had saved")

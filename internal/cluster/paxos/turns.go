@@ -25,18 +25,21 @@ type turns struct {
 
 func (t *turns) waiting() bool { return t.since != 0 }
 
-// take reports whether the turn has come, and otherwise notes when it will.
-func (t *turns) take(now peer.Time) bool {
+// come reports whether the last call of queue found that the turn has come.
+func (t *turns) come() bool { return t.due == 0 }
+
+// queue asks for a turn, or goes on waiting for one, and works out when it is due.
+func (t *turns) queue(now peer.Time) {
 	if t.since == 0 {
 		t.since = max(now, t.earliest)
 	}
 	if !t.peers.Reachable(t.rival) { // it may have died at the end of a long duel
 		t.notBefore = min(t.notBefore, now+t.byRank(1)<<4)
 	}
-	if t.due = max(t.since+2*t.byRank(0), t.notBefore); now >= t.due {
+	t.due = max(t.since+2*t.byRank(0), t.notBefore)
+	if now >= t.due {
 		t.due = 0
 	}
-	return t.due == 0
 }
 
 func (t *turns) nextRound(promised Ballot) uint64 {
@@ -44,6 +47,7 @@ func (t *turns) nextRound(promised Ballot) uint64 {
 	return t.round
 }
 
+// yield backs off for the proposer of b. Collided tells that this one had an attempt under way.
 func (t *turns) yield(now peer.Time, b Ballot, collided bool) {
 	if b.Round > t.round || collided {
 		t.notBefore = now + t.byRank(1)<<min(b.Round, 12)

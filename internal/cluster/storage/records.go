@@ -38,7 +38,8 @@ type Acceptor = paxos.Acceptor[view.View]
 // A departure is the stored note of a clean exit, for when nobody is left to tell.
 type departure struct{ Session alg.Session }
 
-// A crashCount is how often in a row the member has crashed, if the process that stored it does.
+// A crashCount is how often in a row the member has crashed. A process can't write as it crashes,
+// so it counts its own crash in advance, and takes that back if it exits cleanly.
 type crashCount struct{ Crashes int }
 
 // Saved is what a member has stored, apart from its votes.
@@ -55,46 +56,71 @@ type Saved struct {
 
 func decode(records []store.Record) (*Saved, error) {
 	s := new(Saved)
-	switch {
-	case len(records) == 0:
-	case records[0].Key != journal.IdentityKey || codec.Unmarshal(records[0].Value, &s.identity) != nil || s.identity.Store == 0:
-		return nil, fmt.Errorf("%w: it has no identity; empty it, and the other members will swap this one in", store.ErrDamaged)
-	case s.identity.Format > format:
-		return nil, fmt.Errorf("%w: it has records of format %d, and this release reads up to %d; upgrade it", store.ErrNewerVersion, s.identity.Format, format)
+	if len(records) == 0 {
+		return s, nil
+	}
+	if err := s.decodeIdentity(records[0]); err != nil {
+		return nil, err
 	}
 	for _, r := range records {
-		var err error
-		switch a := &s.Acceptor; r.Key {
-		case journal.ViewKey:
-			if err = codec.Unmarshal(r.Value, &s.View); err == nil && !s.View.Valid() {
-				err = errors.New("the view makes no sense")
-			}
-		case journal.AcceptorKey:
-			if err = codec.Unmarshal(r.Value, a); err == nil && a.Value != nil && (a.Value.Number != a.Instance || !a.Value.Valid()) {
-				err = errors.New("the accepted view makes no sense")
-			}
-		case journal.CommitsKey:
-			if err = codec.Unmarshal(r.Value, &s.mark); err == nil && s.mark.Commits > math.MaxInt64 {
-				err = errors.New("the count of commits makes no sense")
-			}
-		case journal.LeftKey:
-			var d departure
-			err = codec.Unmarshal(r.Value, &d)
-			s.Left = d.Session
-		case journal.LeasesKey:
-			err = codec.Unmarshal(r.Value, &s.Notes)
-		case journal.CrashesKey:
-			err = codec.Unmarshal(r.Value, &s.crashes)
-		}
-		if err != nil {
+		if err := s.decodeRecord(r); err != nil {
 			return nil, fmt.Errorf("record %d is damaged: %w", r.Key, err)
 		}
 	}
 	return s, nil
 }
 
-func save[T identity | commitMark | view.View | Acceptor | departure | lease.Notes | crashCount](j *journal.Journal, key uint64, value *T) journal.Ticket {
-	data, err := codec.Marshal(value)
+func (s *Saved) decodeIdentity(first store.Record) error {
+	err := codec.Unmarshal(first.Value, &s.identity)
+	if first.Key != journal.IdentityKey || err != nil || s.identity.Store == 0 {
+		return fmt.Errorf("%w: it has no identity; empty it, and the other members will swap this one in",
+			store.ErrDamaged)
+	}
+	if s.identity.Format > format {
+		return fmt.Errorf("%w: it has records of format %d, and this release reads up to %d; upgrade it",
+			store.ErrNewerVersion, s.identity.Format, format)
+	}
+	return nil
+}
+
+// decodeRecord passes over the records that belong to other packages.
+func (s *Saved) decodeRecord(r store.Record) (err error) {
+	switch r.Key {
+	case journal.ViewKey:
+		err = codec.Unmarshal(r.Value, &s.View)
+		if err == nil && !s.View.Valid() {
+			return errors.New("the view makes no sense")
+		}
+	case journal.AcceptorKey:
+		a := &s.Acceptor
+		err = codec.Unmarshal(r.Value, a)
+		if err == nil && a.Value != nil && (a.Value.Number != a.Instance || !a.Value.Valid()) {
+			return errors.New("the accepted view makes no sense")
+		}
+	case journal.CommitsKey:
+		err = codec.Unmarshal(r.Value, &s.mark)
+		if err == nil && s.mark.Commits > math.MaxInt64 {
+			return errors.New("the count of commits makes no sense")
+		}
+	case journal.LeftKey:
+		var d departure
+		err = codec.Unmarshal(r.Value, &d)
+		s.Left = d.Session
+	case journal.LeasesKey:
+		err = codec.Unmarshal(r.Value, &s.Notes)
+	case journal.CrashesKey:
+		err = codec.Unmarshal(r.Value, &s.crashes)
+	}
+	return err
+}
+
+// A value is what one of this package's records holds.
+type value interface {
+	identity | commitMark | view.View | Acceptor | departure | lease.Notes | crashCount
+}
+
+func save[T value](j *journal.Journal, key uint64, v *T) journal.Ticket {
+	data, err := codec.Marshal(v)
 	if err != nil {
 		panic(err) // these types always encode
 	}

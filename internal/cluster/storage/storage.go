@@ -46,14 +46,16 @@ func Open(cfg Config, records []store.Record) (*Storage, *Saved, error) {
 		return nil, nil, err
 	}
 	s := &Storage{cfg: cfg, identity: saved.identity, mark: saved.mark}
-	s.restarts = restarts{probation: NewProbation(saved.crashes.Crashes, cfg.TTL), crashes: saved.crashes.Crashes, notes: saved.Notes.Sessions}
+	crashes := saved.crashes.Crashes
+	s.restarts = restarts{probation: NewProbation(crashes, cfg.TTL), crashes: crashes, notes: saved.Notes.Sessions}
 	if cfg.Store == 0 {
 		return s, saved, nil
 	}
 	if len(records) > 0 {
 		s.cfg.Store = saved.identity.Store
 	}
-	if s.journal.Resume(saved.mark.Commits); saved.identity.Format != format {
+	s.journal.Resume(saved.mark.Commits)
+	if saved.identity.Format != format {
 		s.saveIdentity()
 	}
 	return s, saved, nil
@@ -63,7 +65,8 @@ func Open(cfg Config, records []store.Record) (*Storage, *Saved, error) {
 func decodeOwn(id string, records []store.Record) (*Saved, error) {
 	s, err := decode(records)
 	if err == nil && len(records) > 0 && s.identity.ID != id {
-		return nil, fmt.Errorf("%w %q, not %q; give that ID to WithID, or give each member its own", errNotOwn, s.identity.ID, id)
+		return nil, fmt.Errorf("%w %q, not %q; give that ID to WithID, or give each member its own",
+			errNotOwn, s.identity.ID, id)
 	}
 	return s, err
 }
@@ -109,7 +112,8 @@ func (s *Storage) Take(now peer.Time) []store.Record {
 // Committed reports that the commit in flight is on disk. Unless the node has closed, a
 // slow one calls for another.
 func (s *Storage) Committed(now peer.Time, closed bool) {
-	if s.journal.Done(now); !closed && s.Failing(now) {
+	s.journal.Done(now)
+	if !closed && s.Failing(now) {
 		s.saveIdentity() // only a quick commit shows that the store has recovered
 	}
 }
@@ -138,8 +142,7 @@ func (s *Storage) Reopened(records []store.Record) (intact bool, err error) {
 		return false, err
 	}
 	s.journal.Retry()
-	last := s.journal.Last()
-	if err == nil && (found.mark.By == s.cfg.Incarnation && found.mark.Commits >= last || found.identity == s.identity && found.mark == s.mark && found.mark.Commits == last) {
+	if err == nil && s.hasEveryCommit(found) {
 		s.saveIdentity() // so that there is a commit to show that the store works
 		return true, nil
 	}
@@ -149,11 +152,22 @@ func (s *Storage) Reopened(records []store.Record) (intact bool, err error) {
 	return false, nil
 }
 
+// hasEveryCommit reports whether a reopened store is as this process left it. Either its last
+// commit is this process's latest, or this process has made none and the store is as it was found.
+func (s *Storage) hasEveryCommit(found *Saved) bool {
+	last := s.journal.Last()
+	if found.mark.By == s.cfg.Incarnation && found.mark.Commits >= last {
+		return true
+	}
+	return found.identity == s.identity && found.mark == s.mark && found.mark.Commits == last
+}
+
 // Discard erases this package's records, and gives the store a new ID.
 func (s *Storage) Discard() {
 	s.discards++
 	s.cfg.Store, s.restarts = peer.StoreID(s.cfg.Incarnation)+s.discards, restarts{}
-	for _, key := range []uint64{journal.ViewKey, journal.AcceptorKey, journal.LeftKey, journal.LeasesKey, journal.CrashesKey} {
+	keys := []uint64{journal.ViewKey, journal.AcceptorKey, journal.LeftKey, journal.LeasesKey, journal.CrashesKey}
+	for _, key := range keys {
 		s.journal.Put(key, nil)
 	}
 	s.saveIdentity()

@@ -42,7 +42,9 @@ func (d disk) flush(s *Storage) bool {
 // open starts a process, which would give a blank store the same number as its own.
 func (d disk) open(t *testing.T, id string, process peer.Incarnation) (*Storage, *Saved) {
 	t.Helper()
-	s, saved, err := Open(Config{ID: id, Process: peer.Process{Incarnation: process, Store: peer.StoreID(process)}, TTL: ttl}, d.records())
+	s, saved, err := Open(Config{
+		ID: id, Process: peer.Process{Incarnation: process, Store: peer.StoreID(process)}, TTL: ttl,
+	}, d.records())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +61,8 @@ func TestTheNextProcessFindsWhatWasSaved(t *testing.T) {
 		t.Error("the acceptor is not durable exactly from its commit on")
 	}
 	s, saved := d.open(t, "a", 200)
-	if found, made := s.Commits(); s.ID() != 100 || found != 2 || made != 2 || saved.Acceptor.Instance != 7 || saved.Left != 101 {
+	if found, made := s.Commits(); s.ID() != 100 || found != 2 || made != 2 || saved.Acceptor.Instance != 7 ||
+		saved.Left != 101 {
 		t.Errorf("the store %d has %d and %d commits, and %+v", s.ID(), found, made, saved)
 	}
 	if _, _, err := Open(Config{ID: "b"}, d.records()); !errors.Is(err, errNotOwn) {
@@ -77,7 +80,10 @@ func TestAMemberGoesOnOnlyWithAllThatItCommitted(t *testing.T) {
 		s.SaveDeparture(101)
 		d.flush(s)
 		s.Failed()
-		d = map[string]disk{"the same": d, "an earlier copy": earlier, "nothing": {}, "nonsense": {journal.FirstVoteKey: {1}}, "another member's": foreign}[what]
+		d = map[string]disk{
+			"the same": d, "an earlier copy": earlier, "nothing": {}, "nonsense": {journal.FirstVoteKey: {1}},
+			"another member's": foreign,
+		}[what]
 
 		intact, err := s.Reopened(d.records())
 		if intact != (what == "the same") || (err != nil) != (what == "another member's") {
@@ -90,7 +96,8 @@ func TestAMemberGoesOnOnlyWithAllThatItCommitted(t *testing.T) {
 			t.Fatalf("with %s, whether it writes is wrong", what)
 		}
 		if err == nil {
-			if next, saved := d.open(t, "a", 200); (next.ID() == 100) != intact || (saved.Left != 0) != intact || d[journal.FirstVoteKey] != nil {
+			if next, saved := d.open(t, "a", 200); (next.ID() == 100) != intact || (saved.Left != 0) != intact ||
+				d[journal.FirstVoteKey] != nil {
 				t.Errorf("with %s, the next process finds the store %d and %+v", what, next.ID(), saved)
 			}
 		}
@@ -105,7 +112,9 @@ func TestASlowStoreFailsUntilACommitIsQuick(t *testing.T) {
 		}
 		s.SaveDeparture(101)
 		s.Take(0)
-		if got := [...]bool{s.Stalled(ttl/8 - 1), s.Stalled(ttl / 8), s.Failing(ttl - 1), s.Failing(ttl)}; got != [...]bool{false, !slot, false, !slot} {
+		if got := [...]bool{
+			s.Stalled(ttl/8 - 1), s.Stalled(ttl / 8), s.Failing(ttl - 1), s.Failing(ttl),
+		}; got != [...]bool{false, !slot, false, !slot} {
 			t.Errorf("as a slot's (%v), it is stalled and failing: %v", slot, got)
 		}
 		if s.Committed(ttl, false); s.Failing(ttl) == slot || (disk{}).flush(s) == slot || s.Failing(ttl) {
@@ -116,7 +125,9 @@ func TestASlowStoreFailsUntilACommitIsQuick(t *testing.T) {
 
 func TestCrashesCountFromAskingToJoinUntilLeaving(t *testing.T) {
 	d := disk{}
-	for i, run := range []struct{ joining, left, flaps bool }{{}, {}, {joining: true}, {joining: true}, {flaps: true}, {left: true, flaps: true}, {}} {
+	for i, run := range []struct{ joining, left, flaps bool }{
+		{}, {}, {joining: true}, {joining: true}, {flaps: true}, {left: true, flaps: true}, {},
+	} {
 		s, _ := d.open(t, "a", peer.Incarnation(100+i))
 		if flaps := s.Probation(0) > 0; flaps != run.flaps {
 			t.Errorf("process %d is flapping: %v", i, flaps)
@@ -134,7 +145,8 @@ func TestNotesAreSavedWhenTheyChangeButNotOften(t *testing.T) {
 		now, silent peer.Time
 		saved       bool
 	}{{0, 1, true}, {gap - 1, 2, false}, {gap, 2, true}, {ttl, 2, false}} {
-		if s.SaveNotes(step.now, lease.Notes{Sessions: []lease.Note{{Session: 5, Silent: step.silent}}}); d.flush(s) != step.saved {
+		s.SaveNotes(step.now, lease.Notes{Sessions: []lease.Note{{Session: 5, Silent: step.silent}}})
+		if d.flush(s) != step.saved {
 			t.Errorf("at %v, they are saved: %v", step.now, !step.saved)
 		}
 	}
