@@ -13,8 +13,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/cmd/peerlock/internal/supervise"
-	"github.com/peerlock/peerlock/internal/service/locks"
-	"github.com/peerlock/peerlock/internal/service/once"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 const runHelp = `
@@ -82,10 +81,10 @@ func (r *lockRequest) complete(f *flags, line runLine) error {
 	switch {
 	case r.BusyStatus < 0 || r.BusyStatus > 255:
 		return f.misuse("give -E a status from 0 to 255")
-	case f.given("limit") && (r.Limit < 1 || r.Limit > locks.MaxParts):
-		return f.misuse(fmt.Sprint("give --limit a number from 1 to ", locks.MaxParts))
-	case f.given("every") && r.Every < once.MinPeriod:
-		return f.misuse(fmt.Sprintf("give --every a period of at least %v, such as 1h", once.MinPeriod))
+	case f.given("limit") && (r.Limit < 1 || r.Limit > service.MaxParts):
+		return f.misuse(fmt.Sprint("give --limit a number from 1 to ", service.MaxParts))
+	case f.given("every") && r.Every < service.MinPeriod:
+		return f.misuse(fmt.Sprintf("give --every a period of at least %v, such as 1h", service.MinPeriod))
 	case r.Shared && (r.Limit > 0 || r.Every > 0) || r.Limit > 0 && r.Every > 0:
 		return f.misuse("give only one of --shared, --limit and --every")
 	}

@@ -5,8 +5,8 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/view"
-	"github.com/peerlock/peerlock/internal/cluster/link"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/test/sim"
 )
 
@@ -49,21 +49,21 @@ func meter(w *sim.World) *traffic {
 		if e.Ping != nil || e.Pong != nil {
 			t.heartbeats++
 		} else if e.Data != nil {
-			t.countPacket(&e.Data.Packet)
+			t.countPacket(sim.Messages(e))
 		}
 		return 0
 	}
 	return t
 }
 
-func (t *traffic) countPacket(p *link.Packet[wire.Message]) {
-	if len(p.Messages) == 0 {
+func (t *traffic) countPacket(messages []message.Message) {
+	if len(messages) == 0 {
 		t.acks++
 	}
-	for _, m := range p.Messages {
-		if m.Kind.ForMutex() {
+	for _, m := range messages {
+		if kind := m.Algorithm.Kind; kind.ForMutex() {
 			t.lock++
-		} else if m.Kind.ForElection() {
+		} else if kind.ForElection() {
 			t.election++
 		}
 	}

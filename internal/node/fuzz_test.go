@@ -13,11 +13,11 @@ import (
 	"github.com/peerlock/peerlock/internal/base/journal"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 	"github.com/peerlock/peerlock/internal/node"
-	"github.com/peerlock/peerlock/internal/service/leader"
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/store"
 )
 
@@ -29,10 +29,10 @@ type loner struct {
 	committing bool
 }
 
-func (*loner) Keep([]string)               {}
-func (*loner) LeaderChanged(leader.Leader) {}
-func (*loner) Failed(error)                {}
-func (l *loner) Granted(token int64)       { l.token = token }
+func (*loner) Keep([]string)                {}
+func (*loner) LeaderChanged(service.Leader) {}
+func (*loner) Failed(error)                 {}
+func (l *loner) Granted(token int64)        { l.token = token }
 
 func (l *loner) Send(_ wire.Address, e *wire.Envelope) {
 	if _, err := codec.Marshal(e); err != nil {
@@ -42,7 +42,8 @@ func (l *loner) Send(_ wire.Address, e *wire.Envelope) {
 
 func (l *loner) Commit(changes []store.Record) {
 	for _, r := range changes {
-		if r.Key < journal.IdentityKey || r.Key == journal.IdentityKey && !bytes.HasPrefix(r.Value, []byte("\x93\x02\xa1a")) {
+		otherIdentity := r.Key == journal.IdentityKey && !bytes.HasPrefix(r.Value, []byte("\x93\x02\xa1a"))
+		if r.Key < journal.IdentityKey || otherIdentity {
 			l.t.Fatalf("the record %d was overwritten", r.Key)
 		}
 		l.records[r.Key] = r.Value
@@ -58,16 +59,19 @@ func (l *loner) run(incarnation peer.Incarnation, backend int) (*node.Node, erro
 			stored = append(stored, store.Record{Key: key, Value: l.records[key]})
 		}
 	}
-	m, err := node.New(node.Config{Config: membership.Config{
-		ID: "a", Process: peer.Process{Incarnation: incarnation, Store: 1}, TTL: time.Second, Seeds: []view.Member{{ID: "a", Addr: "a:1"}}, Range: view.DefaultRange,
-		Settings: view.Settings{Algorithm: catalog.Backends[backend].Name, Election: catalog.Elections[backend].Name, VirtualNodes: 8},
-	}}, l, stored)
+	m, err := node.New(node.Config{Cluster: cluster.Config{Config: membership.Config{
+		ID: "a", Process: peer.Process{Incarnation: incarnation, Store: 1}, TTL: time.Second,
+		Seeds: []view.Member{{ID: "a", Addr: "a:1"}}, Range: view.DefaultRange,
+		Settings: view.Settings{
+			Algorithm: catalog.Backends[backend].Name, Election: catalog.Elections[backend].Name, VirtualNodes: 8,
+		},
+	}}}, l, stored)
 	if err != nil {
 		return nil, err
 	}
 	m.Step(node.Step{Event: func() {
-		m.Service.Lock(&locks.Call{Name: "name", Caller: l})
-		m.Service.Lock(&locks.Call{Name: "other", Caller: l})
+		m.Service.Lock(&service.Call{Name: "name", Caller: l})
+		m.Service.Lock(&service.Call{Name: "other", Caller: l})
 	}})
 	for now := peer.Time(0); now < 3*time.Second; now += 50 * time.Millisecond {
 		for m.Step(node.Step{Now: now}); l.committing; {
@@ -87,19 +91,20 @@ func FuzzStoredRecords(f *testing.F) {
 			f.Fatalf("a blank member got the token %d: %v", l.token, err)
 		}
 		r := l.records
+		view, acceptor, handover := r[journal.ViewKey], r[journal.AcceptorKey], r[journal.HandoverKey]
 		for _, left := range [][]byte{nil, []byte("\x91\xcf\x00\x00\x01\x00\x00\x00\x00\x01"), {0xc1}} {
-			f.Add(uint8(backend), r[journal.ViewKey], r[journal.AcceptorKey], left, r[journal.HandoverKey], r[journal.FirstVoteKey], journal.FirstVoteKey)
+			f.Add(uint8(backend), view, acceptor, left, handover, r[journal.FirstVoteKey], journal.FirstVoteKey)
 		}
 		for _, key := range []uint64{journal.CommitsKey, journal.LeasesKey, journal.CrashesKey} {
-			f.Add(uint8(backend), r[journal.ViewKey], r[journal.AcceptorKey], []byte{}, r[journal.HandoverKey], r[key], key)
+			f.Add(uint8(backend), view, acceptor, []byte{}, handover, r[key], key)
 		}
 		// New votes take the keys after the last, which must not wrap round.
-		f.Add(uint8(backend), r[journal.ViewKey], []byte{}, []byte{}, []byte{}, []byte("12345678name"), uint64(math.MaxUint64-1))
+		f.Add(uint8(backend), view, []byte{}, []byte{}, []byte{}, []byte("12345678name"), uint64(math.MaxUint64-1))
 	}
 	f.Fuzz(func(t *testing.T, backend uint8, view, acceptor, left, handover, vote []byte, voteKey uint64) {
 		l := &loner{t: t, records: map[uint64][]byte{
-			journal.IdentityKey: []byte("\x93\x01\xa1a\x01"), journal.ViewKey: view, journal.AcceptorKey: acceptor, journal.LeftKey: left, journal.HandoverKey: handover,
-			max(voteKey, journal.HandoverKey+1): vote,
+			journal.IdentityKey: []byte("\x93\x01\xa1a\x01"), journal.ViewKey: view, journal.AcceptorKey: acceptor,
+			journal.LeftKey: left, journal.HandoverKey: handover, max(voteKey, journal.HandoverKey+1): vote,
 		}}
 		m, err := l.run(2<<40, int(backend)%len(catalog.Backends))
 		if err != nil {

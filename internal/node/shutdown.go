@@ -2,16 +2,17 @@ package node
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
-	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // A shutdown first waits for the holders to unlock, and then for a view that drops the
 // session.
 type shutdown struct {
+	ttl      time.Duration
 	reason   error     // nil while the node runs
 	deadline peer.Time // of the current wait
 	left     bool
@@ -20,8 +21,8 @@ type shutdown struct {
 
 // Close ends every call and lock with reason, and starts to leave the cluster.
 func (n *Node) Close(reason error) {
-	if n.shutdown.reason == nil {
-		n.shutdown.reason, n.shutdown.deadline = reason, n.now+lease.Within(n.cfg.TTL)
+	if s := &n.shutdown; s.reason == nil {
+		s.reason, s.deadline = reason, n.Now()+lease.Within(s.ttl)
 		n.Service.Close(reason)
 	}
 }
@@ -36,15 +37,6 @@ func (n *Node) Abort(reason error) {
 	n.Service.Abort(reason)
 }
 
-// readyToLeave starts to retire as a coordinator once the holders are done, or when
-// there is little time left for it. Without a majority it waits for no answers, so that
-// it stores its departure before it exits.
-func (n *Node) readyToLeave() bool {
-	held, _ := n.Service.Locks.Counts()
-	idle := held == 0 && !n.Service.Office.Working()
-	return (idle || n.now >= n.shutdown.deadline-lease.Heartbeat(n.cfg.TTL)) && (n.Service.Handover.Retire() || !n.facts().Quorum()) && idle
-}
-
 // reviewShutdown keeps the lease until the holders have unlocked and the leader's work
 // has returned, because leaving lets the others go on at once.
 func (n *Node) reviewShutdown() {
@@ -52,16 +44,28 @@ func (n *Node) reviewShutdown() {
 	if s.reason == nil || s.finished {
 		return
 	}
-	if !s.left && (n.Session() == 0 || n.now >= s.deadline || n.readyToLeave()) {
-		s.left, s.deadline = true, n.now+2*lease.Heartbeat(n.cfg.TTL)
-		n.mail.broadcast(n.current.voters, wire.Envelope{Leave: n.session.ID()})
-		if n.Session() != 0 && n.enrolled() {
-			n.storage.SaveDeparture(n.Session())
-		}
-		n.session.Leave(n.now)
+	if !s.left && n.prepareToLeave() {
+		s.left, s.deadline = true, n.Now()+2*lease.Heartbeat(s.ttl)
+		n.Leave()
 	}
 	// It stays to help choose the view that drops it. With no majority there will be
 	// none, and the others wait for its lease to run out.
-	ended, _ := n.session.Ended()
-	s.finished = !n.facts().Quorum() && !n.awaitsSlots() || s.left && (!n.View().Has(ended) || n.now >= s.deadline)
+	hopeless := !n.Quorum() && !n.awaitsSlots()
+	s.finished = hopeless || s.left && (n.Dropped() || n.Now() >= s.deadline)
+}
+
+// prepareToLeave starts to retire as a coordinator once the holders are done, or when there is
+// little time left for it, and reports whether to leave now. Without a majority it waits for no
+// answers, so that it stores its departure before it exits.
+func (n *Node) prepareToLeave() (ready bool) {
+	s := &n.shutdown
+	if n.Session() == 0 || n.Now() >= s.deadline {
+		return true
+	}
+	idle := n.Service.Idle()
+	if lastHeartbeat := n.Now() >= s.deadline-lease.Heartbeat(s.ttl); !idle && !lastHeartbeat {
+		return false
+	}
+	retired := n.Service.Retire()
+	return idle && (retired || !n.Quorum())
 }

@@ -9,34 +9,32 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 	"github.com/peerlock/peerlock/internal/service/holdup"
+	"github.com/peerlock/peerlock/internal/service/message"
 )
 
 // An outlook is what the node knows of names that are held up.
 type outlook struct {
-	tracker *holdup.Tracker
-	report  *holdup.Report
-	stuck   bool
+	tracker  *holdup.Tracker
+	bulletin []byte // what this member's pongs say, or nil
+	stuck    bool
 }
-
-// Report returns what this member's pongs say about holdups, or nil if there is nothing.
-func (s *Service) Report() *holdup.Report { return s.outlook.report }
 
 // Stuck reports whether no name has been granted for longer than a dead node like this one would explain.
 func (s *Service) Stuck() bool { return s.outlook.stuck }
 
 func (s *Service) holdupFacts() holdup.Facts {
-	f := holdup.Facts{View: s.cfg.View(), NoTokens: s.cfg.Clock.UsedUp()}
-	f.Roster, f.Replicas = s.Handover.Roster()
+	f := holdup.Facts{View: s.base.View(), NoTokens: s.base.Clock.UsedUp()}
+	f.Roster, f.Replicas = s.handover.Roster()
 	return f
 }
 
 // ownHoldup returns this member's report, leaving out a handover that is younger than minAge.
 func (s *Service) ownHoldup(minAge time.Duration) (r holdup.Report) {
-	if h, ok := s.Handover.Awaited(); ok && h.Age >= minAge {
-		r = holdup.Report{Awaits: h.Session.Node, TTL: h.Session.TTL, Known: h.Known, Shut: s.Handover.Shut()}
+	if h, ok := s.handover.Awaited(); ok && h.Age >= minAge {
+		r = holdup.Report{Awaits: h.Session.Node, TTL: h.Session.TTL, Known: h.Known, Shut: s.handover.Shut()}
 	}
-	if s.cfg.Stalled() {
-		backend, _ := catalog.Lookup(s.cfg.View().Settings)
+	if s.base.Stalled() {
+		backend, _ := catalog.Lookup(s.base.View().Settings)
 		r.Stalled = backend != nil && backend.Majorities
 	}
 	return r
@@ -45,25 +43,26 @@ func (s *Service) ownHoldup(minAge time.Duration) (r holdup.Report) {
 // reviewHoldups works out what this member's pongs say until the next tick. Others believe
 // that for a heartbeat, so they are not told of a handover that is over within a tick.
 func (s *Service) reviewHoldups(tick time.Duration) {
-	o, r, ttl := &s.outlook, s.ownHoldup(tick), s.cfg.Node.TTL
-	if o.report = nil; r != (holdup.Report{}) {
-		report := r
-		o.report = &report
+	o, r, ttl := &s.outlook, s.ownHoldup(tick), s.base.Node.TTL
+	o.bulletin = nil
+	if r != (holdup.Report{}) {
+		o.bulletin = message.Encode(message.Message{Holdup: &r})
 	}
-	o.tracker.Heard(s.cfg.Node.Incarnation, r, nil)
+	o.tracker.Heard(s.base.Node.Incarnation, r, nil)
 	o.tracker.Review(s.now, s.holdupFacts())
 	_, all := o.tracker.Lasted(s.now)
 	o.stuck = all > ttl+lease.Heartbeat(ttl)
 }
 
-// NoteHoldup takes a voter's pong.
-func (s *Service) NoteHoldup(from peer.Incarnation, p *wire.Pong) {
+func (s *upcalls) Bulletin() []byte { return s.outlook.bulletin }
+
+func (s *upcalls) HeardBulletin(from peer.Incarnation, bulletin []byte, sightings []wire.Sighting) {
 	var r holdup.Report
-	if p.Holdup != nil {
-		r = *p.Holdup
+	if m := message.Decode(bulletin); m.Holdup != nil {
+		r = *m.Holdup
 	}
 	var reaches []peer.Incarnation
-	for _, seen := range p.Sightings[:min(len(p.Sightings), view.MaxMembers)] {
+	for _, seen := range sightings[:min(len(sightings), view.MaxMembers)] {
 		reaches = append(reaches, seen.Process.Incarnation)
 	}
 	s.outlook.tracker.Heard(from, r, reaches)
@@ -71,9 +70,9 @@ func (s *Service) NoteHoldup(from peer.Incarnation, p *wire.Pong) {
 
 // Holdup says what may keep a name from being granted, or any name if that is empty, and
 // for how long some name has been held up.
-func (s *Service) Holdup(name string) (h holdup.Holdup, age time.Duration) {
+func (s *Service) Holdup(name string) (h Holdup, age time.Duration) {
 	t := s.outlook.tracker
-	t.Heard(s.cfg.Node.Incarnation, s.ownHoldup(0), nil)
+	t.Heard(s.base.Node.Incarnation, s.ownHoldup(0), nil)
 	age, _ = t.Lasted(s.now)
 	return t.Find(s.holdupFacts(), name), age
 }

@@ -1,24 +1,23 @@
 package service
 
 import (
-	"github.com/peerlock/peerlock/internal/service/deadlock"
 	"github.com/peerlock/peerlock/internal/service/locks"
 )
 
 // Lock starts a call, which keeps the holds that it is made under from ending.
-func (s *Service) Lock(c *locks.Call, under ...deadlock.Hold) {
+func (s *Service) Lock(c *Call, under ...Hold) {
 	if c.Try || len(under) == 0 && c.Parts == nil {
-		s.Locks.Lock(c)
+		s.locks.Lock(c)
 	} else if err := s.WatchWait(lockWaiter{s, c}, c.AppendStakes(nil, 0), under); err != nil {
 		c.Caller.Failed(err)
 	} else {
-		s.Locks.Lock(c)
+		s.locks.Lock(c)
 	}
 }
 
 // WatchWait looks for deadlocks through a wait that is about to begin, and will need all of
 // wants. It returns an error if the holds that it is made under are one already.
-func (s *Service) WatchWait(w deadlock.Waiter, wants []locks.Stake, under []deadlock.Hold) error {
+func (s *Service) WatchWait(w Waiter, wants []Stake, under []Hold) error {
 	err := s.deadlocks.Certain(wants, under)
 	if err == nil {
 		s.deadlocks.Watch(w, under)
@@ -32,10 +31,10 @@ type lockWaiter struct {
 	*locks.Call
 }
 
-func (w lockWaiter) Fail(err error) { w.service.Locks.Fail(w.Call, err) }
+func (w lockWaiter) Fail(err error) { w.service.locks.Fail(w.Call, err) }
 
 // BehindWriter blames no writer while the name may be held up for another reason.
 func (w lockWaiter) BehindWriter() bool {
 	holdup, _ := w.service.Holdup(locks.Key(w.Kind, w.Name))
-	return holdup.Why == "" && w.service.Locks.BehindWriter(w.Call)
+	return holdup.Why == "" && w.service.locks.BehindWriter(w.Call)
 }

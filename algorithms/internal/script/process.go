@@ -8,6 +8,7 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/journal"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/handover"
 	"github.com/peerlock/peerlock/internal/service/ledger"
 	"github.com/peerlock/peerlock/internal/test/exclusion"
@@ -33,7 +34,7 @@ func (p *process) load() {
 	if err != nil {
 		p.cluster.t.Fatal(err)
 	}
-	p.handover = handover.New(handover.Config{Requester: p, Ledger: votes, Send: p.send})
+	p.handover = handover.New(handover.Config{Requester: p, Ledger: votes, Send: p.send, SendControl: p.probe})
 }
 
 // work takes no time here. The simulator spreads it out.
@@ -50,15 +51,18 @@ func (p *process) commit() {
 
 func (p *process) send(to alg.Session, m alg.Message) {
 	c, from, sentIn := p.cluster, p.session, p.cluster.view.Number
-	switch other := c.find(to); {
-	case other == nil:
-	case m.Kind == alg.Probe:
-		c.note("%d probes %d for %d", p.number, other.number, m.Stamp.Time)
-	default:
+	if other := c.find(to); other != nil {
 		c.post(p.number, other.number, c.describe(m), func() {
 			other.handover.Receive(from, sentIn, m)
 			other.work()
 		})
+	}
+}
+
+// probe notes a TryLock's probe. No time passes in a script, so no other control message is sent.
+func (p *process) probe(to alg.Session, m control.Message) {
+	if other := p.cluster.find(to); other != nil {
+		p.cluster.note("%d probes %d for %d", p.number, other.number, m.Stamp.Time)
 	}
 }
 

@@ -9,6 +9,7 @@ package codec
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"sync"
 
 	msgpack "github.com/hashicorp/go-msgpack/v2/codec"
@@ -60,6 +61,14 @@ func Marshal[T any](v *T) ([]byte, error) {
 	defer encoders.Put(e)
 	data, err := encode(e, v)
 	return bytes.Clone(data), err
+}
+
+// MarshalAfter is Marshal, with one byte before the encoding.
+func MarshalAfter[T any](first byte, v *T) ([]byte, error) {
+	e := encoders.Get().(*encoder)
+	defer encoders.Put(e)
+	data, err := encode(e, v)
+	return slices.Concat([]byte{first}, data), err
 }
 
 var decoders = sync.Pool{New: func() any { return msgpack.NewDecoderBytes(nil, handle) }}

@@ -1,8 +1,8 @@
-// Package courier carries the algorithms' messages between the sessions of a view. It sets
+// Package courier carries the service's messages between the sessions of a view. It sets
 // up their links, and gives each packet the sender's view and Lamport clock.
 //
 // It guarantees that a message is delivered only from a session of the view, and after the
-// clock has passed the sender's. It assumes that the node holds a packet back until its view is installed.
+// clock has passed the sender's. It assumes that a packet is held back until its view is installed.
 package courier
 
 import (
@@ -14,7 +14,6 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/link"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
-	"github.com/peerlock/peerlock/internal/cluster/wire/generic"
 )
 
 // patience is how many TTLs a live session may leave its link undrained.
@@ -23,6 +22,9 @@ const patience = 8
 // assumedRate is the bytes a second that a node's connection is taken to carry until
 // its links have measured it. A first burst at that rate lasts one heartbeat.
 const assumedRate = 64_000
+
+// framing is about the bytes that a packet adds to each message.
+const framing = 2
 
 // Config is a Courier's inputs and effects.
 type Config struct {
@@ -35,16 +37,14 @@ type Config struct {
 
 	// Send must not keep d.
 	Send    func(via peer.Incarnation, d *wire.Data)
-	Deliver func(from alg.Session, m wire.Message)
+	Deliver func(from alg.Session, message []byte)
 	// Stuck reports a live session that has taken no message for too long.
 	Stuck func(alg.Session)
-	// Trace, if set, sees every message that is posted.
-	Trace func(to alg.Session, m alg.Message)
 }
 
 // A Courier is one node's links, through all its sessions.
 type Courier struct {
-	*link.Links[wire.Message]
+	*link.Links[[]byte]
 
 	cfg    Config
 	now    peer.Time
@@ -69,8 +69,10 @@ func (c *Courier) SetView(v *view.View) { c.view = v }
 
 // Begin drops all links, and starts those of a new session. Under session 0 no message passes.
 func (c *Courier) Begin(self alg.Session) {
-	c.self, c.Links = self, link.New(link.Config[wire.Message]{
-		PacketSize: c.cfg.PacketSize, Size: messageSize, Lookup: c.linkPeer, Reachable: c.cfg.Peers.Reachable, Relays: c.relays,
+	c.self = self
+	c.Links = link.New(link.Config[[]byte]{
+		PacketSize: c.cfg.PacketSize, Size: func(message *[]byte) int { return framing + len(*message) },
+		Lookup: c.linkPeer, Reachable: c.cfg.Peers.Reachable, Relays: c.relays,
 		Send: c.send, Deliver: c.cfg.Deliver, Stuck: c.cfg.Stuck,
 	}, self)
 }
@@ -92,7 +94,8 @@ func (c *Courier) linkPeer(id alg.Session) (link.Peer, bool) {
 
 func (c *Courier) relays() (members []peer.Incarnation) {
 	for _, m := range c.view.Members {
-		if contact, _ := c.cfg.Peers.With(m.Store); m.Store != c.cfg.Node.Store && c.cfg.Peers.Reaches(m.Store) {
+		if m.Store != c.cfg.Node.Store && c.cfg.Peers.Reaches(m.Store) {
+			contact, _ := c.cfg.Peers.With(m.Store)
 			members = append(members, contact.Incarnation)
 		}
 	}
@@ -100,31 +103,8 @@ func (c *Courier) relays() (members []peer.Incarnation) {
 }
 
 // Post queues a message to a session. It is dropped if either end is dead.
-func (c *Courier) Post(to alg.Session, m alg.Message) {
-	if c.cfg.Trace != nil {
-		c.cfg.Trace(to, m)
-	}
-	// Lin goes on without a dead coordinator, and would otherwise queue every lock for it.
-	var tag link.Tag
-	if m.Stamp.Session == c.self {
-		tag.Key = m.Stamp.Time
-	}
-	switch m.Kind {
-	case alg.Ask:
-		tag.Effect = link.Opens
-	case alg.Release:
-		tag.Effect = link.Cancels
-	}
-	c.post(to, wire.NewMessage(c.view.Number, m), tag)
-}
-
-// PostDirectory is [Courier.Post] for a directory's message.
-func (c *Courier) PostDirectory(to alg.Session, d *generic.Directory) {
-	c.post(to, wire.Message{View: c.view.Number, Kind: alg.Directory, Directory: d}, link.Tag{})
-}
-
-func (c *Courier) post(to alg.Session, m wire.Message, tag link.Tag) {
-	if c.Links.Post(c.now, to, m, tag) {
+func (c *Courier) Post(to alg.Session, message []byte, tag link.Tag) {
+	if c.Links.Post(c.now, to, message, tag) {
 		c.posted++
 	}
 }
@@ -132,7 +112,7 @@ func (c *Courier) post(to alg.Session, m wire.Message, tag link.Tag) {
 // Posted counts the messages to other sessions so far.
 func (c *Courier) Posted() uint64 { return c.posted }
 
-func (c *Courier) send(via peer.Incarnation, to link.Peer, p *link.Packet[wire.Message], firstOfView bool) {
+func (c *Courier) send(via peer.Incarnation, to link.Peer, p *link.Packet[[]byte], firstOfView bool) {
 	c.data = wire.Data{To: to.Incarnation, View: c.view.Number, Clock: c.cfg.Clock.Now(), Packet: *p}
 	if to.Store == 0 && firstOfView {
 		c.data.News = c.cfg.ViewFor(to.Process)
@@ -143,7 +123,11 @@ func (c *Courier) send(via peer.Incarnation, to link.Peer, p *link.Packet[wire.M
 // Receive handles a packet, from its sender's process or from a voter that relays it.
 func (c *Courier) Receive(from peer.Process, d *wire.Data) {
 	sender := c.view.Session(d.Packet.From)
-	if sender == nil || d.Packet.To != c.self || !d.Relayed && from.Incarnation != sender.Incarnation || d.Relayed && !c.view.IsVoter(from.Store) {
+	if sender == nil || d.Packet.To != c.self {
+		return
+	}
+	direct := !d.Relayed && from.Incarnation == sender.Incarnation
+	if vouchedFor := d.Relayed && c.view.IsVoter(from.Store); !direct && !vouchedFor {
 		return
 	}
 	c.cfg.Clock.Witness(d.Clock)

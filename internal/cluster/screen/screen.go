@@ -73,7 +73,7 @@ func (s *Screen) Check(e *wire.Envelope) *Verdict {
 		return s.onForeign(f, e)
 	case related && (forked(ours, theirs) || s.unrelatedNews(f, e)):
 		return s.onFork(f, e, prevails(theirs, ours))
-	case s.witness.Behind(from, e.Found):
+	case s.witness.Behind(from, e.CommitsAtStart):
 		v := &Verdict{Refusal: "its disk has gone back in time: " + restored}
 		if e.Ping != nil || e.Pong != nil {
 			v.Reply = &wire.Envelope{Behind: from.Store}

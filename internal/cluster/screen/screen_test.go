@@ -75,7 +75,7 @@ func TestTheHistoryThatWasExtendedLastWins(t *testing.T) {
 func TestAStoreThatWentBackIsToldAndDiscarded(t *testing.T) {
 	s, current := newScreen(a), viewAt(1, 5, 50)
 	before, restored := ping(b, current), ping(peer.Process{Incarnation: 201, Store: b.Store}, current)
-	before.Commits, restored.Found = 9, 8
+	before.Commits, restored.CommitsAtStart = 9, 8
 	s.Check(before)
 	v := s.Check(restored)
 	expectRefusal(t, v, "back in time")

@@ -1,4 +1,5 @@
-// Package wire is the schema of what nodes send each other. Package codec encodes it.
+// Package wire is the schema of what nodes send each other. Package codec encodes it. What
+// the service sends is bytes here, and has its own schema under the same rules.
 //
 // Every struct, here and below, may gain fields at its end, and every set of kinds may
 // gain values. A node skips the fields and ignores the kinds that it does not know, and
@@ -17,8 +18,6 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/link"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
-	"github.com/peerlock/peerlock/internal/service/holdup"
-	"github.com/peerlock/peerlock/internal/service/once"
 )
 
 // An Address is where an envelope goes: to a process that has been heard from, or else
@@ -30,16 +29,22 @@ type Address struct {
 
 // An Envelope is one datagram, which may be lost, delayed or reordered.
 type Envelope struct {
-	// About the sender.
+	// Who the sender is, and which view it has.
 	From    peer.Process
 	Cluster uint64 // 0 until it knows of one
 	View    uint64
 
+	// How far the sender has come, by which a store that went back in time is noticed.
+	Floor          int64  // of its view
+	CommitsAtStart uint64 // that its store had made when this process started
+	Commits        uint64 // and has made now
+
 	// News is the sender's view, if the receiver seems to lack it.
 	News *view.View
 
-	// At most one of these is set.
+	// The body. At most one of these is set.
 	Data       *Data
+	Datagram   []byte // the service's
 	Ping       *Ping
 	Pong       *Pong
 	Paxos      *Paxos
@@ -47,14 +52,8 @@ type Envelope struct {
 	Admin      *membership.AdminRequest
 	AdminReply *membership.AdminReply
 	Leave      alg.Session  // this session has stopped for good
-	Claim      bool         // News lists the receiver, at the address where it answers
-	Behind     peer.StoreID // this store, which the receiver has, went back in time; News, if any, replaces its history
-
-	// More about the sender, by which a store that went back in time is noticed.
-	Floor          int64  // of its view
-	Found, Commits uint64 // how many commits its store had when it started, and has now
-
-	Jobs *once.Message // another of those of which at most one is set
+	Summons    bool         // News lists the receiver as a member, at the address where it answers
+	Behind     peer.StoreID // the receiver's store, which went back in time; News, if any, replaces its history
 }
 
 // Paxos is a message about the choice of a view, by the members of the view before.
@@ -67,17 +66,16 @@ type Ping struct {
 	Node    string
 	TTL     time.Duration
 	SentAt  peer.Time
-	Addr    string // the address dialled, if it was sent to one
-	Hears   bool   // the receiver's pongs arrive
+	Unix    time.Duration // the sender's time of day
 
-	Joined     bool
+	Addr    string      // the address dialled, if it was sent to one
+	Hears   bool        // the receiver's pongs arrive
+	Missing peer.Voters // the voters that the sender does not reach
+
+	Joined     bool // the session is in the sender's view
+	Idle       bool // the sender has no lease, and holds nothing
 	WantsViews bool // even those that change nothing for clients
 	Request    membership.SessionRequest
-
-	Idle bool          // it has no lease, and holds nothing
-	Unix time.Duration // its time of day
-
-	Missing peer.Voters // the voters that it does not reach
 }
 
 // A Pong answers a Ping, and repeats its Session, SentAt and Addr.
@@ -86,16 +84,16 @@ type Pong struct {
 	SentAt  peer.Time
 	Addr    string
 
-	Node           string
 	Promised       bool   // the lease is renewed
 	MembersVersion uint64 // the promise counts only for those who know of this view
-	StoreFailing   bool   // as in its status, which no view may be able to carry
 	Refusal        string // why the session can't join
-	Bootstrap      *membership.Bootstrap
-	Unix           time.Duration // its time of day
 
-	Sightings []Sighting     // of the Ping's missing voters
-	Holdup    *holdup.Report // nil unless it is holding names up
+	Node         string
+	Unix         time.Duration         // the sender's time of day
+	StoreFailing bool                  // as in its status, which no view may be able to carry
+	Bootstrap    *membership.Bootstrap // nil if its store has ever had a vote
+	Sightings    []Sighting            // of the Ping's missing voters
+	Bulletin     []byte                // the service's
 }
 
 // A Sighting is a member that the sender reaches.
@@ -108,8 +106,8 @@ type Sighting struct {
 type Data struct {
 	To      peer.Incarnation
 	Relayed bool
-	View    uint64     // the packet is handled only once this view is installed
-	News    *view.View // that view, for a client
-	Clock   int64      // the sender's Lamport clock
-	Packet  link.Packet[Message]
+	View    uint64              // the packet is handled only once this view is installed
+	News    *view.View          // that view, for a client
+	Clock   int64               // the sender's Lamport clock
+	Packet  link.Packet[[]byte] // of the service's messages
 }

@@ -21,12 +21,14 @@ import (
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/mesh"
 	"github.com/peerlock/peerlock/internal/host/replica"
 	"github.com/peerlock/peerlock/internal/node"
+	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/store"
 )
 
@@ -104,7 +106,11 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	// that made promises from it.
 	d.clock, cfg.Unix = clock.New(), time.Duration(time.Now().UnixNano())
 	warn := func(fault string) { d.monitor.report(slog.LevelError, fault) }
-	if d.node, err = node.New(node.Config{Config: cfg, Preemption: c.Preemption, Warn: warn, Locator: locator{d}}, &host{driver: d}, records); err != nil {
+	d.node, err = node.New(node.Config{
+		Cluster: cluster.Config{Config: cfg, Warn: warn, Locator: locator{d}},
+		Service: service.Config{Preemption: c.Preemption},
+	}, &host{driver: d}, records)
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("can't start from %s: %w", c.StoreName(), err), d.mesh.Close(), d.disk.store.Close())
 	}
 	if slot != nil {

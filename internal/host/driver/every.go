@@ -11,7 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
-	"github.com/peerlock/peerlock/internal/service/once"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 )
 
 func checkPeriod(period time.Duration) error {
-	if period < once.MinPeriod {
-		return fmt.Errorf("peerlock: a period of %v is too short; give at least %v, such as time.Minute", period, once.MinPeriod)
+	if period < service.MinPeriod {
+		return fmt.Errorf("peerlock: a period of %v is too short; give at least %v, such as time.Minute", period, service.MinPeriod)
 	}
 	return nil
 }
@@ -78,7 +78,7 @@ func (d *Driver) checkSkip(ctx context.Context, name string, seq, last int64) er
 		return nil
 	}
 	now, err := d.clusterTime(ctx)
-	if err != nil || time.Duration(last)-now <= once.FarAhead {
+	if err != nil || time.Duration(last)-now <= service.FarAhead {
 		return err
 	}
 	return fmt.Errorf("peerlock: can't run %q before its last tick, %s, which is ahead of the members' clocks; if they are right, Forget its name",
@@ -90,7 +90,7 @@ func (d *Driver) Every(ctx context.Context, name string, period time.Duration, f
 	if err := errors.Join(checkName(name), checkPeriod(period)); err != nil {
 		return err
 	}
-	s := &once.Schedule{Period: period, Origin: time.Duration(time.Unix(0, 0).Truncate(period).UnixNano())}
+	s := &service.Schedule{Period: period, Origin: time.Duration(time.Unix(0, 0).Truncate(period).UnixNano())}
 	for {
 		now, err := d.clusterTime(ctx)
 		if err != nil {
@@ -109,7 +109,7 @@ func (d *Driver) Every(ctx context.Context, name string, period time.Duration, f
 
 // tick reads the time only now that it has the lock, so a long wait leaves no stale tick.
 // Once fn has started, a failure is logged and not returned.
-func (r *run) tick(s *once.Schedule, fn func(context.Context, time.Time) error) error {
+func (r *run) tick(s *service.Schedule, fn func(context.Context, time.Time) error) error {
 	d := r.driver
 	now, err := d.clusterTime(r.ctx)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 	"github.com/peerlock/peerlock/internal/host/mesh"
-	"github.com/peerlock/peerlock/internal/service/leader"
+	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/store"
 )
 
@@ -31,7 +31,7 @@ func (h *host) Send(to wire.Address, e *wire.Envelope) {
 
 func (h *host) Keep(addrs []string) { h.driver.mesh.Keep(addrs) }
 
-func (h *host) LeaderChanged(l leader.Leader) {
+func (h *host) LeaderChanged(l service.Leader) {
 	if d := h.driver; d.leadership.follow(d.node, l) {
 		if l.Term != 0 {
 			d.stats.LeaderChanges++

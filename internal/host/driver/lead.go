@@ -9,9 +9,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/node"
-	"github.com/peerlock/peerlock/internal/service/deadlock"
-	"github.com/peerlock/peerlock/internal/service/leader"
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // A Leader is a term, with a channel that is closed when this node sees it end.
@@ -23,7 +21,7 @@ type Leader struct {
 	Done     <-chan struct{}
 }
 
-func describeLeader(l leader.Leader, done <-chan struct{}) Leader {
+func describeLeader(l service.Leader, done <-chan struct{}) Leader {
 	return Leader{l.ID, l.Addr, l.Term, l.Self, l.Label, done}
 }
 
@@ -65,7 +63,7 @@ func (d *Driver) Lead(ctx context.Context, fn func(ctx context.Context, term int
 			if second = !c.withdrawn && l.candidates[0] != c; !c.withdrawn && !second && l.leader.Self && l.work == nil {
 				term, l.work = l.leader.Term, &Tenure{driver: d, nesting: nesting{cluster: d.node.View().Cluster, outer: c.outer}}
 				c.work = l.work
-				d.node.Service.Office.BeginWork()
+				d.node.Service.BeginWork()
 			}
 			return term != 0 || c.err != nil
 		})
@@ -84,7 +82,7 @@ func (d *Driver) Lead(ctx context.Context, fn func(ctx context.Context, term int
 	return ctx.Err()
 }
 
-// A candidacy is one call of Lead. Until it wins it waits as a lock's caller does, and so is a [deadlock.Waiter].
+// A candidacy is one call of Lead. Until it wins it waits as a lock's caller does, and so is a [service.Waiter].
 type candidacy struct {
 	driver *Driver
 	label  string
@@ -100,7 +98,7 @@ type candidacy struct {
 func (c *candidacy) enter() error {
 	d, l := c.driver, &c.driver.leadership
 	if len(c.outer) > 0 {
-		if err := d.node.Service.WatchWait(c, []locks.Stake{deadlock.Leadership}, d.under(c.outer)); err != nil {
+		if err := d.node.Service.WatchWait(c, []service.Stake{service.Leadership}, d.under(c.outer)); err != nil {
 			return fmt.Errorf("%w; give each duty its own leader with Node.Role", err)
 		}
 	}
@@ -122,11 +120,11 @@ func (c *candidacy) live() bool {
 }
 
 // Awaits reports a wait for nothing during a term, since another wait may follow it.
-func (c *candidacy) Awaits(held []locks.Stake) (locks.Stake, []locks.Stake, bool) {
+func (c *candidacy) Awaits(held []service.Stake) (service.Stake, []service.Stake, bool) {
 	if c.work != nil && c.driver.leadership.work == c.work {
-		return locks.Stake{}, held, !c.withdrawn
+		return service.Stake{}, held, !c.withdrawn
 	}
-	return deadlock.Leadership, held, !c.withdrawn
+	return service.Leadership, held, !c.withdrawn
 }
 
 func (c *candidacy) BehindWriter() bool { return false }
@@ -145,7 +143,7 @@ func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Conte
 	stop := context.AfterFunc(ctx, func() {
 		d.step(func() {
 			if c.withdraw(); d.leadership.work == work {
-				d.node.Service.Office.StepDown()
+				d.node.Service.StepDown()
 			}
 		})
 	})
@@ -160,7 +158,7 @@ func (c *candidacy) serve(ctx context.Context, term int64, fn func(context.Conte
 			}
 			d.leadership.work, d.leadership.overdue = nil, false
 			d.leadership.stand(d.node)
-			d.node.Service.Office.EndWork()
+			d.node.Service.EndWork()
 			d.notify()
 		})
 		err = joinOnce(err, cancelled)
@@ -195,12 +193,12 @@ func (l *leadership) stand(n *node.Node) {
 	if len(l.candidates) > 0 {
 		label = l.candidates[0].label
 	}
-	n.Service.Office.SetLabel(label)
-	n.Stand(len(l.candidates) > 0 && !l.overdue)
+	n.Service.SetLabel(label)
+	n.Service.Stand(len(l.candidates) > 0 && !l.overdue)
 }
 
 // follow takes the machine's news of the leader, and reports whether the term has changed.
-func (l *leadership) follow(n *node.Node, next leader.Leader) (changed bool) {
+func (l *leadership) follow(n *node.Node, next service.Leader) (changed bool) {
 	if next.Term == l.leader.Term {
 		l.leader.Addr = next.Addr
 		return false

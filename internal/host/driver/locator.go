@@ -7,7 +7,7 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
-// A locator is the machine's [node.Locator].
+// A locator is the machine's [cluster.Locator].
 type locator struct{ driver *Driver }
 
 func (l locator) Locate(p peer.Incarnation) string {

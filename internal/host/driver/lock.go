@@ -8,13 +8,13 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // A Hold is one call for a lock, and then the lock.
 type Hold struct {
 	Tenure
-	call    locks.Call
+	call    service.Call
 	decided chan struct{} // closed when the wait is over
 	token   int64
 	since   peer.Time // when the wait began, and then the hold
@@ -89,7 +89,7 @@ func (h *Hold) Unlock() (err error) {
 	h.driver.callStep(true, func() {
 		err = h.reason()
 		h.Failed(errs.ErrNotHeld)
-		h.driver.node.Service.Locks.Unlock(&h.call)
+		h.driver.node.Service.Unlock(&h.call)
 	})
 	if h.traceEnd != nil {
 		h.traceEnd(h.loss())
@@ -97,7 +97,7 @@ func (h *Hold) Unlock() (err error) {
 	return err
 }
 
-// Granted implements [locks.Caller].
+// Granted implements [service.Caller].
 func (h *Hold) Granted(token int64) {
 	d := h.driver
 	if h.call.Kind != Role { // whose waits and terms would swamp the figures
@@ -111,7 +111,7 @@ func (h *Hold) Granted(token int64) {
 	close(h.decided)
 }
 
-// Failed implements [locks.Caller].
+// Failed implements [service.Caller].
 func (h *Hold) Failed(err error) {
 	if !h.end(h.driver.hosting.explainLoss(err)) {
 		return

@@ -5,8 +5,7 @@ import (
 	"reflect"
 	"sync/atomic"
 
-	"github.com/peerlock/peerlock/internal/service/deadlock"
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // A nesting is what a tenure holds, and the tenures under whose contexts it was asked for.
@@ -15,7 +14,7 @@ type nesting struct {
 	hold    *Hold // nil for a term of Lead
 	cluster uint64
 	outer   []*Tenure
-	stakes  atomic.Pointer[[]locks.Stake]
+	stakes  atomic.Pointer[[]service.Stake]
 }
 
 type tenureKey struct{}
@@ -73,7 +72,7 @@ func endsWith(ctx context.Context, done <-chan struct{}) bool {
 }
 
 // under returns tenures as this node's deadlock detector takes them.
-func (d *Driver) under(tenures []*Tenure) (holds []deadlock.Hold) {
+func (d *Driver) under(tenures []*Tenure) (holds []service.Hold) {
 	for _, t := range tenures {
 		holds = append(holds, outerHold{t, d})
 	}
@@ -87,9 +86,9 @@ type outerHold struct {
 	seenBy *Driver
 }
 
-var leadershipStakes = []locks.Stake{deadlock.Leadership}
+var leadershipStakes = []service.Stake{service.Leadership}
 
-func (h outerHold) Stakes() []locks.Stake {
+func (h outerHold) Stakes() []service.Stake {
 	switch t := h.tenure; {
 	case t.reason() != nil || t.driver != h.seenBy && t.cluster != h.seenBy.node.View().Cluster:
 		return nil

@@ -7,7 +7,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/view"
-	"github.com/peerlock/peerlock/internal/service/once"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 var errFull = fmt.Errorf("the cluster remembers its limit of %d names of Once and Every, or %d KiB of them; "+
@@ -19,7 +19,7 @@ type run struct {
 	name   string
 	hold   *Handle
 	ctx    context.Context // ends with the call's, or with the lock
-	state  *once.Run
+	state  *service.Run
 }
 
 // withRun calls f under the name's lock.
@@ -34,20 +34,20 @@ func (d *Driver) withRun(ctx context.Context, name string, f func(*run) error) e
 	r := &run{driver: d, name: name, hold: hold, ctx: hold.Context(ctx)}
 	d.callStep(false, func() {
 		if err = hold.reason(); err == nil { // or else the session may be another
-			r.state = d.node.OpenRun(name, hold.Token())
+			r.state = d.node.Service.OpenRun(name, hold.Token())
 		}
 	})
 	if err != nil {
 		return err
 	}
-	defer d.callStep(false, func() { d.node.CloseRun(r.state) })
+	defer d.callStep(false, func() { d.node.Service.CloseRun(r.state) })
 	return f(r)
 }
 
 // ask makes a request, and waits for the reply until stop is closed, which r.ctx must explain.
-func (r *run) ask(stop <-chan struct{}, kind once.Kind, seq int64) (reply once.Reply, err error) {
-	d, replies := r.driver, make(chan once.Reply, 1)
-	d.callStep(false, func() { d.node.AskRun(r.state, kind, seq, func(reply once.Reply) { replies <- reply }) })
+func (r *run) ask(stop <-chan struct{}, kind service.RunStep, seq int64) (reply service.RunReply, err error) {
+	d, replies := r.driver, make(chan service.RunReply, 1)
+	d.callStep(false, func() { d.node.Service.AskRun(r.state, kind, seq, func(reply service.RunReply) { replies <- reply }) })
 	select {
 	case reply = <-replies:
 	case <-stop:
@@ -57,9 +57,9 @@ func (r *run) ask(stop <-chan struct{}, kind once.Kind, seq int64) (reply once.R
 		reply = <-replies
 	}
 	switch reply.Verdict {
-	case once.Granted, once.Skipped:
+	case service.RunGranted, service.RunSkipped:
 		return reply, nil
-	case once.Full:
+	case service.RunsFull:
 		return reply, fmt.Errorf("peerlock: can't run %q: %w", r.name, errFull)
 	}
 	ended := r.ctx.Err()
@@ -74,8 +74,8 @@ func (r *run) ask(stop <-chan struct{}, kind once.Kind, seq int64) (reply once.R
 // once calls fn unless seq has succeeded. Last is the highest number that has, if fn was
 // skipped or has been recorded.
 func (r *run) once(seq int64, fn func() error) (ran bool, last int64, err error) {
-	reply, err := r.ask(r.ctx.Done(), once.Claim, seq)
-	if err != nil || reply.Verdict == once.Skipped {
+	reply, err := r.ask(r.ctx.Done(), service.ClaimRun, seq)
+	if err != nil || reply.Verdict == service.RunSkipped {
 		return false, reply.Job.Seq, err
 	}
 	if err := r.hold.Err(); err != nil {
@@ -92,7 +92,7 @@ func (r *run) once(seq int64, fn func() error) (ran bool, last int64, err error)
 	}
 	giveUp := make(chan struct{})
 	defer afterGrace(r.ctx, r.driver.config.TTL, func() { close(giveUp) })()
-	if _, err := r.ask(giveUp, once.Finish, seq); err != nil {
+	if _, err := r.ask(giveUp, service.FinishRun, seq); err != nil {
 		return true, 0, fmt.Errorf("peerlock: %q has run, but that may not be on record, so it may run again: %w", r.name, err)
 	}
 	return true, seq, nil
@@ -118,7 +118,7 @@ func (d *Driver) Once(ctx context.Context, name string, seq int64, fn func(conte
 // Forget erases what Once has recorded of a name.
 func (d *Driver) Forget(ctx context.Context, name string) error {
 	return d.withRun(ctx, name, func(r *run) error {
-		if _, err := r.ask(r.ctx.Done(), once.Forget, 0); err != nil {
+		if _, err := r.ask(r.ctx.Done(), service.ForgetRuns, 0); err != nil {
 			return err
 		}
 		return r.hold.Err() // if it has passed on already, its holders may not have heard

@@ -7,8 +7,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/node"
-	"github.com/peerlock/peerlock/internal/service/leader"
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // LeadRole runs fn for each time that it gets a role's lock, until ctx ends or fn resigns.
@@ -33,10 +32,10 @@ func (d *Driver) serveRole(h *Handle, fn func(context.Context, int64) error) (ag
 	workCtx := h.Context(ctx)
 	d.callStep(false, func() {
 		if h.reason() == nil {
-			d.node.Service.Roles.Assume(name, term, d.node.Addr(), h.call.Label)
+			d.node.Service.AssumeRole(name, term, d.node.Addr(), h.call.Label)
 		}
 	})
-	resign := func() { d.callStep(true, func() { d.node.Service.Roles.Resign(name, term) }) }
+	resign := func() { d.callStep(true, func() { d.node.Service.ResignRole(name, term) }) }
 	stop := context.AfterFunc(workCtx, resign)
 	returned := afterGrace(workCtx, d.config.TTL, func() {
 		d.monitor.report(slog.LevelWarn, "the function given to a role's Lead is still running a TTL after its context ended; make it watch its context",
@@ -77,7 +76,7 @@ func (d *Driver) RoleLeader(ctx context.Context, name string) (l Leader, err err
 				l = w.leader
 				w.calls--
 			case ended != nil:
-				err = fmt.Errorf("%w, waiting for a leader of the role %q", d.whyWaiting(locks.Key(Role, name), ended), name)
+				err = fmt.Errorf("%w, waiting for a leader of the role %q", d.whyWaiting(service.Key(Role, name), ended), name)
 				w.calls--
 				d.roles.endIfIdle(d.node, name, w)
 			default:
@@ -107,7 +106,7 @@ func (ws *roleWatches) join(n *node.Node, name string) (*roleWatch, error) {
 		return w, nil
 	}
 	w := &roleWatch{calls: 1, changed: make(chan struct{})}
-	err := n.Service.Roles.Watch(name, func(l leader.Leader) {
+	err := n.Service.WatchRole(name, func(l service.Leader) {
 		close(w.changed)
 		w.changed = make(chan struct{})
 		w.leader = describeLeader(l, w.changed)
@@ -122,6 +121,6 @@ func (ws *roleWatches) join(n *node.Node, name string) (*roleWatch, error) {
 func (ws *roleWatches) endIfIdle(n *node.Node, name string, w *roleWatch) {
 	if w.calls == 0 {
 		ws.byName.Delete(name)
-		n.Service.Roles.Unwatch(n.Now(), name)
+		n.Service.UnwatchRole(name)
 	}
 }

@@ -70,7 +70,7 @@ func (d *Driver) Status() Status {
 			holdup, _ := d.node.Service.Holdup("")
 			s.Holdup = holdup.String()
 		}
-		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Service.Locks.Sample(maxListed)
+		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Service.Sample(maxListed)
 		s.Counts, s.Stats = d.node.Counts(), d.stats
 		s.OldestHold, s.RecentWaits = d.calls.oldestHold(d.node.Now()), d.recent.list(d.node.Now())
 		for _, m := range s.View.Members {

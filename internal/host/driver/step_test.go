@@ -11,7 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/host/config"
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -52,7 +52,7 @@ func (faultyCaller) panicIf(now bool) {
 func TestAPanicWhileStoppingStillEndsEveryLock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d, holder := start(t, store.NewMemory(), io.Discard)
-		d.step(func() { d.node.Service.Lock(&locks.Call{Name: "told first", Caller: faultyCaller{}}) })
+		d.step(func() { d.node.Service.Lock(&service.Call{Name: "told first", Caller: faultyCaller{}}) })
 		synctest.Wait()
 		must(t, holder.Err())
 		d.step(func() { panic("oops") })
@@ -74,7 +74,7 @@ func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 		},
 		"after a commit": func(_ *testing.T, d *Driver) {
 			d.step(func() {
-				d.node.Service.Lock(&locks.Call{Name: "a vote to commit", Caller: faultyCaller{onGrant: true}})
+				d.node.Service.Lock(&service.Call{Name: "a vote to commit", Caller: faultyCaller{onGrant: true}})
 			})
 		},
 	} {

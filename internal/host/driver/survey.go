@@ -9,12 +9,11 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/view"
-	"github.com/peerlock/peerlock/internal/service/locks"
-	"github.com/peerlock/peerlock/internal/service/survey"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // A Holder describes a held lock. Its time counts from [Driver.Started].
-type Holder = locks.Holder
+type Holder = service.Holder
 
 // List lists the holders of name or its waiters, or those of all names if it is empty. With an
 // error it returns those that it has heard of.
@@ -22,12 +21,12 @@ func (d *Driver) List(ctx context.Context, name string, waiters bool) ([]Holder,
 	if err := checkName(name); err != nil && name != "" {
 		return nil, err
 	}
-	found, err := d.survey(ctx, survey.Query{Name: name, Waiters: waiters})
+	found, err := d.survey(ctx, service.Query{Name: name, Waiters: waiters})
 	if err != nil {
 		// Even its own answer needs a session and a member, and it may have neither.
 		found = slices.DeleteFunc(found, func(h Holder) bool { return h.ID == d.config.ID })
 		var own compact.Tasks
-		d.step(func() { own.Add(d.node.Service.Locks.List(name, waiters, func(h Holder) { found = append(found, h) })) })
+		d.step(func() { own.Add(d.node.Service.ListOwn(name, waiters, func(h Holder) { found = append(found, h) })) })
 		for more := true; more; {
 			more = false // as it stays if the step panics
 			d.callStep(false, func() {
@@ -45,18 +44,18 @@ func (d *Driver) Revoke(ctx context.Context, name string, token int64) error {
 		return err
 	}
 	if token > 0 {
-		if revoked, err := d.survey(ctx, survey.Query{Name: name, Revoke: token}); err != nil || len(revoked) > 0 {
+		if revoked, err := d.survey(ctx, service.Query{Name: name, Revoke: token}); err != nil || len(revoked) > 0 {
 			return err
 		}
 	}
 	return fmt.Errorf("%w: no holder of %q has the token %d, so nothing was revoked", errs.ErrNotHeld, name, token)
 }
 
-func (d *Driver) survey(ctx context.Context, q survey.Query) (found []Holder, err error) {
+func (d *Driver) survey(ctx context.Context, q service.Query) (found []Holder, err error) {
 	var silent []string
 	_, err = ask(ctx, d, func(done func([]Holder)) func() {
-		cancel := d.node.Service.Surveys.Start(q, done)
-		return func() { silent, found = d.node.Service.Surveys.Unanswered(), cancel() }
+		cancel := d.node.Service.Survey(q, done)
+		return func() { silent, found = d.node.Service.Unanswered(), cancel() }
 	})
 	if err != nil && len(silent) > 0 {
 		err = fmt.Errorf("%w, %w", err, errs.Unanswered{IDs: silent})

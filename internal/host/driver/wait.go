@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // notice is how long before a wait is reported that the node asks who is in its way.
@@ -26,24 +26,24 @@ func (h *Hold) wait(ctx context.Context) {
 		ended := ctx.Err()
 		d.callStep(false, func() {
 			if h.token == 0 && h.reason() == nil {
-				blocker := d.node.Service.Locks.Blocker(&h.call)
-				d.node.Service.Locks.Unlock(&h.call)
+				blocker := d.node.Service.Blocker(&h.call)
+				d.node.Service.Unlock(&h.call)
 				h.place.Remove()
 				if errors.Is(ended, context.DeadlineExceeded) && h.call.Kind != Role {
 					d.stats.Timeouts++
 					d.recent.add(h.since, d.node.Now())
 				}
-				h.end(fmt.Errorf("%w, waiting for %s", d.whyWaiting(locks.Key(blocker.Kind, blocker.Name), ended), describe(blocker)))
+				h.end(fmt.Errorf("%w, waiting for %s", d.whyWaiting(service.Key(blocker.Kind, blocker.Name), ended), describe(blocker)))
 			}
 		})
 	}
 }
 
 func (h *Hold) inquire() {
-	h.driver.callStep(false, func() { h.driver.node.Service.Locks.Inquire(&h.call) })
+	h.driver.callStep(false, func() { h.driver.node.Service.Inquire(&h.call) })
 }
 
-func describe(blocker locks.Holder) string {
+func describe(blocker service.Holder) string {
 	text := fmt.Sprintf("the %v %q", blocker.Kind, blocker.Name)
 	if blocker.Token != 0 {
 		text += fmt.Sprintf(", last seen held by %q", blocker.ID)

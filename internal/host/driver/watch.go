@@ -9,7 +9,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/node"
-	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 const (
@@ -43,7 +43,7 @@ func (w *callWatch) logLongWaits(n *node.Node, m *monitor) {
 	for budget := watchBudget; budget > 0 && w.waiting.Len() > 0 && now-w.waiting.Front().since >= longWait-notice; budget-- {
 		h := w.waiting.Front()
 		w.inquiring.Push(&h.place)
-		n.Service.Locks.Inquire(&h.call)
+		n.Service.Inquire(&h.call)
 	}
 	if now-w.loggedAt >= longWait {
 		w.logged = nil
@@ -53,8 +53,8 @@ func (w *callWatch) logLongWaits(n *node.Node, m *monitor) {
 		if h.place.Remove(); w.logged == nil {
 			w.logged, w.loggedAt = make(map[string]bool), now
 		}
-		blocker := n.Service.Locks.Blocker(&h.call)
-		if key := locks.Key(blocker.Kind, blocker.Name); !w.logged[key] {
+		blocker := n.Service.Blocker(&h.call)
+		if key := service.Key(blocker.Kind, blocker.Name); !w.logged[key] {
 			w.logged[key] = true
 			attrs := []slog.Attr{slog.String(blocker.Kind.String(), blocker.Name), slog.String("label", h.call.Label)}
 			if blocker.Token != 0 {

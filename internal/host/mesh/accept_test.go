@@ -50,7 +50,7 @@ func TestOtherVersionIsRefusedByNameButRarely(t *testing.T) {
 			pass(refusalGap / 100)
 		}
 		equal(t, "refusals told", len(a.refusals), 2)
-		wantError(t, <-a.refusals, ErrVersion, `peer "b\n\x1b[" speaks version 7 and this node version 2`)
+		wantError(t, <-a.refusals, ErrVersion, `peer "b\n\x1b[" speaks version 7 and this node version 3`)
 	})
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // Version is that of the protocol. Nodes of different versions refuse each other.
-const Version = 2
+const Version = 3
 
 // A hello opens each direction of a connection:
 //

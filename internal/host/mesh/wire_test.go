@@ -72,14 +72,14 @@ func TestReadBufferShrinks(t *testing.T) {
 }
 
 func TestHelloIsPinned(t *testing.T) {
-	const want = "peerlock\x00\x02\x01\x18a" + "\x00\x00\x00\x00\x00\x00\x00\x02" + "\x00\x00\x00\x00\x3b\x9a\xca\x00" + "\x00\x00\x00\x00\x00\x00\x00\x03"
+	const want = "peerlock\x00\x03\x01\x18a" + "\x00\x00\x00\x00\x00\x00\x00\x02" + "\x00\x00\x00\x00\x3b\x9a\xca\x00" + "\x00\x00\x00\x00\x00\x00\x00\x03"
 	equal(t, "hello", string(hello{id: "a", incarnation: 2, timeout: time.Second, serial: 3}.encode()), want)
 }
 
 func FuzzHello(f *testing.F) {
 	f.Add(hello{id: "a", incarnation: 1, timeout: -1}.encode())
 	f.Add(hello{timeout: 1 << 62}.encode())
-	f.Add([]byte("peerlock\x00\x02\x00\x00"))
+	f.Add([]byte("peerlock\x00\x03\x00\x00"))
 	f.Add([]byte("peerlock\x00\x03\x01\x00\n"))
 	f.Add([]byte("\x16\x03\x01"))
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -52,7 +52,7 @@ func FuzzCall(f *testing.F) {
 			f.Add(append(call, "the rest"...), encoded(f, "", reply{Self: other}))
 		}
 	}
-	f.Add([]byte("peerlock\x00\x02\x00\x18"+string(bytes.Repeat([]byte{1}, 24))), []byte{})
+	f.Add([]byte("peerlock\x00\x03\x00\x18"+string(bytes.Repeat([]byte{1}, 24))), []byte{})
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"), []byte{})
 	// A reply that quotes this ID is longer than any that can be sent.
 	f.Add(encoded(f, magic, request{Purpose: probe, From: other}), encoded(f, "", reply{Self: slots.Host{ID: string(make([]byte, 20_000))}}))

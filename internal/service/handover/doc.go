@@ -15,7 +15,7 @@
 //
 // Under an [alg.Coordinated] algorithm, a session that is late to declare, because it is
 // silent or slow, holds back only the names that it may hold. The coordinator asks the
-// members for an [alg.Report] from each epoch: the names on which the session had a claim
+// members for an [control.Report] from each epoch: the names on which the session had a claim
 // at that member. A name is clear if no report lists it, and the reports rule out a win
 // in every epoch:
 //

@@ -7,6 +7,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // These bound a dossier. What does not fit is not known, so names wait.
@@ -24,9 +25,9 @@ type dossier struct {
 	usedAt   peer.Time
 }
 
-// A report is an [alg.Report] with its names.
+// A report is an [control.Report] with its names.
 type report struct {
-	*alg.Report
+	*control.Report
 	names []string
 	told  []alg.Session // the members that are known to have it
 }
@@ -45,7 +46,7 @@ func (d *dossier) note(from alg.Session, name string) {
 }
 
 // file completes that report. It refuses one that has lost names, or makes no sense.
-func (d *dossier) file(from alg.Session, r *alg.Report) {
+func (d *dossier) file(from alg.Session, r *control.Report) {
 	names := d.incoming[from]
 	delete(d.incoming, from)
 	if r == nil || r.Author == 0 || r.Names != len(names) || r.Epoch > r.Last || len(r.Seats) > view.MaxMembers ||

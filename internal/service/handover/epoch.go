@@ -7,6 +7,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/ring"
 )
 
@@ -117,5 +118,5 @@ func (e *epoch) Send(to alg.Session, m alg.Message) {
 }
 
 func (e *epoch) Probe(holder alg.Session, try alg.Request) {
-	e.Send(holder, alg.Message{Kind: alg.Probe, Request: try})
+	e.cfg.SendControl(holder, control.Message{Kind: control.Probe, Request: try})
 }

@@ -15,7 +15,7 @@ const everyName = ""
 // A tally is which seats of one epoch have reported.
 type tally struct {
 	seats            []alg.Seat
-	granted, carried alg.SeatSet // as in [alg.Report]
+	granted, carried alg.SeatSet // as in [control.Report]
 	ring             *ring.Ring  // nil until a name is looked up
 }
 

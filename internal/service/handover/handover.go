@@ -7,6 +7,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/ledger"
 	"github.com/peerlock/peerlock/ring"
 )
@@ -22,9 +23,10 @@ type Requester interface {
 
 // Config is a Handover's inputs and effects.
 type Config struct {
-	Requester Requester
-	Ledger    *ledger.Ledger
-	Send      func(to alg.Session, m alg.Message)
+	Requester   Requester
+	Ledger      *ledger.Ledger
+	Send        func(to alg.Session, m alg.Message)
+	SendControl func(to alg.Session, m control.Message)
 }
 
 // A Handover is one node's series of epochs.
@@ -79,23 +81,26 @@ func (h *Handover) End() { *h = Handover{cfg: h.cfg, now: h.now} }
 
 // Receive handles a lock algorithm's message that was sent in the given view.
 func (h *Handover) Receive(from alg.Session, sentIn uint64, m alg.Message) {
+	if h.epoch != nil && sentIn >= h.epoch.number {
+		h.epoch.receive(h.now, from, m)
+	}
+}
+
+// ReceiveControl handles a message about a silent session, or about a member that is leaving.
+func (h *Handover) ReceiveControl(from alg.Session, m control.Message) {
 	if h.epoch == nil {
 		return
 	}
 	switch m.Kind {
-	case alg.RollCall:
-		h.cfg.Send(from, alg.Message{Kind: alg.Present})
-	case alg.Present:
+	case control.RollCall:
+		h.cfg.SendControl(from, control.Message{Kind: control.Present})
+	case control.Present:
 		if h.retirement != nil {
 			delete(h.retirement.absent, from)
 		}
-	case alg.AskReport, alg.MayHold, alg.Reported:
+	case control.AskReport, control.MayHold, control.Reported:
 		if h.reports != nil {
 			h.reports.receive(h.now, from, m)
-		}
-	default:
-		if sentIn >= h.epoch.number {
-			h.epoch.receive(h.now, from, m)
 		}
 	}
 }

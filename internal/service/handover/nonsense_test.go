@@ -7,6 +7,7 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // Only members' reports are heeded, so the nonsense of clients never gets this far. A member
@@ -21,16 +22,16 @@ func TestNonsenseReportsDoNoHarm(t *testing.T) {
 		a.install(viewOf(2, 2, memberA, memberB, memberC))
 		a.pass(time.Second)
 		for range 100 {
-			report := alg.Report{
+			report := control.Report{
 				Author: pick(r, sessions), Epoch: pick(r, numbers), Last: pick(r, numbers), Next: pick(r, numbers),
 				Names: pick(r, []int{0, 0, 0, 1, -1}), Granted: r.IntN(2) == 0, Carried: r.IntN(2) == 0,
 			}
 			for range pick(r, []int{0, 1, 3, 5, 64, 65}) {
 				report.Seats = append(report.Seats, alg.Seat{ID: pick(r, []string{"", "1", "2", "3", "4"}), Session: pick(r, sessions)})
 			}
-			m := about(alg.AskReport+alg.Kind(r.IntN(5)), pick(r, append(sessions, silent, silent, silent)), pick(r, []string{"", "other"}))
-			m.Report = pick(r, []*alg.Report{nil, &report, &report, &report})
-			a.hear(pick(r, sessions), m)
+			m := about(control.AskReport+control.Kind(r.IntN(5)), pick(r, append(sessions, silent, silent, silent)), pick(r, []string{"", "other"}))
+			m.Report = pick(r, []*control.Report{nil, &report, &report, &report})
+			a.hearControl(pick(r, sessions), m)
 			if a.grants("free"); a.grants("held") {
 				t.Fatalf("seed %d: it grants a held name after %+v", seed, m)
 			}
@@ -44,7 +45,7 @@ func TestNonsenseReportsDoNoHarm(t *testing.T) {
 func TestARepeatedReportTakesNoRoom(t *testing.T) {
 	a := settledCoordinator(t)
 	for range 100 {
-		a.tell(memberB, alg.Report{Author: memberC, Epoch: 1, Last: 1, Next: never})
+		a.tell(memberB, control.Report{Author: memberC, Epoch: 1, Last: 1, Next: never})
 	}
 	if reports := a.reports.dossiers[silent].reports; len(reports) != 1 || len(reports[0].told) != 1 {
 		t.Errorf("it keeps %d reports, the first known to %v", len(reports), reports[0].told)

@@ -10,6 +10,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 const (
@@ -83,13 +84,13 @@ func (rs *reports) open(now peer.Time, s alg.Session) *dossier {
 	return d
 }
 
-func about(kind alg.Kind, s alg.Session, name string) alg.Message {
-	return alg.Message{Kind: kind, Request: alg.Request{Name: name, Stamp: alg.Stamp{Session: s}}}
+func about(kind control.Kind, s alg.Session, name string) control.Message {
+	return control.Message{Kind: kind, Request: alg.Request{Name: name, Stamp: alg.Stamp{Session: s}}}
 }
 
 func (rs *reports) ask(s alg.Session) {
 	for _, p := range rs.epoch.roster.Peers {
-		rs.epoch.Send(p.Session, about(alg.AskReport, s, ""))
+		rs.epoch.cfg.SendControl(p.Session, about(control.AskReport, s, ""))
 	}
 }
 
@@ -120,16 +121,16 @@ func (rs *reports) review(now peer.Time) {
 	})
 }
 
-func (rs *reports) receive(now peer.Time, from alg.Session, m alg.Message) {
+func (rs *reports) receive(now peer.Time, from alg.Session, m control.Message) {
 	s := m.Stamp.Session
 	if !rs.epoch.isMember(from) || !rs.epoch.roster.Live(s) {
 		return
 	}
 	switch d := rs.open(now, s); {
-	case m.Kind == alg.AskReport:
+	case m.Kind == control.AskReport:
 		rs.answer(from, s, d)
 	case from == rs.epoch.self: // its own reports are filed as they are made
-	case m.Kind == alg.MayHold:
+	case m.Kind == control.MayHold:
 		d.note(from, m.Name)
 	default:
 		d.file(from, m.Report)
@@ -194,7 +195,7 @@ func (rs *reports) plan(steps *compact.Tasks, to, s alg.Session, d *dossier) {
 }
 
 // write adds the steps that give r its names, and file it.
-func (rs *reports) write(steps *compact.Tasks, e *epoch, r *alg.Report, s alg.Session, d *dossier) {
+func (rs *reports) write(steps *compact.Tasks, e *epoch, r *control.Report, s alg.Session, d *dossier) {
 	visit := func(name string) {
 		r.Names++
 		d.note(e.self, name)
@@ -230,20 +231,20 @@ func (rs *reports) send(to, s alg.Session, d *dossier) compact.Task {
 			r.told = append(r.told, to)
 		}
 		if sent < len(r.names) {
-			e.Send(to, about(alg.MayHold, s, r.names[sent]))
+			e.cfg.SendControl(to, about(control.MayHold, s, r.names[sent]))
 			sent++
 			return true
 		}
-		m := about(alg.Reported, s, "")
+		m := about(control.Reported, s, "")
 		m.Report, r = r.Report, nil
-		e.Send(to, m)
+		e.cfg.SendControl(to, m)
 		return true
 	}
 }
 
 // report returns what this member can say of s, as yet without the names.
-func (e *epoch) report(next uint64, s alg.Session) *alg.Report {
-	r := &alg.Report{Author: e.self, Epoch: e.number, Last: e.view.Number, Seats: e.roster.Seats, Next: next}
+func (e *epoch) report(next uint64, s alg.Session) *control.Report {
+	r := &control.Report{Author: e.self, Epoch: e.number, Last: e.view.Number, Seats: e.roster.Seats, Next: next}
 	if a := e.awaited[s]; e.roster.Seated(e.self) && e.coordinated.Loaded() {
 		r.Granted, r.Carried = a == nil || !a.forgot || a.recalled, a == nil || !a.earlier
 	}

@@ -8,6 +8,7 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // A retirement is one or two roll calls: of all sessions, to find the silent ones, and if
@@ -44,7 +45,7 @@ func (h *Handover) callRoll() {
 	for _, s := range e.view.Sessions {
 		if s.ID != e.self {
 			h.retirement.absent[s.ID] = true
-			e.Send(s.ID, alg.Message{Kind: alg.RollCall})
+			e.cfg.SendControl(s.ID, control.Message{Kind: control.RollCall})
 		}
 	}
 }
@@ -76,7 +77,7 @@ func (h *Handover) bequeath() {
 			rs.answer(heir.Session, s, rs.dossiers[s])
 		}
 		absent[heir.Session] = true
-		rs.tasks.Then(func() { e.Send(heir.Session, alg.Message{Kind: alg.RollCall}) })
+		rs.tasks.Then(func() { e.cfg.SendControl(heir.Session, control.Message{Kind: control.RollCall}) })
 	}
 	rs.tasks.Then(func() { // a member that grants nothing must not stay for an heir that has died
 		h.retirement.endsAt = h.now + answerTime

@@ -13,6 +13,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/journal"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/ledger"
 	"github.com/peerlock/peerlock/store"
 )
@@ -30,13 +31,17 @@ type coordinator struct {
 	journal journal.Journal
 	disk    map[uint64][]byte
 	view    *view.View
-	inbox   []alg.Message // from itself
+	inbox   []func() // deliveries from itself
 	sent    map[alg.Session][]alg.Message
+	told    map[alg.Session][]control.Message
 	stamp   int64
 }
 
 func startCoordinator(t *testing.T, self alg.Session, disk map[uint64][]byte) *coordinator {
-	c := &coordinator{self: self, disk: make(map[uint64][]byte), sent: make(map[alg.Session][]alg.Message)}
+	c := &coordinator{
+		self: self, disk: make(map[uint64][]byte),
+		sent: make(map[alg.Session][]alg.Message), told: make(map[alg.Session][]control.Message),
+	}
 	var stored []store.Record
 	for key, value := range disk {
 		c.disk[key], stored = value, append(stored, store.Record{Key: key, Value: value})
@@ -45,14 +50,24 @@ func startCoordinator(t *testing.T, self alg.Session, disk map[uint64][]byte) *c
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.Handover = New(Config{Requester: c, Ledger: votes, Send: func(to alg.Session, m alg.Message) {
-		if to == self {
-			c.inbox = append(c.inbox, m)
-		} else {
-			c.sent[to] = append(c.sent[to], m)
-		}
-	}})
+	c.Handover = New(Config{Requester: c, Ledger: votes, Send: c.send, SendControl: c.sendControl})
 	return c
+}
+
+func (c *coordinator) send(to alg.Session, m alg.Message) {
+	if to == c.self {
+		c.inbox = append(c.inbox, func() { c.Receive(to, c.view.Number, m) })
+	} else {
+		c.sent[to] = append(c.sent[to], m)
+	}
+}
+
+func (c *coordinator) sendControl(to alg.Session, m control.Message) {
+	if to == c.self {
+		c.inbox = append(c.inbox, func() { c.ReceiveControl(to, m) })
+	} else {
+		c.told[to] = append(c.told[to], m)
+	}
 }
 
 func (*coordinator) Declare(alg.Mutex) compact.Task { return func() bool { return false } }
@@ -81,7 +96,7 @@ func seatsOf(members ...alg.Session) []alg.Seat {
 func (c *coordinator) run() {
 	for again := true; again; again = len(c.inbox) > 0 || c.Behind() || c.journal.Ready() {
 		for ; len(c.inbox) > 0; c.inbox = c.inbox[1:] {
-			c.Receive(c.self, c.view.Number, c.inbox[0])
+			c.inbox[0]()
 		}
 		if c.journal.Ready() {
 			for _, r := range c.journal.Take(0) {
@@ -98,6 +113,11 @@ func (c *coordinator) run() {
 
 func (c *coordinator) hear(from alg.Session, m alg.Message) {
 	c.Receive(from, c.view.Number, m)
+	c.run()
+}
+
+func (c *coordinator) hearControl(from alg.Session, m control.Message) {
+	c.ReceiveControl(from, m)
 	c.run()
 }
 
@@ -136,25 +156,25 @@ func (c *coordinator) grants(name string) bool {
 	return c.voted(r)
 }
 
-func (c *coordinator) tell(from alg.Session, r alg.Report, names ...string) {
+func (c *coordinator) tell(from alg.Session, r control.Report, names ...string) {
 	for _, name := range names {
-		c.hear(from, about(alg.MayHold, silent, name))
+		c.hearControl(from, about(control.MayHold, silent, name))
 	}
-	m := about(alg.Reported, silent, "")
+	m := about(control.Reported, silent, "")
 	r.Names += len(names)
 	m.Report = &r
-	c.hear(from, m)
+	c.hearControl(from, m)
 }
 
 // ownReport asks for the coordinator's report on an epoch, and returns the last one sent.
-func (c *coordinator) ownReport(epoch uint64) (r alg.Report, names []string) {
-	c.hear(memberC, about(alg.AskReport, silent, ""))
+func (c *coordinator) ownReport(epoch uint64) (r control.Report, names []string) {
+	c.hearControl(memberC, about(control.AskReport, silent, ""))
 	var pending []string
-	for _, m := range c.sent[memberC] {
+	for _, m := range c.told[memberC] {
 		switch m.Kind {
-		case alg.MayHold:
+		case control.MayHold:
 			pending = append(pending, m.Name)
-		case alg.Reported:
+		case control.Reported:
 			if m.Report.Author == c.self && m.Report.Epoch == epoch {
 				r, names = *m.Report, pending
 			}
@@ -166,35 +186,35 @@ func (c *coordinator) ownReport(epoch uint64) (r alg.Report, names []string) {
 
 func TestWhichReportsClearAName(t *testing.T) {
 	seats := seatsOf(memberA, memberB, memberC)
-	full := func(author alg.Session, epoch, last uint64) alg.Report {
-		return alg.Report{Author: author, Epoch: epoch, Last: last, Next: last + 1, Seats: seats, Granted: true, Carried: true}
+	full := func(author alg.Session, epoch, last uint64) control.Report {
+		return control.Report{Author: author, Epoch: epoch, Last: last, Next: last + 1, Seats: seats, Granted: true, Carried: true}
 	}
-	with := func(r alg.Report, change func(*alg.Report)) alg.Report {
+	with := func(r control.Report, change func(*control.Report)) control.Report {
 		change(&r)
 		return r
 	}
-	uninformed := func(r *alg.Report) { r.Carried = false }
+	uninformed := func(r *control.Report) { r.Carried = false }
 	b, c := full(memberB, 5, 8), full(memberC, 5, 8)
 	for name, k := range map[string]struct {
-		reports []alg.Report
+		reports []control.Report
 		clear   bool
 	}{
 		"none":                                   {nil, false},
-		"one of three":                           {[]alg.Report{b}, false},
-		"two of three":                           {[]alg.Report{b, c}, true},
-		"two, of which one had a declaration":    {[]alg.Report{b, with(c, uninformed)}, true},
-		"two that had none":                      {[]alg.Report{with(b, uninformed), with(c, uninformed)}, false},
-		"those, and two from the epoch before":   {[]alg.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4), full(memberC, 2, 4)}, true},
-		"those, and one from the epoch before":   {[]alg.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4)}, false},
-		"all the way back to its joining":        {[]alg.Report{with(full(memberB, 1, 8), uninformed), with(full(memberC, 1, 8), uninformed)}, true},
-		"two, but an epoch may have come since":  {[]alg.Report{full(memberB, 5, 7), full(memberC, 5, 7)}, false},
-		"two, of which one saw the last view":    {[]alg.Report{b, full(memberC, 5, 7)}, true},
-		"one, and one that skipped the epoch":    {[]alg.Report{b, with(full(memberC, 2, 4), func(r *alg.Report) { r.Next = 9 })}, true},
-		"one, and one that was still granting":   {[]alg.Report{b, with(c, func(r *alg.Report) { r.Next = 0 })}, false},
-		"one, and one that has forgotten":        {[]alg.Report{b, with(c, func(r *alg.Report) { r.Granted = false })}, false},
-		"one, and one whose names were lost":     {[]alg.Report{b, with(c, func(r *alg.Report) { r.Names = 1 })}, false},
-		"one, and one that a restart has undone": {[]alg.Report{with(b, func(r *alg.Report) { r.Seats = seatsOf(memberA, memberB, 73) }), full(memberC, 5, 6)}, false},
-		"a declaration to another in this epoch": {[]alg.Report{{Author: memberB, Epoch: 9, Last: 9, Seats: seatsOf(memberB, memberC, 94), Carried: true}}, true},
+		"one of three":                           {[]control.Report{b}, false},
+		"two of three":                           {[]control.Report{b, c}, true},
+		"two, of which one had a declaration":    {[]control.Report{b, with(c, uninformed)}, true},
+		"two that had none":                      {[]control.Report{with(b, uninformed), with(c, uninformed)}, false},
+		"those, and two from the epoch before":   {[]control.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4), full(memberC, 2, 4)}, true},
+		"those, and one from the epoch before":   {[]control.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4)}, false},
+		"all the way back to its joining":        {[]control.Report{with(full(memberB, 1, 8), uninformed), with(full(memberC, 1, 8), uninformed)}, true},
+		"two, but an epoch may have come since":  {[]control.Report{full(memberB, 5, 7), full(memberC, 5, 7)}, false},
+		"two, of which one saw the last view":    {[]control.Report{b, full(memberC, 5, 7)}, true},
+		"one, and one that skipped the epoch":    {[]control.Report{b, with(full(memberC, 2, 4), func(r *control.Report) { r.Next = 9 })}, true},
+		"one, and one that was still granting":   {[]control.Report{b, with(c, func(r *control.Report) { r.Next = 0 })}, false},
+		"one, and one that has forgotten":        {[]control.Report{b, with(c, func(r *control.Report) { r.Granted = false })}, false},
+		"one, and one whose names were lost":     {[]control.Report{b, with(c, func(r *control.Report) { r.Names = 1 })}, false},
+		"one, and one that a restart has undone": {[]control.Report{with(b, func(r *control.Report) { r.Seats = seatsOf(memberA, memberB, 73) }), full(memberC, 5, 6)}, false},
+		"a declaration to another in this epoch": {[]control.Report{{Author: memberB, Epoch: 9, Last: 9, Seats: seatsOf(memberB, memberC, 94), Carried: true}}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := startCoordinator(t, 94, nil)
@@ -242,8 +262,8 @@ func TestARestartedCoordinatorRecallsItsVotesFromTheOthers(t *testing.T) {
 			a = startCoordinator(t, 51, a.disk)
 			a.install(viewOf(5, 1, 51, memberB, memberC))
 			a.pass(time.Second)
-			before := alg.Report{Author: memberC, Epoch: 1, Last: 4, Seats: seatsOf(memberA, memberB, memberC), Granted: true, Carried: true}
-			after := alg.Report{Author: memberB, Epoch: 1, Last: 5, Seats: seatsOf(51, memberB, memberC), Granted: true, Carried: true}
+			before := control.Report{Author: memberC, Epoch: 1, Last: 4, Seats: seatsOf(memberA, memberB, memberC), Granted: true, Carried: true}
+			after := control.Report{Author: memberB, Epoch: 1, Last: 5, Seats: seatsOf(51, memberB, memberC), Granted: true, Carried: true}
 			a.tell(memberB, after, "first", "unlisted")
 			a.tell(memberC, before)
 			if own, _ := a.ownReport(1); a.grants("free") || own.Granted {
@@ -300,7 +320,7 @@ func TestAMemberReportsBeforeItLeavesAndThenGrantsNothing(t *testing.T) {
 				t.Fatalf("it does not wait for %d", s)
 			}
 			a.run()
-			a.hear(s, alg.Message{Kind: alg.Present})
+			a.hearControl(s, control.Message{Kind: control.Present})
 		}
 	}
 	answer(rival, memberB, memberC)

@@ -1,9 +1,9 @@
 package locks
 
 import (
-	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // A Caller hears what becomes of a Call. It must not call the Table.
@@ -55,12 +55,12 @@ type Holder struct {
 }
 
 // Holding returns what a message says about h, beside its name and mode.
-func (h Holder) Holding(now peer.Time) *alg.Holding {
-	return &alg.Holding{ID: h.ID, Token: h.Token, Age: now - h.Since, Label: h.Label, Kind: uint8(h.Kind), Weight: h.Weight}
+func (h Holder) Holding(now peer.Time) *control.Holding {
+	return &control.Holding{ID: h.ID, Token: h.Token, Age: now - h.Since, Label: h.Label, Kind: uint8(h.Kind), Weight: h.Weight}
 }
 
 // Described undoes [Holder.Holding].
-func Described(name string, shared bool, h *alg.Holding, now peer.Time) Holder {
+func Described(name string, shared bool, h *control.Holding, now peer.Time) Holder {
 	return Holder{
 		Name: name, ID: h.ID, Label: h.Label[:min(len(h.Label), MaxLabel)], Kind: Kind(h.Kind),
 		Token: h.Token, Since: now - h.Age, Shared: shared, Weight: h.Weight,

@@ -16,6 +16,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 var errTooMany = fmt.Errorf("peerlock: this node already holds or waits for its limit of %d locks", alg.MaxRequests)
@@ -36,7 +37,7 @@ type Config struct {
 	Session func() alg.Session
 	// Problem says what keeps the node from taking locks, or returns "".
 	Problem func() string
-	Send    func(to alg.Session, m alg.Message)
+	Send    func(to alg.Session, m control.Message)
 }
 
 // A Table is all of one node's calls.

@@ -9,6 +9,7 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 const ttl = time.Second
@@ -47,7 +48,7 @@ func newRig() *rig {
 	r.Table = New(Config{
 		ID: "a", Member: true, TTL: ttl, Clock: r,
 		Session: func() alg.Session { return r.session }, Problem: func() string { return r.problem },
-		Send: func(to alg.Session, _ alg.Message) { r.sent = append(r.sent, to) },
+		Send: func(to alg.Session, _ control.Message) { r.sent = append(r.sent, to) },
 	})
 	r.newEpoch()
 	return r
@@ -201,7 +202,7 @@ func TestOnlyAHolderAnswersAProbe(t *testing.T) {
 func TestBusyFailsOnlyTheTryLocksThatHadBegun(t *testing.T) {
 	r := newRig()
 	early, late := r.start(Call{Try: true}), r.start(Call{Try: true})
-	r.Busy(alg.Message{Request: r.mutex.open[0]})
+	r.Busy(control.Message{Request: r.mutex.open[0]})
 	r.work()
 	if r.win(); !errors.Is(early.err, errs.ErrLocked) || late.err != nil || late.token == 0 {
 		t.Errorf("the early one has %v, and the late one %v and the token %d", early.err, late.err, late.token)
@@ -215,7 +216,7 @@ func TestATryLockFromAClusterWithALaterClockCanBeRefused(t *testing.T) {
 	r.Lose()
 	r.clock = 0
 	r.newEpoch()
-	if r.Busy(alg.Message{Request: r.mutex.open[0]}); !errors.Is(try.err, errs.ErrLocked) {
+	if r.Busy(control.Message{Request: r.mutex.open[0]}); !errors.Is(try.err, errs.ErrLocked) {
 		t.Errorf("it ended with %v", try.err)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // A TryLock is a Lock that gives up on proof that the name was held during the
@@ -34,7 +35,7 @@ func (q *queue) refuses(shared bool) bool {
 }
 
 func (t *Table) refuse(q *queue, p probe) {
-	m := alg.Message{Kind: alg.Busy, Request: p.try}
+	m := control.Message{Kind: control.Busy, Request: p.try}
 	if q.holders.Len() > 0 && q.holders.Front().Kind <= Role {
 		m.Holding = t.describe(q.holders.Front()).Holding(t.now)
 	}
@@ -79,7 +80,7 @@ func (t *Table) nowBusy(q *queue) {
 
 // Busy handles the answer to a probe. It fails the tries that had begun when the
 // probed request was made.
-func (t *Table) Busy(m alg.Message) {
+func (t *Table) Busy(m control.Message) {
 	if m.Stamp.Session != t.cfg.Session() {
 		if t.cfg.Member {
 			t.cfg.Send(m.Stamp.Session, m)

@@ -13,6 +13,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/locks"
 )
 
@@ -23,10 +24,10 @@ type Query struct {
 	Revoke  int64  // if set, holds with this token are ended, and listed both then and once they are released
 }
 
-func (q Query) message(id alg.Stamp) alg.Message {
-	m := alg.Message{Kind: alg.Survey, Request: alg.Request{Name: q.Name, Stamp: id}}
+func (q Query) message(id alg.Stamp) control.Message {
+	m := control.Message{Kind: control.Survey, Request: alg.Request{Name: q.Name, Stamp: id}}
 	if q.Waiters || q.Revoke != 0 {
-		m.Holding = &alg.Holding{Token: q.Revoke}
+		m.Holding = &control.Holding{Token: q.Revoke}
 	}
 	return m
 }
@@ -42,7 +43,7 @@ type Config struct {
 	Calls   Calls
 	Reaches func(peer.StoreID) bool
 	Now     func() peer.Time
-	Send    func(to alg.Session, m alg.Message)
+	Send    func(to alg.Session, m control.Message)
 }
 
 // A survey is one that this node has asked for.
@@ -57,7 +58,7 @@ type survey struct {
 
 // A collection is a hub's part in a survey.
 type collection struct {
-	question alg.Message // a List
+	question control.Message // a List
 	awaited  map[alg.Session]bool
 }
 
@@ -172,27 +173,27 @@ func (ss *Surveys) pickHub() (hub alg.Session) {
 }
 
 // Receive handles a survey's message.
-func (ss *Surveys) Receive(from alg.Session, m alg.Message) {
+func (ss *Surveys) Receive(from alg.Session, m control.Message) {
 	own := slices.IndexFunc(ss.own, func(s *survey) bool { return s.id == m.Stamp })
 	collected := slices.IndexFunc(ss.collections, func(c collection) bool { return c.question.Stamp == m.Stamp })
 	switch {
-	case m.Kind == alg.Survey && m.Stamp.Session == from && collected < 0:
+	case m.Kind == control.Survey && m.Stamp.Session == from && collected < 0:
 		ss.collect(m)
-	case m.Kind == alg.List:
+	case m.Kind == control.List:
 		ss.list(from, m)
-	case m.Kind == alg.Listing && own >= 0 && m.Holding != nil:
+	case m.Kind == control.Listing && own >= 0 && m.Holding != nil:
 		s, h := ss.own[own], locks.Described(m.Name, m.Shared, m.Holding, ss.cfg.Now())
 		released := s.query.Revoke != 0 && !m.Shared &&
 			slices.ContainsFunc(s.holders[s.earlier:], func(told locks.Holder) bool { return told.ID == h.ID && told.Kind == h.Kind })
 		if s.holders = append(s.holders, h); released {
 			ss.finish(s)
 		}
-	case m.Kind == alg.Listing && collected >= 0 && m.Stamp.Session != ss.self:
+	case m.Kind == control.Listing && collected >= 0 && m.Stamp.Session != ss.self:
 		ss.cfg.Send(m.Stamp.Session, m)
-	case m.Kind == alg.Listed && collected >= 0:
+	case m.Kind == control.Listed && collected >= 0:
 		delete(ss.collections[collected].awaited, from)
 		ss.finishCollections()
-	case m.Kind == alg.Surveyed && own >= 0 && from == ss.own[own].hub:
+	case m.Kind == control.Surveyed && own >= 0 && from == ss.own[own].hub:
 		ss.finish(ss.own[own])
 	}
 }
@@ -203,13 +204,13 @@ func (ss *Surveys) finish(s *survey) {
 }
 
 // list answers a hub.
-func (ss *Surveys) list(hub alg.Session, m alg.Message) {
+func (ss *Surveys) list(hub alg.Session, m control.Message) {
 	self := ss.self
 	tell := func(h locks.Holder) {
 		r := alg.Request{Name: h.Name, Stamp: m.Stamp, Shared: h.Shared}
-		ss.cfg.Send(hub, alg.Message{Kind: alg.Listing, Request: r, Holding: h.Holding(ss.cfg.Now())})
+		ss.cfg.Send(hub, control.Message{Kind: control.Listing, Request: r, Holding: h.Holding(ss.cfg.Now())})
 	}
-	end := func() { ss.cfg.Send(hub, alg.Message{Kind: alg.Listed, Request: m.Request}) }
+	end := func() { ss.cfg.Send(hub, control.Message{Kind: control.Listed, Request: m.Request}) }
 	if m.Holding == nil || m.Holding.Token == 0 {
 		ss.tasks.Add(ss.cfg.Calls.List(m.Name, m.Holding != nil, tell))
 		ss.tasks.Then(end)
@@ -231,8 +232,8 @@ func (ss *Surveys) list(hub alg.Session, m alg.Message) {
 	}))
 }
 
-func (ss *Surveys) collect(m alg.Message) {
-	m.Kind = alg.List
+func (ss *Surveys) collect(m control.Message) {
+	m.Kind = control.List
 	c := collection{m, make(map[alg.Session]bool)}
 	for _, s := range ss.view.Sessions {
 		c.awaited[s.ID] = true
@@ -244,7 +245,7 @@ func (ss *Surveys) collect(m alg.Message) {
 func (ss *Surveys) finishCollections() {
 	ss.collections = slices.DeleteFunc(ss.collections, func(c collection) bool {
 		if len(c.awaited) == 0 {
-			ss.cfg.Send(c.question.Stamp.Session, alg.Message{Kind: alg.Surveyed, Request: alg.Request{Stamp: c.question.Stamp}})
+			ss.cfg.Send(c.question.Stamp.Session, control.Message{Kind: control.Surveyed, Request: alg.Request{Stamp: c.question.Stamp}})
 		}
 		return len(c.awaited) == 0
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/locks"
 )
 
@@ -46,7 +47,7 @@ func newCluster() *cluster {
 		c.nodes[s.ID] = New(Config{
 			Now: func() peer.Time { return now }, Reaches: func(s peer.StoreID) bool { return s == 1 },
 			Calls: oneLock{Name: "n", Token: int64(s.ID), Since: now - 5},
-			Send: func(to alg.Session, m alg.Message) {
+			Send: func(to alg.Session, m control.Message) {
 				c.inFlight = append(c.inFlight, func() {
 					if n := c.nodes[to]; n != nil {
 						n.Receive(s.ID, m)

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/internal/test/testproc"
 	"github.com/peerlock/peerlock/registry"
@@ -117,7 +118,7 @@ func runNode() {
 // dismissed reports whether err comes of the node's leaving or being removed. One that is
 // removed without cause fails the run by making no progress.
 func dismissed(err error) bool {
-	return errors.Is(err, peerlock.ErrClosed) && (leaving.Load() || errors.Is(err, node.ErrRemoved))
+	return errors.Is(err, peerlock.ErrClosed) && (leaving.Load() || errors.Is(err, cluster.ErrRemoved))
 }
 
 // send makes one short write to a pipe, so a kill can't tear it.

@@ -7,12 +7,14 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
-	"github.com/peerlock/peerlock/internal/cluster/wire/generic"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/deadlock"
 	"github.com/peerlock/peerlock/internal/service/directory"
 	"github.com/peerlock/peerlock/internal/service/leader"
 	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/roles"
 	"github.com/peerlock/peerlock/internal/service/survey"
@@ -34,7 +36,7 @@ func directoryMessage[V any](g *generator, own alg.Session) *directory.Message[V
 	return m
 }
 
-func (g *generator) wait(own alg.Session) *generic.Directory {
+func (g *generator) wait(own alg.Session) message.Message {
 	m := directoryMessage[deadlock.Edge](g, own)
 	if e := m.Entry.Value; e != nil && g.choose(4) > 0 {
 		for _, s := range []*locks.Stake{&e.Holds, &e.Wants} {
@@ -42,29 +44,31 @@ func (g *generator) wait(own alg.Session) *generic.Directory {
 		}
 		m.Entry.Key = e.Holds.Key()
 	}
-	return &generic.Directory{Waits: m}
+	return message.Message{Waits: m}
 }
 
 // survey returns a message about one of a session's first surveys, or a revocation that just misses a hold.
-func (g *generator) survey(of alg.Session, name string, token int64) alg.Message {
-	m := *generate[alg.Message](g)
-	m.Kind, m.Stamp = alg.Survey+alg.Kind(g.choose(5)), alg.Stamp{Time: int64(g.choose(4)), Session: pick(g, of, m.Stamp.Session)}
+func (g *generator) survey(of alg.Session, name string, token int64) message.Message {
+	m := generate[control.Message](g)
+	m.Kind, m.Stamp = control.Survey+control.Kind(g.choose(5)), alg.Stamp{Time: int64(g.choose(4)), Session: pick(g, of, m.Stamp.Session)}
 	pick(g,
 		func() {},
-		func() { m.Name, m.Holding = name, &alg.Holding{Token: token + pick[int64](g, -1, 1)} },
-		func() { m.Name, m.Holding = pick(g, name+"\x00", g.innerName()), &alg.Holding{Token: token} },
+		func() { m.Name, m.Holding = name, &control.Holding{Token: token + pick[int64](g, -1, 1)} },
+		func() { m.Name, m.Holding = pick(g, name+"\x00", g.innerName()), &control.Holding{Token: token} },
 	)()
-	return m
+	return message.Message{Control: m}
 }
 
 // jobs returns requests in the sender's own name.
 func (g *generator) jobs(own alg.Session) *wire.Envelope {
-	e := &wire.Envelope{Cluster: g.view.Cluster, View: g.view.Number, Floor: g.view.Floor, Jobs: generate[once.Message](g)}
-	e.From.Incarnation = g.from
-	for i := range e.Jobs.Requests {
-		e.Jobs.Requests[i].Session = own
+	jobs := generate[once.Message](g)
+	for i := range jobs.Requests {
+		jobs.Requests[i].Session = own
 	}
-	return e
+	return &wire.Envelope{
+		From: peer.Process{Incarnation: g.from}, Cluster: g.view.Cluster, View: g.view.Number, Floor: g.view.Floor,
+		Datagram: message.Encode(message.Message{Jobs: jobs}),
+	}
 }
 
 // FuzzNonsenseAmidCalls aims at a cluster in which a role is led and watched, a nested
@@ -82,7 +86,7 @@ func FuzzNonsenseAmidCalls(f *testing.F) {
 			c.await("the holds", func() bool { return role.Held() && permits.Held() && outer.Held() && blocker.Held() })
 			nested = sim.Under(outer).Lock(thirdName)
 			// The simulator's own watcher would object to a forged term.
-			must(t, c.Nodes[1].Machine().Service.Roles.Watch(heldName, func(leader.Leader) {}))
+			must(t, c.Nodes[1].Machine().Service.WatchRole(heldName, func(leader.Leader) {}))
 			c.run(2 * deadlock.Patience)
 
 			for g := (&generator{tape: tape, from: c.incarnation(rogue)}); len(g.tape) > 0; c.run(0) {
@@ -94,14 +98,14 @@ func FuzzNonsenseAmidCalls(f *testing.F) {
 				case 1:
 					c.inject(target, encode(t, g.jobs(own)))
 				case 2:
-					target.Machine().Service.Surveys.Start(survey.Query{Waiters: g.choose(2) == 0}, func([]locks.Holder) {})
+					target.Machine().Service.Survey(survey.Query{Waiters: g.choose(2) == 0}, func([]locks.Holder) {})
 					rogue.Post(target, g.survey(target.Machine().Session(), thirdName, blocker.Token))
 				case 3:
 					rogue.Post(target, g.survey(own, heldName, role.Token))
 				default:
-					d := pick(g, g.wait(own), &generic.Directory{Roles: directoryMessage[roles.Term](g, own)})
+					d := pick(g, g.wait(own), message.Message{Roles: directoryMessage[roles.Term](g, own)})
 					for _, n := range pick(g, []*sim.Node{target}, c.Nodes[:3]) { // a follower believes only a majority
-						rogue.PostDirectory(n, d)
+						rogue.Post(n, d)
 					}
 				}
 			}

@@ -14,9 +14,14 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/control"
+	"github.com/peerlock/peerlock/internal/service/deadlock"
 	"github.com/peerlock/peerlock/internal/service/directory"
+	"github.com/peerlock/peerlock/internal/service/holdup"
 	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/service/once"
+	"github.com/peerlock/peerlock/internal/service/roles"
 )
 
 const (
@@ -80,7 +85,11 @@ func (g *generator) fill(v reflect.Value) {
 	case *alg.Session:
 		*p = g.session().ID
 	case *alg.Kind:
-		*p = pick(g, 0, 0, 0, alg.AskReport-4, alg.Election, alg.Probe, alg.Probe) + alg.Kind(g.choose(14))
+		*p = pick(g, 0, 0, 0, alg.Election) + alg.Kind(g.choose(14))
+	case *control.Kind:
+		*p = pick(g, 0, control.Probe, control.Survey) + control.Kind(g.choose(7))
+	case *[]byte:
+		*p = message.Encode(g.message())
 	case *time.Duration: // never a long lease, which would validly keep its locks
 		*p = pick(g, ttl, ttl, view.MinTTL, 0, -1, math.MinInt64, math.MaxInt64)
 	case *view.View:
@@ -157,6 +166,23 @@ func (g *generator) spoiltView() view.View {
 	return v
 }
 
+// message returns one for any part of the service, mostly an algorithm.
+func (g *generator) message() (m message.Message) {
+	switch g.choose(12) {
+	case 0, 1, 2:
+		m.Control = generate[control.Message](g)
+	case 3:
+		m.Roles = generate[roles.Message](g)
+	case 4:
+		m.Waits = generate[deadlock.Message](g)
+	case 5:
+		m.Holdup = generate[holdup.Report](g)
+	default:
+		m.View, m.Algorithm = g.number(), *generate[alg.Message](g)
+	}
+	return m
+}
+
 func (g *generator) envelope() *wire.Envelope {
 	e := &wire.Envelope{}
 	switch g.choose(11) {
@@ -176,7 +202,7 @@ func (g *generator) envelope() *wire.Envelope {
 	case 7:
 		e.AdminReply, e.Leave = pick(g, nil, generate[membership.AdminReply](g)), g.session().ID
 	case 8:
-		e.Jobs = generate[once.Message](g)
+		e.Datagram = message.Encode(message.Message{Jobs: generate[once.Message](g)})
 	default:
 		to := g.session()
 		e.Data = generate[wire.Data](g)

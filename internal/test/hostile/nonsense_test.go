@@ -126,7 +126,7 @@ func FuzzNonsense(f *testing.F) {
 				case 0:
 					c.run(ttl / 50)
 				case 1, 2, 3: // over the rogue's link, and so in order
-					rogue.Post(target, *generate[alg.Message](g))
+					rogue.Post(target, g.message())
 					c.run(0)
 				default:
 					g.from = pick(g, own, stranger, stranger<<1)
@@ -144,8 +144,9 @@ func FuzzNonsense(f *testing.F) {
 // hollowPacket returns an envelope whose entries are each a single nil, so that it
 // is within the codec's limits only as it arrives.
 func hollowPacket(cluster uint64, to peer.Incarnation) []any {
-	data := []any{to, false, 0, nil, 0, []any{uint64(stranger + 1), 0, 0, 0, make([]any, 30_000)}}
-	return []any{[]any{uint64(stranger)}, cluster, 0, nil, data}
+	// The codec counts 200,000 values, and the member adds the fields that are left out here.
+	data := []any{to, false, 0, nil, 0, []any{uint64(stranger + 1), 0, 0, 0, make([]any, 199_978)}}
+	return []any{[]any{uint64(stranger)}, cluster, 0, 0, 0, 0, nil, data}
 }
 
 func TestNonsenseThatChanceRarelyFinds(t *testing.T) {
@@ -201,7 +202,7 @@ func TestNonsenseThatChanceRarelyFinds(t *testing.T) {
 // futureData returns a message from a view that never comes.
 func futureData(to peer.Incarnation, name string) *wire.Data {
 	d := &wire.Data{To: to, View: math.MaxUint64}
-	d.Packet.Messages = []wire.Message{{Name: name}}
+	d.Packet.Messages = [][]byte{[]byte(name)}
 	return d
 }
 

@@ -73,7 +73,7 @@ func dial(t *testing.T, tr transport.Transport, addr string) rawConn {
 var handshakes atomic.Uint64
 
 func hello(run uint64) []byte {
-	b := []byte("peerlock\x00\x02\x00\x18")
+	b := []byte("peerlock\x00\x03\x00\x18")
 	for _, field := range []uint64{run, uint64(time.Minute), handshakes.Add(1)} {
 		b = binary.BigEndian.AppendUint64(b, field)
 	}

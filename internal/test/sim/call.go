@@ -76,7 +76,7 @@ func (n *Node) Revoke(c *Call) {
 	}
 	w.revoked[revocation{c.call.Kind, name, c.Token}] = true
 	p.do(func() {
-		p.Service.Surveys.Start(survey.Query{Name: name, Revoke: c.Token}, func([]locks.Holder) { w.checkRevoked(c) })
+		p.Service.Survey(survey.Query{Name: name, Revoke: c.Token}, func([]locks.Holder) { w.checkRevoked(c) })
 	})
 }
 
@@ -96,7 +96,7 @@ func (c *Call) Unlock() {
 		}
 		c.end(nil)
 		c.proc.w.noteUnlock(c)
-		c.proc.Service.Locks.Unlock(&c.call)
+		c.proc.Service.Unlock(&c.call)
 	})
 }
 

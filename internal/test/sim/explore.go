@@ -166,7 +166,7 @@ func (x *exploration) work(n *Node) {
 		}
 		if x.chance(x.impatient) {
 			patience := x.upTo(pick(x.World, 4*x.Delay+x.Jitter, x.TTL))
-			x.After(patience/2, func() { c.proc.do(func() { c.proc.Service.Locks.Inquire(&c.call) }) })
+			x.After(patience/2, func() { c.proc.do(func() { c.proc.Service.Inquire(&c.call) }) })
 			x.After(patience, c.Unlock)
 		}
 	})

@@ -150,7 +150,7 @@ func (x *exploration) finish() {
 // list has some node survey the others.
 func (x *exploration) list(q survey.Query, limit time.Duration) (listed []locks.Holder) {
 	asker, answered := pick(x.World, x.running()...).proc, false
-	asker.do(func() { asker.Service.Surveys.Start(q, func(h []locks.Holder) { listed, answered = h, true }) })
+	asker.do(func() { asker.Service.Survey(q, func(h []locks.Holder) { listed, answered = h, true }) })
 	x.demand("the end of a survey", limit, func() bool { return answered || !asker.alive() })
 	return listed
 }
@@ -195,9 +195,9 @@ func (n *Node) remembers() bool {
 			return true
 		}
 	}
-	s := n.proc.Service
-	epoch := reflect.ValueOf(s.Handover).Elem().FieldByName("epoch")
-	return n.remembersEntries() || hasEntries(reflect.ValueOf(s.Locks).Elem()) || !epoch.IsNil() && hasEntries(epoch.Elem().FieldByName("mutex").Elem().Elem())
+	s := reflect.ValueOf(n.proc.Service).Elem()
+	epoch := s.FieldByName("handover").Elem().FieldByName("epoch")
+	return n.remembersEntries() || hasEntries(s.FieldByName("locks").Elem()) || !epoch.IsNil() && hasEntries(epoch.Elem().FieldByName("mutex").Elem().Elem())
 }
 
 // hasEntries looks for a map with entries in a struct, so that no algorithm needs

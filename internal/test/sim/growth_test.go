@@ -14,6 +14,12 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/control"
+	"github.com/peerlock/peerlock/internal/service/deadlock"
+	"github.com/peerlock/peerlock/internal/service/holdup"
+	"github.com/peerlock/peerlock/internal/service/message"
+	"github.com/peerlock/peerlock/internal/service/once"
+	"github.com/peerlock/peerlock/internal/service/roles"
 )
 
 // A release is how some other version of the library writes a struct, given the fields
@@ -54,8 +60,8 @@ func (r release) rewrite(v reflect.Value) any {
 	return v.Interface()
 }
 
-func (r release) encode(t *testing.T, e *wire.Envelope) []byte {
-	tree := r.rewrite(reflect.ValueOf(e))
+func (r release) encode(t *testing.T, pointer any) []byte {
+	tree := r.rewrite(reflect.ValueOf(pointer))
 	frame, err := codec.Marshal(&tree)
 	if err != nil {
 		t.Fatal(err)
@@ -63,8 +69,8 @@ func (r release) encode(t *testing.T, e *wire.Envelope) []byte {
 	return frame
 }
 
-// fullEnvelope returns an envelope with nothing zero in it, and every struct within.
-func fullEnvelope(t *testing.T) (e *wire.Envelope, structs []reflect.Value) {
+// full returns a value with nothing zero in it, and every struct within.
+func full[T any](t *testing.T) (e *T, structs []reflect.Value) {
 	var fill func(reflect.Value)
 	fill = func(v reflect.Value) {
 		switch kind := v.Kind(); {
@@ -96,10 +102,20 @@ func fullEnvelope(t *testing.T) (e *wire.Envelope, structs []reflect.Value) {
 	return e, structs
 }
 
+func TestEveryStructOnTheWireCanGrow(t *testing.T) {
+	checkGrowth[wire.Envelope](t)
+	checkGrowth[message.Flat](t)
+	checkGrowth[control.Message](t)
+	checkGrowth[roles.Message](t)
+	checkGrowth[deadlock.Message](t)
+	checkGrowth[once.Message](t)
+	checkGrowth[holdup.Report](t)
+}
+
 // A struct that is spliced into its parent can never grow, since that would move the
 // parent's later fields.
-func TestNoStructOnTheWireIsSplicedIntoAnother(t *testing.T) {
-	_, structs := fullEnvelope(t)
+func checkNoneIsSpliced[T any](t *testing.T) {
+	_, structs := full[T](t)
 	for _, v := range structs {
 		value := v.Addr().Interface()
 		var fields []any
@@ -118,14 +134,15 @@ func TestNoStructOnTheWireIsSplicedIntoAnother(t *testing.T) {
 	}
 }
 
-func TestEveryStructOnTheWireCanGrow(t *testing.T) {
+func checkGrowth[T any](t *testing.T) {
+	checkNoneIsSpliced[T](t)
 	for name, r := range releases {
-		e, structs := fullEnvelope(t)
+		e, structs := full[T](t)
 		for _, v := range slices.Backward(structs) { // inner ones first, while they are still in e
 			for i := v.NumField() - 1; i >= 0; i-- {
-				var got wire.Envelope
+				var got T
 				if err := codec.Unmarshal(r.encode(t, e), &got); err != nil || !reflect.DeepEqual(&got, e) {
-					t.Fatalf("%s: an envelope with %d fields set in its %v is misread (%v)", name, i+1, v.Type(), err)
+					t.Fatalf("%s: a %T with %d fields set in its %v is misread (%v)", name, e, i+1, v.Type(), err)
 				}
 				v.Field(i).SetZero()
 			}
@@ -136,18 +153,23 @@ func TestEveryStructOnTheWireCanGrow(t *testing.T) {
 // upgrade makes a node send, beside all that it really sends, a twin of a kind that the
 // others lack. If they took it for a kind that they know, it would do harm.
 func (s script) upgrade(n *Node) (twins func(to *Node, e *wire.Envelope)) {
-	unknown := []alg.Kind{alg.Election - 1, alg.Probe - 1, math.MaxUint8} // the last of each range
-	s.OnMessage = func(from, to *Node, m alg.Message) {
-		if from == n && to != n && !slices.Contains(unknown, m.Kind) {
+	postTwins := func(from, to *Node, m alg.Message) {
+		if from == n && to != n {
 			s.After(0, func() {
-				for _, m.Kind = range unknown {
-					if to.proc != nil {
-						n.Post(to, m)
-					}
+				if to.proc == nil {
+					return
+				}
+				for _, m.Kind = range []alg.Kind{alg.Election - 1, math.MaxUint8} { // the last of each range
+					n.Post(to, message.Message{Algorithm: m})
+				}
+				for _, kind := range []control.Kind{control.Probe - 1, math.MaxUint8} {
+					n.Post(to, message.Message{Control: &control.Message{Kind: kind, Request: m.Request}})
 				}
 			})
 		}
 	}
+	s.OnMessage = postTwins
+	s.OnControl = func(from, to *Node, m control.Message) { postTwins(from, to, alg.Message{Request: m.Request}) }
 	return func(to *Node, e *wire.Envelope) {
 		send := func(twin wire.Envelope) {
 			twin.From, twin.Cluster, twin.View = e.From, e.Cluster, e.View

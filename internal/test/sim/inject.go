@@ -3,9 +3,10 @@ package sim
 import (
 	"time"
 
-	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/codec"
-	"github.com/peerlock/peerlock/internal/cluster/wire/generic"
+	"github.com/peerlock/peerlock/internal/cluster/link"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/message"
 )
 
 // maxFlurry is far more events than any one frame or heartbeat leads to.
@@ -27,21 +28,24 @@ func (w *World) Inject(to *Node, frame []byte) {
 	w.events.push(event{at: w.now + w.Delay, to: to.proc, parcel: p})
 }
 
-// Post makes a running node send a message over its link to another. No algorithm has
-// sent it, so it need not keep their rules. What follows from it is checked as usual.
-func (n *Node) Post(to *Node, m alg.Message) {
+// Post makes a running node send a message over its link to another. No part of the service
+// has sent it, so it need not keep their rules. What follows from it is checked as usual.
+func (n *Node) Post(to *Node, m message.Message) {
 	p, session := n.proc, to.proc.Session()
 	p.do(func() {
-		err := n.w.err
-		p.Courier.Post(session, m)
-		n.w.err = err
+		m.View = p.View().Number
+		p.Base().Post(session, message.Encode(m), link.Tag{})
 	})
 }
 
-// PostDirectory is Post for a message about roles or waits.
-func (n *Node) PostDirectory(to *Node, d *generic.Directory) {
-	p, session := n.proc, to.proc.Session()
-	p.do(func() { p.Courier.PostDirectory(session, d) })
+// Messages returns those of the service that an envelope carries over a link.
+func Messages(e *wire.Envelope) (messages []message.Message) {
+	if e.Data != nil {
+		for _, data := range e.Data.Packet.Messages {
+			messages = append(messages, message.Decode(data))
+		}
+	}
+	return messages
 }
 
 // EndLease moves a running node's clock to the end of its lease, as a suspension does.

@@ -67,7 +67,7 @@ func (n *Node) job(name string, begin func(*Job)) *Job {
 				n.w.After(0, j.Stop)
 				return
 			}
-			j.run = j.proc.OpenRun(name, j.Token)
+			j.run = j.proc.Service.OpenRun(name, j.Token)
 			begin(j)
 		})
 	}
@@ -80,7 +80,7 @@ func (j *Job) ask(kind once.Kind, seq int64, then func(once.Reply)) {
 	record := &w.history(name).record
 	record.asked(kind, seq)
 	j.Verdict = 0
-	j.proc.AskRun(j.run, kind, seq, func(reply once.Reply) {
+	j.proc.Service.AskRun(j.run, kind, seq, func(reply once.Reply) {
 		w.logf("%s asked %d of %s for %d: verdict %d", j, kind, name, seq, reply.Verdict)
 		if j.Verdict = reply.Verdict; j.Held() && !record.explains(reply) && !w.historyLost {
 			w.breach(fmt.Errorf("%s is told %+v, which the runs of %q so far don't explain: %+v", j, reply, name, *record))
@@ -94,7 +94,7 @@ func (j *Job) Stop() {
 	j.Over = true
 	j.proc.do(func() {
 		if j.run != nil {
-			j.proc.CloseRun(j.run)
+			j.proc.Service.CloseRun(j.run)
 		}
 	})
 	j.Unlock()

@@ -9,6 +9,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/codec"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/service/once"
 )
 
@@ -22,10 +23,11 @@ func (s script) job(j *Job, verdict once.Verdict) {
 func (s script) tape(lose once.Kind) map[once.Kind][]byte {
 	frames := make(map[once.Kind][]byte)
 	s.drop(func(_, _ *Node, e *wire.Envelope) bool {
-		if e.Jobs == nil || e.Jobs.Requests == nil {
+		jobs := message.Decode(e.Datagram).Jobs
+		if jobs == nil || jobs.Requests == nil {
 			return false
 		}
-		kind := e.Jobs.Requests[0].Kind
+		kind := jobs.Requests[0].Kind
 		if frames[kind] == nil {
 			frames[kind], _ = codec.Marshal(e)
 		}
@@ -52,7 +54,7 @@ func TestJobsAreNotReadFromAStaleMember(t *testing.T) {
 		switch {
 		case to == n[2] && !from.Client && (e.News != nil || e.Paxos != nil):
 			return Drop
-		case to.Client && e.Jobs != nil && from != n[2]:
+		case to.Client && e.Datagram != nil && from != n[2]:
 			return 10 * time.Millisecond
 		}
 		return 0

@@ -202,7 +202,7 @@ func (x *exploration) checkRing() {
 
 // remembersEntries reports whether any role or wait takes room in the node's directories.
 func (n *Node) remembersEntries() bool {
-	for _, name := range []string{"Roles", "deadlocks"} {
+	for _, name := range []string{"roles", "deadlocks"} {
 		part := reflect.ValueOf(n.proc.Service).Elem().FieldByName(name).Elem()
 		dir := part.FieldByName("dir").Elem()
 		if hasEntries(part) || hasEntries(dir.FieldByName("published")) || hasEntries(dir.FieldByName("follows")) || hasEntries(dir.FieldByName("mirror").Elem()) {

@@ -10,15 +10,14 @@ import (
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 	"github.com/peerlock/peerlock/internal/service/directory"
+	"github.com/peerlock/peerlock/internal/service/message"
 )
 
 func deadlocked(c *Call) bool { return errors.Is(c.Err, errs.ErrDeadlock) }
 
 // sends reports whether e carries a directory's message with that operation.
 func sends(e *wire.Envelope, op directory.Op) bool {
-	return e.Data != nil && slices.ContainsFunc(e.Data.Packet.Messages, func(m wire.Message) bool {
-		return m.Directory != nil && m.Directory.Waits != nil && m.Directory.Waits.Op == op
-	})
+	return slices.ContainsFunc(Messages(e), func(m message.Message) bool { return m.Waits != nil && m.Waits.Op == op })
 }
 
 func TestACycleAcrossClientsHasOneVictim(t *testing.T) {

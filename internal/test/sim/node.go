@@ -10,9 +10,11 @@ import (
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/slots"
 	"github.com/peerlock/peerlock/internal/node"
+	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/internal/service/leader"
 )
 
@@ -107,8 +109,12 @@ func (n *Node) start() {
 		cfg.Settings = w.Settings
 	}
 	var err error
-	if p.Node, err = node.New(node.Config{Config: cfg, Preemption: w.Preemption, PacketSize: w.Packet, Trace: p.trace, Warn: p.warn}, p, n.disk.load()); err != nil {
-		if n.removed = errors.Is(err, node.ErrRemoved); !n.removed {
+	p.Node, err = node.New(node.Config{
+		Cluster: cluster.Config{Config: cfg, PacketSize: w.Packet, Warn: p.warn},
+		Service: service.Config{Preemption: w.Preemption, Trace: p.trace},
+	}, p, n.disk.load())
+	if err != nil {
+		if n.removed = errors.Is(err, cluster.ErrRemoved); !n.removed {
 			w.failf("%s can't start: %v", n.ID, err)
 		}
 		return
@@ -186,9 +192,9 @@ func (n *Node) Stand(candidate bool) {
 		p.do(func() {
 			n.w.logf("%s stands: %v", n.ID, candidate)
 			p.candidate = candidate
-			p.Stand(candidate)
+			p.Service.Stand(candidate)
 			p.steppedDown = p.working
-			p.Service.Office.StepDown()
+			p.Service.StepDown()
 		})
 	}
 }

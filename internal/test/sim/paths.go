@@ -89,7 +89,6 @@ func (k *checker) noteMessage(p *process, m alg.Message) {
 	k.reach(Yield, m.Kind == alg.Yield)
 	k.reach(HeldDeclared, m.Kind == alg.Held)
 	k.reach(TokenDrained, m.Kind == alg.Drained)
-	k.reach(TryRefused, m.Kind == alg.Busy)
 	if m.Kind == alg.Declared {
 		p.declared = p.View().Epoch
 	}

@@ -10,8 +10,11 @@ import (
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/node"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/leader"
+	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/store"
 )
 
@@ -120,7 +123,7 @@ func (p *process) step(fn func()) {
 	}
 	if p.candidate && p.leader.Self && p.working == 0 {
 		p.working, p.workingIn = p.leader.Term, p.Session()
-		p.Service.Office.BeginWork()
+		p.Service.BeginWork()
 		w.checkWork(p)
 	}
 	w.checkStep(p)
@@ -130,7 +133,7 @@ func (p *process) step(fn func()) {
 	}
 	if o.Closed {
 		w.logf("%s has closed: %v", p.node.ID, p.Stopped())
-		p.node.removed = errors.Is(p.Stopped(), node.ErrRemoved)
+		p.node.removed = errors.Is(p.Stopped(), cluster.ErrRemoved)
 		p.exit()
 		p.hangUp()
 		return
@@ -214,7 +217,7 @@ func (p *process) LeaderChanged(l leader.Leader) {
 		w.checkTermEnd(p)
 		p.later(w.windUp(), func() {
 			p.working = 0
-			p.Service.Office.EndWork()
+			p.Service.EndWork()
 		})
 	}
 	if l.Self && l.Term != p.leader.Term {
@@ -229,17 +232,26 @@ func (p *process) warn(fault string) {
 	p.w.noteWarning(fault)
 }
 
-func (p *process) trace(to alg.Session, m alg.Message) {
+func (p *process) trace(to alg.Session, m message.Message) {
 	w := p.w
 	q := w.process(to)
-	if q == nil {
-		return
-	}
-	if w.Log != nil {
-		w.logf("    %s -> %s %v %s %v", p.node.ID, q.node.ID, m.Kind, w.request(m.Request), m.Candidates)
-	}
-	w.checkMessage(p, m)
-	if w.OnMessage != nil {
-		w.OnMessage(p.node, q.node, m)
+	switch a, c := m.Algorithm, m.Control; {
+	case q == nil:
+	case c != nil:
+		if w.Log != nil {
+			w.logf("    %s -> %s %v %s []", p.node.ID, q.node.ID, c.Kind, w.request(c.Request))
+		}
+		w.reach(TryRefused, c.Kind == control.Busy)
+		if w.OnControl != nil {
+			w.OnControl(p.node, q.node, *c)
+		}
+	case a.Kind != 0:
+		if w.Log != nil {
+			w.logf("    %s -> %s %v %s %v", p.node.ID, q.node.ID, a.Kind, w.request(a.Request), a.Candidates)
+		}
+		w.checkMessage(p, a)
+		if w.OnMessage != nil {
+			w.OnMessage(p.node, q.node, a)
+		}
 	}
 }

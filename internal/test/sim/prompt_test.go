@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // keepBusy has n take one new name after another, for as long as its process runs.
@@ -105,7 +105,7 @@ func TestASlowDeclarationDelaysOnlyItsOwnNames(t *testing.T) {
 func TestALongButFastDeclarationIsNotReportedOn(t *testing.T) {
 	s, m := newScriptFor(t, Config{Members: 2, Packet: 16, Settings: view.Settings{Algorithm: "centralized"}})
 	s.awaitHeld(s.TTL, s.lockNames(s.client(), 20_000, 0))
-	s.OnMessage = func(_, _ *Node, msg alg.Message) { s.expect("no report", msg.Kind != alg.AskReport) }
+	s.OnControl = func(_, _ *Node, msg control.Message) { s.expect("no report", msg.Kind != control.AskReport) }
 	s.exit(m[0])
 	s.Run(prompt / 3)
 	h, _ := m[1].proc.Service.Holdup("")
@@ -118,7 +118,8 @@ func TestAMemberThatLeavesDoesNotWaitLongForADeadHeir(t *testing.T) {
 	s, m := newScriptFor(t, Config{Members: 5, TTL: time.Minute})
 	s.client().Crash()
 	s.Intercept = func(from, _ *Node, e *wire.Envelope) time.Duration {
-		if from == m[1] && e.Data != nil && len(e.Data.Packet.Messages) > 0 && e.Data.Packet.Messages[0].Kind == alg.Present {
+		sent := Messages(e)
+		if from == m[1] && len(sent) > 0 && sent[0].Control != nil && sent[0].Control.Kind == control.Present {
 			s.After(0, m[1].Crash)
 		}
 		return 0

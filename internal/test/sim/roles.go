@@ -24,9 +24,9 @@ func (c *Call) announce() {
 	p.w.roleTerms[roleTerm{c.call.Name, p.node.ID, c.Token}] = p
 	p.later(0, func() {
 		if c.Held() {
-			p.Service.Roles.Assume(c.call.Name, c.Token, p.Addr(), c.call.Label)
+			p.Service.AssumeRole(c.call.Name, c.Token, p.Addr(), c.call.Label)
 		} else {
-			p.Service.Roles.Resign(c.call.Name, c.Token)
+			p.Service.ResignRole(c.call.Name, c.Token)
 		}
 	})
 }
@@ -50,7 +50,7 @@ func (n *Node) WatchRole(role string) *RoleWatch {
 	p := n.proc
 	rw := &RoleWatch{role: role, proc: p}
 	p.do(func() {
-		if err := p.Service.Roles.Watch(role, rw.changed); err != nil {
+		if err := p.Service.WatchRole(role, rw.changed); err != nil {
 			p.w.failf("%v", err)
 		}
 	})
@@ -59,7 +59,7 @@ func (n *Node) WatchRole(role string) *RoleWatch {
 
 // Stop ends the watch.
 func (rw *RoleWatch) Stop() {
-	rw.proc.do(func() { rw.proc.Service.Roles.Unwatch(rw.proc.Now(), rw.role) })
+	rw.proc.do(func() { rw.proc.Service.UnwatchRole(rw.role) })
 }
 
 func (rw *RoleWatch) changed(l leader.Leader) {

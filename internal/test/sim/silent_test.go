@@ -11,6 +11,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // prompt allows for a silence to be noticed twice, by a member that leaves and by the rest.
@@ -201,8 +202,8 @@ func TestNobodyIsReportedOnUnlessItIsLate(t *testing.T) {
 			s.NewClient().Lock(fmt.Sprint(len(s.Nodes)))
 		}
 		s.Settle()
-		s.OnMessage = func(_, _ *Node, msg alg.Message) {
-			s.expect("no report", msg.Kind != alg.AskReport && msg.Kind != alg.Reported)
+		s.OnControl = func(_, _ *Node, msg control.Message) {
+			s.expect("no report", msg.Kind != control.AskReport && msg.Kind != control.Reported)
 		}
 		m[0].Close()
 		s.expect("a prompt exit", s.Until(2*view.Gap, func() bool { return m[0].proc == nil }))
@@ -218,8 +219,8 @@ func TestReportsGoInShortSteps(t *testing.T) {
 	s.lockNames(x, names, s.TTL/4)
 	s.mute(x)
 	sent := make(map[uint64]int)
-	s.OnMessage = func(_, _ *Node, msg alg.Message) {
-		if msg.Kind == alg.MayHold {
+	s.OnControl = func(_, _ *Node, msg control.Message) {
+		if msg.Kind == control.MayHold {
 			sent[s.steps]++
 			s.expect("a short step", sent[s.steps] <= stride)
 		}

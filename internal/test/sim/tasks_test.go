@@ -10,6 +10,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/locks"
 	"github.com/peerlock/peerlock/internal/service/survey"
 )
@@ -23,14 +24,20 @@ func TestNoStepGrowsWithTheNames(t *testing.T) {
 			held, rivals := s.lockNames(m[0], names, s.TTL/4), s.lockNames(m[1], names, s.TTL/4)
 			var step uint64
 			sent := 0
-			s.OnMessage = func(from, _ *Node, msg alg.Message) {
+			count := func(from *Node, counts bool) {
 				if s.steps != step {
 					step, sent = s.steps, 0
 				}
-				if msg.Kind == alg.Held || msg.Kind == alg.Listing && from == m[0] || msg.Kind == alg.Grant && m[0].proc == nil {
+				if counts {
 					sent++
 					s.expect(fmt.Sprint("a short step on ", from.ID), sent <= 3*stride)
 				}
+			}
+			s.OnMessage = func(from, _ *Node, msg alg.Message) {
+				count(from, msg.Kind == alg.Held || msg.Kind == alg.Grant && m[0].proc == nil)
+			}
+			s.OnControl = func(from, _ *Node, msg control.Message) {
+				count(from, msg.Kind == control.Listing && from == m[0])
 			}
 			for _, n := range m {
 				n.proc.budget = stride
@@ -38,7 +45,7 @@ func TestNoStepGrowsWithTheNames(t *testing.T) {
 
 			var listed []locks.Holder
 			asker := m[1].proc
-			asker.do(func() { asker.Service.Surveys.Start(survey.Query{}, func(h []locks.Holder) { listed = h }) })
+			asker.do(func() { asker.Service.Survey(survey.Query{}, func(h []locks.Holder) { listed = h }) })
 			s.await("all are listed", func() bool { return len(listed) == names })
 			m[2].Close()
 			s.await("c has left", func() bool { return m[2].proc == nil })

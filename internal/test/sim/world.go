@@ -15,6 +15,7 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
 )
 
 // Config describes a cluster at its first start.
@@ -53,6 +54,9 @@ type World struct {
 	// OnMessage sees each message of an algorithm or election as it is sent, also
 	// from a node to itself. It must not call a Node.
 	OnMessage func(from, to *Node, m alg.Message)
+
+	// OnControl is the same for the messages of handovers, tries and surveys.
+	OnControl func(from, to *Node, m control.Message)
 
 	// Nodes lists every node that there has been.
 	Nodes []*Node

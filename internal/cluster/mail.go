@@ -1,4 +1,4 @@
-package node
+package cluster
 
 import (
 	"github.com/peerlock/peerlock/internal/base/codec"
@@ -16,11 +16,11 @@ const (
 
 // mail sends a node's envelopes, and keeps those that it can't handle yet.
 type mail struct {
-	host   Host
-	self   peer.Incarnation
-	peers  *detector.Detector[membership.Report]
-	stamp  func(*wire.Envelope) // fills in what an envelope says about its sender
-	hosted func() bool          // see [Node.RunAsSlot]; always true on any other node
+	network Network
+	self    peer.Incarnation
+	peers   *detector.Detector[membership.Report]
+	stamp   func(*wire.Envelope) // fills in what an envelope says about its sender
+	hosted  func() bool          // see [Cluster.RunAsSlot]; always true on any other node
 
 	out         wire.Envelope   // scratch
 	own         []wire.Envelope // from this process to itself
@@ -30,10 +30,11 @@ type mail struct {
 
 func (m *mail) send(to wire.Address, e wire.Envelope) {
 	m.out = e
-	if m.stamp(&m.out); to.Incarnation == m.self {
+	m.stamp(&m.out)
+	if to.Incarnation == m.self {
 		m.own = append(m.own, m.out)
 	} else if m.hosted() {
-		m.host.Send(to, &m.out)
+		m.network.Send(to, &m.out)
 	}
 }
 
@@ -62,7 +63,8 @@ func (m *mail) receiveOwn(route func(*wire.Envelope)) bool {
 func (m *mail) postpone(e *wire.Envelope) (first bool) {
 	first = len(m.future) == 0
 	if size, ok := encodedSize(e); ok {
-		if m.futureBytes += size; len(m.future) == maxFuture || m.futureBytes > maxFutureBytes {
+		m.futureBytes += size
+		if len(m.future) == maxFuture || m.futureBytes > maxFutureBytes {
 			m.future, m.futureBytes = nil, size
 		}
 		m.future = append(m.future, *e)

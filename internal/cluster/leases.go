@@ -1,4 +1,4 @@
-package node
+package cluster
 
 import (
 	"time"
@@ -31,7 +31,8 @@ func newLeases(ttl time.Duration, m *mail) leases {
 func (l leases) watch(now peer.Time, v *view.View) (shortest time.Duration) {
 	watched, shortest := make([]lease.Lease, len(v.Sessions)), view.MaxTTL
 	for i, s := range v.Sessions {
-		watched[i], shortest = lease.Lease{Session: s.ID, TTL: s.TTL, Barred: s.Evicting}, min(shortest, s.TTL)
+		watched[i] = lease.Lease{Session: s.ID, TTL: s.TTL, Barred: s.Evicting}
+		shortest = min(shortest, s.TTL)
 	}
 	l.Watch(now, watched)
 	return shortest
@@ -60,8 +61,13 @@ func (l leases) receive(now peer.Time, from peer.Process, q *lease.Query) (prove
 	return l.expired.Receive(now, from, q) || l.overdue.Receive(now, from, q)
 }
 
-func (n *Node) onExpiry(e *wire.Envelope) {
-	if v := n.View(); e.Expiry.Voters == v.MembersVersion && n.IsVoter() && v.IsVoter(e.From.Store) && n.leases.receive(n.now, e.From, e.Expiry) {
-		n.schedule.replan = true
+func (c *Cluster) onExpiry(e *wire.Envelope) {
+	v := c.View()
+	amongVoters := e.Expiry.Voters == v.MembersVersion && c.IsVoter() && v.IsVoter(e.From.Store)
+	if !amongVoters {
+		return
+	}
+	if proved := c.leases.receive(c.now, e.From, e.Expiry); proved {
+		c.reviewDue = true
 	}
 }

@@ -1,4 +1,4 @@
-package node
+package cluster
 
 import (
 	"slices"
@@ -9,7 +9,7 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
-// A Locator knows the network's own addresses. Its methods must not call the Node.
+// A Locator knows the network's own addresses. Its methods must not call the Cluster.
 type Locator interface {
 	// Locate returns the IP address of a connected process, or "".
 	Locate(peer.Incarnation) string
@@ -21,16 +21,16 @@ type Locator interface {
 // A lookout compares which voters this node reaches with which others do.
 type lookout struct {
 	self    peer.StoreID
-	current *installed
+	views   *views
 	peers   *detector.Detector[membership.Report]
 	locator Locator // may be nil
 }
 
-func (n *Node) lookout() lookout { return lookout{n.cfg.Store, &n.current, n.peers, n.cfg.Locator} }
+func (c *Cluster) lookout() lookout { return lookout{c.cfg.Store, &c.views, c.peers, c.cfg.Locator} }
 
 // missing lists the voters that this node does not reach.
 func (l lookout) missing() (missing peer.Voters) {
-	for _, s := range l.current.voters {
+	for _, s := range l.views.voters {
 		if !l.peers.Reaches(s) {
 			missing = append(missing, s)
 		}
@@ -40,7 +40,7 @@ func (l lookout) missing() (missing peer.Voters) {
 
 // sightings tells which of another node's missing voters this one reaches, and where.
 func (l lookout) sightings(missing peer.Voters) (seen []wire.Sighting) {
-	for _, s := range l.current.voters {
+	for _, s := range l.views.voters {
 		if !missing.Has(s) || !l.peers.Reaches(s) || s == l.self {
 			continue
 		}
@@ -56,7 +56,7 @@ func (l lookout) sightings(missing peer.Voters) (seen []wire.Sighting) {
 
 // seek follows a voter's sightings.
 func (l lookout) seek(seen []wire.Sighting) {
-	for _, m := range l.current.view.Members {
+	for _, m := range l.views.current.Members {
 		i := slices.IndexFunc(seen, func(s wire.Sighting) bool { return s.Process.Store == m.Store })
 		if i >= 0 && l.locator != nil && !l.peers.Reaches(m.Store) {
 			l.locator.Seek(m.Addr, seen[i])

@@ -1,0 +1,60 @@
+package service
+
+import "github.com/peerlock/peerlock/internal/base/compact"
+
+// Unlock releases a call's lock, or withdraws the call.
+func (s *Service) Unlock(c *Call) { s.locks.Unlock(c) }
+
+// Inquire asks who is in a waiting call's way, for [Service.Blocker] to tell.
+func (s *Service) Inquire(c *Call) { s.locks.Inquire(c) }
+
+// Blocker describes the name that a call waits for, and its holder if that is known.
+func (s *Service) Blocker(c *Call) Holder { return s.locks.Blocker(c) }
+
+// ListOwn returns a task that visits this node's holders of a name, or its waiters. An empty
+// name stands for all.
+func (s *Service) ListOwn(name string, waiters bool, visit func(Holder)) compact.Task {
+	return s.locks.List(name, waiters, visit)
+}
+
+// Sample returns up to limit of this node's holders.
+func (s *Service) Sample(limit int) []Holder { return s.locks.Sample(limit) }
+
+// Survey asks the cluster's sessions what they hold or await. Cancelling it returns the answers so far.
+func (s *Service) Survey(q Query, done func([]Holder)) (cancel func() []Holder) {
+	return s.surveys.Start(q, done)
+}
+
+// Unanswered returns the IDs of the nodes that this member's oldest survey still waits for.
+func (s *Service) Unanswered() []string { return s.surveys.Unanswered() }
+
+// Stand tells the cluster whether this node wants to lead.
+func (s *Service) Stand(standing bool) { s.standing = standing }
+
+// SetLabel gives this node's next term a label.
+func (s *Service) SetLabel(label string) { s.office.SetLabel(label) }
+
+// BeginWork says that the leader's function is starting. No other leader is named until EndWork.
+func (s *Service) BeginWork() { s.office.BeginWork() }
+
+// StepDown ends this node's term.
+func (s *Service) StepDown() { s.office.StepDown() }
+
+// EndWork says that the leader's function has returned.
+func (s *Service) EndWork() { s.office.EndWork() }
+
+// AssumeRole tells a role's watchers that this node, which holds the role's lock, leads it.
+func (s *Service) AssumeRole(name string, term int64, addr, label string) {
+	s.roles.Assume(name, term, addr, label)
+}
+
+// ResignRole tells them that the term is over.
+func (s *Service) ResignRole(name string, term int64) { s.roles.Resign(name, term) }
+
+// WatchRole calls changed with each of a role's terms and its end, until UnwatchRole.
+func (s *Service) WatchRole(name string, changed func(Leader)) error {
+	return s.roles.Watch(name, changed)
+}
+
+// UnwatchRole ends a watch.
+func (s *Service) UnwatchRole(name string) { s.roles.Unwatch(s.now, name) }

@@ -1,0 +1,83 @@
+package service
+
+import (
+	"github.com/peerlock/peerlock/internal/service/deadlock"
+	"github.com/peerlock/peerlock/internal/service/holdup"
+	"github.com/peerlock/peerlock/internal/service/leader"
+	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service/once"
+	"github.com/peerlock/peerlock/internal/service/survey"
+)
+
+// The values that pass through the door. Each is documented in the part that owns it.
+type (
+	// A Call is one call for a lock, and then the lock.
+	Call = locks.Call
+	// A Caller hears what becomes of a Call.
+	Caller = locks.Caller
+	// A Kind is a name space.
+	Kind = locks.Kind
+	// A Holder describes a held lock, or with no token a call that waits.
+	Holder = locks.Holder
+	// A Query is what a survey asks.
+	Query = survey.Query
+	// A Holdup says why names are not granted.
+	Holdup = holdup.Holdup
+	// A Leader is a term of the cluster's leader, or of a role's.
+	Leader = leader.Leader
+
+	// A Stake is something that is held or awaited.
+	Stake = locks.Stake
+	// A Hold is a lock or a term that a call is made under.
+	Hold = deadlock.Hold
+	// A Waiter is a call that may be part of a deadlock.
+	Waiter = deadlock.Waiter
+
+	// A Run is one hold of a job's lock.
+	Run = once.Run
+	// A RunStep is something that a Run can ask for.
+	RunStep = once.Kind
+	// A RunReply answers that.
+	RunReply = once.Reply
+	// A Schedule says when a periodic job is due.
+	Schedule = once.Schedule
+)
+
+// The kinds of name.
+const (
+	Plain     = locks.Plain
+	Role      = locks.Role
+	Semaphore = locks.Semaphore
+)
+
+// Limits on calls.
+const (
+	MaxName   = locks.MaxName
+	MaxLabel  = locks.MaxLabel
+	MaxParts  = locks.MaxParts
+	MinPeriod = once.MinPeriod
+	FarAhead  = once.FarAhead
+)
+
+// The steps of a Run, and the verdicts on them.
+const (
+	ClaimRun   = once.Claim
+	FinishRun  = once.Finish
+	ForgetRuns = once.Forget
+
+	RunGranted = once.Granted
+	RunSkipped = once.Skipped
+	RunsFull   = once.Full
+)
+
+// Leadership is the stake of the cluster's leader.
+var Leadership = deadlock.Leadership
+
+// Key returns what the algorithms know a name of that kind by.
+func Key(kind Kind, name string) string { return locks.Key(kind, name) }
+
+// All returns the Parts of a Call for several names.
+func All(names []string) *locks.Parts { return locks.All(names) }
+
+// Permits returns the Parts of a Call for some of a semaphore's permits.
+func Permits(size, weight int) *locks.Parts { return locks.Permits(size, weight) }
