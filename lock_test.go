@@ -1,6 +1,8 @@
 package peerlock_test
 
-// This file is the contract: the ten promises, for every algorithm and election.
+// This file is the contract: the ten promises, for every algorithm, and for every election
+// where a node leads.
+//
 // cases_test.go goes on with what is known to go wrong in other lock libraries, and
 // internal/test/contract with the rest of the API. The harness, internal/test/testcluster,
 // audits every lock and term for a second holder or a falling token.
@@ -38,23 +40,28 @@ func TestEveryAlgorithmHasARow(t *testing.T) {
 }
 
 var promises = []struct {
-	name string
-	test func(*Cluster)
+	name  string
+	test  func(*Cluster)
+	leads bool // the election matters
 }{
-	{"OneHolder", oneHolder},
-	{"Fencing", fencing},
-	{"HolderHearsFirst", holderHearsFirst},
-	{"HolderKeepsItsLock", holderKeepsItsLock},
-	{"Progress", progress},
-	{"NoGhosts", noGhosts},
-	{"TryLockTellsTheTruth", tryLockTellsTheTruth},
-	{"OneLeader", oneLeader},
-	{"CleanExit", cleanExit},
-	{"Names", names},
+	{name: "OneHolder", test: oneHolder},
+	{name: "Fencing", test: fencing, leads: true},
+	{name: "HolderHearsFirst", test: holderHearsFirst},
+	{name: "HolderKeepsItsLock", test: holderKeepsItsLock},
+	{name: "Progress", test: progress},
+	{name: "NoGhosts", test: noGhosts},
+	{name: "TryLockTellsTheTruth", test: tryLockTellsTheTruth},
+	{name: "OneLeader", test: oneLeader, leads: true},
+	{name: "CleanExit", test: cleanExit},
+	{name: "Names", test: names},
 }
 
 func TestPromises(t *testing.T) {
 	for _, p := range promises {
+		if !p.leads {
+			t.Run(p.name, func(t *testing.T) { EachBackend(t, p.test) })
+			continue
+		}
 		for _, e := range Elections {
 			t.Run(p.name+"/"+e.String(), func(t *testing.T) { EachBackend(t, p.test, peerlock.WithElection(e)) })
 		}
@@ -104,9 +111,13 @@ func fencing(c *Cluster) {
 	}
 	c.StartAll(n)
 	writer, second := n[1].Hold(Write, "x"), n[0].Stand(nil).Win()
-	if reader.Token() <= 0 || writer.Token() <= reader.Token() || first.Number <= 0 || second.Number <= first.Number {
-		c.Errorf("a restart took the token from %d to %d, and the term from %d to %d", reader.Token(), writer.Token(), first.Number, second.Number)
+	rises := func(what string, before, after int64) {
+		if before <= 0 || after <= before {
+			c.Errorf("a restart took the %s from %d to %d", what, before, after)
+		}
 	}
+	rises("token", reader.Token(), writer.Token())
+	rises("term", first.Number, second.Number)
 }
 
 func holderHearsFirst(c *Cluster) {
@@ -279,7 +290,9 @@ func names(c *Cluster) {
 		}
 	}
 
-	distinct := []string{"a", "A", "a ", "a/", "a/b", "a\x00", "\x00", "\xff\xfe", "\u00e9", "e\u0301", long, long[1:] + "m"}
+	distinct := []string{
+		"a", "A", "a ", "a/", "a/b", "a\x00", "\x00", "\xff\xfe", "\u00e9", "e\u0301", long, long[1:] + "m",
+	}
 	var held []*peerlock.Lock
 	for i, name := range distinct {
 		held = append(held, n[i%3].Hold(Try, name))
