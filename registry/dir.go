@@ -23,7 +23,8 @@ import (
 // place where anyone may write, such as /tmp. That user could choose the cluster's secret.
 func Dir(path string) Registry {
 	if path == "" {
-		return invalid{errors.New("registry: Dir was given an empty path: name a directory that all the processes share")}
+		const fix = "name a directory that all the processes share"
+		return invalid{errors.New("registry: Dir was given an empty path: " + fix)}
 	}
 	abs, err := filepath.Abs(path)
 	if err != nil {
@@ -100,7 +101,8 @@ func (d directory) read(key string) (value []byte, version string, err error) {
 	line, value, _ := bytes.Cut(data, []byte("\n"))
 	version, _, _ = strings.Cut(string(line), " ")
 	if version == "" || !bytes.HasPrefix(data, []byte(header(version, value))) {
-		return nil, "", fmt.Errorf("the file %s is damaged: stop all the processes and empty the directory", recordFile(key))
+		const fix = "stop all the processes and empty the directory"
+		return nil, "", fmt.Errorf("the file %s is damaged: %s", recordFile(key), fix)
 	}
 	return value, version, nil
 }
@@ -167,7 +169,8 @@ func (d directory) commit(key, version, draft string) error {
 	}
 	for _, e := range entries {
 		if name := e.Name(); name != draft && strings.HasPrefix(name, draftPrefix(key)) {
-			if err := atomically(root, func() error { return root.Remove(name) }); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			err := atomically(root, func() error { return root.Remove(name) })
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
@@ -183,7 +186,7 @@ func (d directory) explain(err error) error {
 	case err == nil || errors.Is(err, ErrConflict):
 		return err
 	case errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("registry: directory %q: %w: run all the processes as one user, who may read and write it", d.path, err)
+		err = fmt.Errorf("%w: run all the processes as one user, who may read and write it", err)
 	}
 	return fmt.Errorf("registry: directory %q: %w", d.path, err)
 }

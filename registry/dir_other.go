@@ -37,7 +37,8 @@ func checkOwners(path string) error {
 		return err
 	}
 	if dir.Mode()&0o002 != 0 && !slices.Contains([]int{os.Geteuid(), owner(dir), 0}, owner(entry)) {
-		return fmt.Errorf("anyone may write to %q, and %q belongs to user %d, who could choose the cluster's secret: use a private directory", parent, path, owner(entry))
+		return fmt.Errorf("anyone may write to %q, and %q belongs to user %d, "+
+			"who could choose the cluster's secret: use a private directory", parent, path, owner(entry))
 	}
 	return nil
 }

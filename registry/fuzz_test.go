@@ -10,7 +10,10 @@ import (
 )
 
 func FuzzDirectoryFile(f *testing.F) {
-	for _, data := range []string{header("v1", []byte("a\nb")) + "a\nb", header("v1", nil), header("v1", []byte("a")) + "b", header("", nil), "v1", ""} {
+	for _, data := range []string{
+		header("v1", []byte("a\nb")) + "a\nb", header("v1", nil), header("v1", []byte("a")) + "b",
+		header("", nil), "v1", "",
+	} {
 		f.Add([]byte(data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -26,7 +29,8 @@ func FuzzDirectoryFile(f *testing.F) {
 			t.Errorf("read %q with the version %q", value, version)
 		}
 		// Whatever the file holds, it must not pass for a missing record.
-		if _, err := Dir(dir).Swap(t.Context(), "key", "", []byte("new")); err == nil || !errors.Is(err, ErrConflict) && !strings.Contains(err.Error(), "damaged") {
+		_, err = Dir(dir).Swap(t.Context(), "key", "", []byte("new"))
+		if err == nil || !errors.Is(err, ErrConflict) && !strings.Contains(err.Error(), "damaged") {
 			t.Errorf("creating the record: %v", err)
 		}
 	})

@@ -29,7 +29,8 @@ type Registry interface {
 	// Get returns the version "" for a key that is absent.
 	Get(ctx context.Context, key string) (value []byte, version string, err error)
 	// Swap writes only if the key still has that version, and otherwise returns ErrConflict.
-	// After any other error the write may or may not have happened.
+	// After any other error the write may or may not have happened. Only success says that it
+	// will last: Get may show a write that a failover then loses.
 	Swap(ctx context.Context, key, version string, value []byte) (next string, err error)
 }
 
@@ -49,19 +50,23 @@ func checkCall(ctx context.Context, key string) error {
 	return ctx.Err()
 }
 
-// retry repeats an attempt that lost a race and had no effect, for a few seconds at most.
+// retry repeats an attempt that lost a race and had no effect, up to a hundred times. If the
+// context ends meanwhile, the error also says how the last race was lost.
 func retry(ctx context.Context, lostRace func(error) bool, attempt func() error) error {
-	for n := 1; ; n++ {
-		err := attempt()
-		if err == nil || !lostRace(err) || n == 100 {
-			return err
-		}
+	err := attempt()
+	for n := 1; n < 100 && err != nil && lostRace(err); n++ {
+		lost := err
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			err = ctx.Err()
 		case <-time.After(mathrand.N(time.Duration(n) * time.Millisecond)):
+			err = attempt()
+		}
+		if err != nil && ctx.Err() != nil {
+			return fmt.Errorf("%w: %w", ctx.Err(), lost)
 		}
 	}
+	return err
 }
 
 // invalid is what a constructor makes of a bad argument.

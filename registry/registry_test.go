@@ -22,7 +22,8 @@ func TestConformanceInFakeTime(t *testing.T) {
 		}
 
 		dir := filepath.Join(t.TempDir(), "not", "yet")
-		if err := registrytest.Check(t.Context(), func() registry.Registry { return registry.Dir(dir) }, func() error { return os.RemoveAll(dir) }); err != nil {
+		open := func() registry.Registry { return registry.Dir(dir) }
+		if err := registrytest.Check(t.Context(), open, func() error { return os.RemoveAll(dir) }); err != nil {
 			t.Error(err)
 		}
 	})
@@ -45,7 +46,9 @@ func TestBadArguments(t *testing.T) {
 	all := []registry.Registry{registry.Memory(), registry.Dir(t.TempDir())}
 	for _, open := range []func(*sql.DB, string) registry.Registry{registry.Postgres, registry.MySQL} {
 		refuses(t, open(nil, "billing"), "k", "nil: pass the result of sql.Open")
-		for _, cluster := range []string{"", "billing ", "billing\n", "a\x00", "é", strings.Repeat("a", 129), "postgres://app:hunter2@db/app"} {
+		for _, cluster := range []string{
+			"", "billing ", "billing\n", "a\x00", "é", strings.Repeat("a", 129), "postgres://app:hunter2@db/app",
+		} {
 			refuses(t, open(new(sql.DB), cluster), "k", "bad cluster name: use")
 		}
 		all = append(all, open(new(sql.DB), "billing"))

@@ -8,43 +8,60 @@ import (
 	"regexp"
 )
 
-// A table is a registry in an SQL database. Each statement commits by itself. So it
-// needs no session, and a replica that freezes or is cut off holds no row lock.
+// A table is a registry in an SQL database.
 type table struct {
 	*dialect
-	db      *sql.DB
+	pool    *pool
 	cluster string
 }
 
-// A dialect is what differs between databases. The two writes change no row where get
-// would report a fault.
+// A dialect is what differs between databases.
 type dialect struct {
 	name   string
 	create string
-	get    string // (cluster, key) gives one row: fault, version, value
+	get    string // (cluster, key) gives the version and the value, or no row
 	insert string // (version, value, cluster, key)
 	update string // (version, value, cluster, key, old version)
+
+	// begin checks that a connection leads to a primary, and makes it ready for one statement.
+	// The server will not let that wait for a lock for more than a second.
+	begin func(context.Context, *sql.Conn) (ending, error)
+	// write runs insert or update, and reports whether a row has changed for good.
+	write func(ctx context.Context, t *table, key, query string, args []any) (changed bool, err error)
 	// classify sorts a driver's error. The fix may be empty.
 	classify func(error) (kind failure, fix string)
 }
+
+// An ending is the SQL that undoes a dialect's begin, after a statement that has succeeded or failed.
+type ending struct{ commit, rollback string }
 
 // A failure is a kind of error that a table acts on.
 type failure int
 
 const (
-	otherFailure failure = iota
+	otherFailure failure = iota // the connection may be to blame
 	noTable
 	duplicateKey
-	rolledBack // by a deadlock or a serialization failure
+	rolledBack // by a deadlock, a serialization failure or a long wait for a lock
 )
 
-const usePrimary = "connect to the primary, since a replica's answers may be stale"
-
-// faults are the reasons that a dialect's get can give for not trusting a connection.
-var faults = map[string]error{
-	"read-only":  errors.New("the server is read-only: " + usePrimary),
-	"autocommit": errors.New("autocommit is off, so no write would last: add autocommit=1 to the connection string"),
+func (d *dialect) kindOf(err error) failure {
+	if err == nil {
+		return otherFailure
+	}
+	kind, _ := d.classify(err)
+	return kind
 }
+
+// These fixes serve both dialects.
+const (
+	usePrimary   = "connect to the primary, since a standby's answers may be stale"
+	checkLogin   = "check the user and password in the connection string"
+	grantRights  = "GRANT SELECT, INSERT, UPDATE ON peerlock_registry to this user, and CREATE"
+	endTheLocker = "look for a transaction that keeps peerlock_registry locked"
+)
+
+var errReadOnly = errors.New("the server is read-only: " + usePrimary)
 
 var validCluster = regexp.MustCompile(`^[A-Za-z0-9._:/-]{1,128}$`)
 
@@ -54,47 +71,34 @@ func newTable(d *dialect, db *sql.DB, cluster string) Registry {
 		return invalid{fmt.Errorf("registry: %s: the *sql.DB is nil: pass the result of sql.Open", d.name)}
 	case !validCluster.MatchString(cluster):
 		// The name is not shown, in case it is a connection string.
-		return invalid{fmt.Errorf(`registry: %s: bad cluster name: use 1 to 128 ASCII letters, digits and ._:/- with no spaces, such as "billing"`, d.name)}
+		const rule = `use 1 to 128 ASCII letters, digits and ._:/- with no spaces, such as "billing"`
+		return invalid{fmt.Errorf("registry: %s: bad cluster name: %s", d.name, rule)}
 	}
-	return &table{d, db, cluster}
+	return &table{d, newPool(db, d), cluster}
 }
 
 func (t *table) Get(ctx context.Context, key string) ([]byte, string, error) {
-	var fault string
-	var version sql.NullString
+	var version string
 	var value []byte
-	err := t.run(ctx, key, func() error {
-		return t.db.QueryRowContext(ctx, t.get, t.cluster, key).Scan(&fault, &version, &value)
-	})
-	if err == nil {
-		err = faults[fault]
-	}
-	if err != nil {
+	if err := t.run(ctx, key, queryRow(t.get, []any{t.cluster, key}, &version, &value)); err != nil {
 		return nil, "", t.explain(ctx, err)
 	}
-	return value, version.String, nil
+	return value, version, nil
 }
 
 func (t *table) Swap(ctx context.Context, key, version string, value []byte) (string, error) {
 	// The statement may outlive this call, and drivers send nil as NULL.
 	value = append([]byte{}, value...)
 	next := newVersion()
-	statement, args := t.insert, []any{next, value, t.cluster, key}
+	query, args := t.insert, []any{next, value, t.cluster, key}
 	if version != "" {
-		statement, args = t.update, append(args, version)
+		query, args = t.update, append(args, version)
 	}
-	var changed int64
-	err := t.run(ctx, key, func() error {
-		result, err := t.db.ExecContext(ctx, statement, args...)
-		if err == nil {
-			changed, err = result.RowsAffected()
-		}
-		return err
-	})
-	if err != nil && !t.is(err, duplicateKey) {
+	changed, err := t.write(ctx, t, key, query, args)
+	if err != nil {
 		return "", t.explain(ctx, err)
 	}
-	if changed > 0 {
+	if changed {
 		return next, nil
 	}
 
@@ -102,65 +106,86 @@ func (t *table) Swap(ctx context.Context, key, version string, value []byte) (st
 	switch _, current, err := t.Get(ctx, key); {
 	case err != nil:
 		return "", err
-	case current == next: // A driver or a proxy sent the statement twice.
-		return next, nil
+	case current == next:
+		// Seeing a write does not show that it will last, so this is no success.
+		return "", t.explain(ctx, errors.New("a write was sent twice, and its first answer was lost"))
 	case current == version:
-		return "", t.explain(ctx, errors.New("a write to peerlock_registry had no effect: remove any trigger or row policy from that table"))
+		const fix = "remove any trigger or row policy from that table"
+		return "", t.explain(ctx, errors.New("a write to peerlock_registry had no effect: "+fix))
 	}
 	return "", ErrConflict
 }
 
-// run runs a statement, or abandons it when the context ends. Not every driver would:
-// lib/pq goes on waiting for a server that has fallen silent.
-func (t *table) run(ctx context.Context, key string, statement func() error) error {
+// queryRow returns a statement that scans the query's row, if there is one.
+//
+// It prepares the query and closes it again. A driver's own cache of prepared statements
+// would outlast the transaction, and break behind a pooler.
+func queryRow(query string, args []any, results ...any) statement {
+	return func(ctx context.Context, conn *sql.Conn) error {
+		prepared, err := conn.PrepareContext(ctx, query)
+		if err != nil {
+			return err
+		}
+		defer prepared.Close()
+		err = prepared.QueryRowContext(ctx, args...).Scan(results...)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		return err
+	}
+}
+
+// affectsRows runs a query, and reports whether it has changed or found a row.
+func affectsRows(ctx context.Context, conn *sql.Conn, query string, args ...any) (bool, error) {
+	result, err := conn.ExecContext(ctx, query, args...)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows > 0, err
+}
+
+// run runs a statement about a key, again if the server has rolled it back. After an error
+// the statement may still be running, so the caller must not read what it writes.
+func (t *table) run(ctx context.Context, key string, s statement) error {
 	if err := checkCall(ctx, key); err != nil {
 		return err
 	}
-	done := make(chan error, 1)
-	go func() {
-		lostRace := func(err error) bool { return t.is(err, rolledBack) }
-		done <- retry(ctx, lostRace, func() error { return t.withTable(ctx, statement) })
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	lostRace := func(err error) bool { return t.kindOf(err) == rolledBack }
+	return retry(ctx, lostRace, func() error { return t.withTable(ctx, s) })
 }
 
 // withTable makes the table only if the statement finds it missing, so that a user who
 // may not create tables can use one that exists.
-func (t *table) withTable(ctx context.Context, statement func() error) error {
-	err := statement()
-	if !t.is(err, noTable) {
+func (t *table) withTable(ctx context.Context, s statement) error {
+	err := t.pool.run(ctx, s)
+	if t.kindOf(err) != noTable {
 		return err
 	}
 	// Even with IF NOT EXISTS, this can fail because another replica succeeds.
-	_, createErr := t.db.ExecContext(ctx, t.create)
-	if err = statement(); createErr != nil && t.is(err, noTable) {
+	createErr := t.pool.run(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		_, err := conn.ExecContext(ctx, t.create)
+		return err
+	})
+	err = t.pool.run(ctx, s)
+	if createErr != nil && t.kindOf(err) == noTable {
 		return fmt.Errorf("making the table peerlock_registry: %w", createErr)
 	}
 	return err
-}
-
-func (t *table) is(err error, want failure) bool {
-	if err == nil {
-		return false
-	}
-	kind, _ := t.classify(err)
-	return kind == want
 }
 
 // quotesDSN matches the errors of drivers that can't parse a connection string. They
 // quote it, or pieces of it, and can't tell which piece is the password.
 var quotesDSN = regexp.MustCompile(`(?i)://|password\s*=|cannot parse|connection info`)
 
+var errWithheld = errors.New("the driver's error is withheld, since it may quote a password: " +
+	"check the connection string's syntax and escaping; db.Ping shows the error")
+
 func (t *table) explain(ctx context.Context, err error) error {
 	if _, fix := t.classify(err); fix != "" {
 		err = fmt.Errorf("%w: %s", err, fix)
 	} else if quotesDSN.MatchString(err.Error()) {
-		err = errors.New("the driver's error is withheld, since it may quote a password: check the connection string's syntax and escaping; db.Ping shows the error")
+		err = errWithheld
 	}
 	// Some drivers report an ended context in words of their own.
 	if ended := ctx.Err(); ended != nil && !errors.Is(err, ended) {

@@ -79,7 +79,8 @@ func (c *checker) expect(key, version string, value []byte) error {
 			return err
 		}
 		if current != version || !bytes.Equal(got, value) {
-			return fmt.Errorf("key %q has version %q and %d bytes %.20q, want %q and %d bytes %.20q", key, current, len(got), got, version, len(value), value)
+			return fmt.Errorf("key %q has version %q and %d bytes %.20q, want %q and %d bytes %.20q",
+				key, current, len(got), got, version, len(value), value)
 		}
 		clear(got) // as its owner may
 	}
@@ -107,7 +108,8 @@ func (c *checker) put(key string, value []byte) (string, error) {
 func (c *checker) refuses(key string, versions ...string) error {
 	for _, version := range versions {
 		if _, err := c.b.Swap(c.ctx, key, version, []byte("refused")); !errors.Is(err, registry.ErrConflict) {
-			return errors.Join(fmt.Errorf("a swap of key %q from version %q should have got registry.ErrConflict", key, version), err)
+			wrong := fmt.Errorf("a swap of key %q from version %q should have got registry.ErrConflict", key, version)
+			return errors.Join(wrong, err)
 		}
 	}
 	return nil

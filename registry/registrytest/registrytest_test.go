@@ -70,7 +70,8 @@ func (f *faulty) Swap(ctx context.Context, key, version string, value []byte) (s
 		return "", err
 	}
 	switch current := f.records[key].version; {
-	case current == version, f.fault == "creation overwrites" && version == "", f.fault == "update creates" && current == "":
+	case current == version:
+	case f.fault == "creation overwrites" && version == "", f.fault == "update creates" && current == "":
 	case f.fault == "vague":
 		return "", errors.New("no")
 	default:

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -11,6 +12,8 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 	_ "github.com/lib/pq"
 
+	"github.com/peerlock/peerlock/internal/test/testproc"
+	"github.com/peerlock/peerlock/internal/test/testserver"
 	"github.com/peerlock/peerlock/registry"
 )
 
@@ -23,11 +26,14 @@ var (
 	mariaDB = route{"MariaDB", "TEST_MARIADB", "mysql", ""}
 	mySQL   = route{"MySQL", "TEST_MYSQL", "mysql", ""}
 
+	pgxPooled = route{"pgx-PgBouncer", "TEST_PGBOUNCER", "pgx", ""}
+
 	direct = []route{pgx, pq, mariaDB, mySQL}
 	all    = append([]route{
-		{"pgx-PgBouncer", "TEST_PGBOUNCER", "pgx", "default_query_exec_mode=exec"},
+		pgxPooled,
+		{"pq-PgBouncer", "TEST_PGBOUNCER", "postgres", ""},
 		{"pgx-simple-PgBouncer", "TEST_PGBOUNCER", "pgx", "default_query_exec_mode=simple_protocol"},
-		{"pq-PgBouncer", "TEST_PGBOUNCER", "postgres", "binary_parameters=yes"},
+		{"pq-binary-PgBouncer", "TEST_PGBOUNCER", "postgres", "binary_parameters=yes"},
 		{"MariaDB-interpolated", "TEST_MARIADB", "mysql", "interpolateParams=true&clientFoundRows=true&charset=latin1"},
 		{"MySQL-interpolated", "TEST_MYSQL", "mysql", "interpolateParams=true&clientFoundRows=true"},
 	}, direct...)
@@ -39,6 +45,7 @@ type database struct {
 	t              *testing.T
 	schema         string
 	user, password string // the administrator's, if empty
+	via            string // an address in place of the server's own
 	admin          *sql.DB
 }
 
@@ -58,8 +65,23 @@ func each(t *testing.T, routes []route, test func(*testing.T, database)) {
 
 func (d database) isMySQL() bool { return d.driver == "mysql" }
 
+// addr returns the server's own address.
+func (d database) addr() string {
+	return regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(testserver.Getenv(d.t, d.variable))
+}
+
+// relayed connects through a new relay.
+func (d database) relayed() (database, *testserver.Relay) {
+	relay := testserver.NewRelay(d.t, d.addr())
+	d.via = relay.Addr
+	return d, relay
+}
+
 func (d database) dsn() string {
-	base := Server(d.t, d.variable)
+	base := testserver.Getenv(d.t, d.variable)
+	if d.via != "" {
+		base = strings.Replace(base, d.addr(), d.via, 1)
+	}
 	if d.isMySQL() {
 		c, err := mysql.ParseDSN(base + "?" + d.options)
 		must(d.t, err)
@@ -81,10 +103,14 @@ func (d database) dsn() string {
 }
 
 // open returns a pool of one connection.
-func (d database) open() *sql.DB {
+func (d database) open() *sql.DB { return d.openPool(1) }
+
+// openPool returns a pool that closes no idle connection. A size of 0 is no limit.
+func (d database) openPool(size int) *sql.DB {
 	db, err := sql.Open(d.driver, d.dsn())
 	must(d.t, err)
-	db.SetMaxOpenConns(1)
+	db.SetMaxIdleConns(100)
+	db.SetMaxOpenConns(size)
 	d.t.Cleanup(func() { db.Close() })
 	return db
 }
@@ -103,6 +129,22 @@ func (d database) exec(statement string) {
 	d.t.Helper()
 	_, err := d.admin.Exec(statement)
 	must(d.t, err)
+}
+
+// awaitReplicated waits until a query works on a standby.
+func (d database) awaitReplicated(query string) {
+	db := d.open()
+	testproc.Eventually(d.t, "the standby to run "+query, func() bool {
+		_, err := db.Exec(query)
+		return err == nil
+	})
+}
+
+// scan returns a query's one value.
+func scan[T any](t *testing.T, db *sql.DB, query string) (value T) {
+	t.Helper()
+	must(t, db.QueryRow(query).Scan(&value))
+	return value
 }
 
 // isolated makes that level the default for new connections.

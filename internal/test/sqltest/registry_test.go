@@ -12,7 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/peerlock/peerlock/registry"
 	"github.com/peerlock/peerlock/registry/registrytest"
@@ -34,7 +33,8 @@ func expect(t *testing.T, r registry.Registry, version, value string) {
 
 func wantError(t *testing.T, err error, want string) {
 	t.Helper()
-	if err == nil || errors.Is(err, registry.ErrConflict) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
+	failed := err != nil && !errors.Is(err, registry.ErrConflict)
+	if !failed || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") {
 		t.Errorf("got %v, want %q and no password", err, want)
 	}
 }
@@ -50,22 +50,25 @@ func refuses(t *testing.T, r registry.Registry, version, want string) {
 	wantError(t, err, want)
 }
 
-func TestConformance(t *testing.T) {
+func conforms(t *testing.T, d database) {
+	must(t, registrytest.Check(t.Context(), d.registry, func() error {
+		_, err := d.admin.Exec("DROP TABLE peerlock_registry")
+		return err
+	}))
+}
+
+func TestConformance(t *testing.T) { each(t, all, conforms) }
+
+func TestConformanceAtEachIsolationLevel(t *testing.T) {
 	for _, level := range []string{"READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"} {
 		t.Run(level, func(t *testing.T) {
-			each(t, all, func(t *testing.T, d database) {
-				d = d.isolated(level)
-				must(t, registrytest.Check(t.Context(), d.registry, func() error {
-					_, err := d.admin.Exec("DROP TABLE peerlock_registry")
-					return err
-				}))
-			})
+			each(t, []route{pgx, mariaDB, mySQL}, func(t *testing.T, d database) { conforms(t, d.isolated(level)) })
 		})
 	}
 }
 
 func TestManyReplicasStartAtOnce(t *testing.T) {
-	each(t, all, func(t *testing.T, d database) {
+	each(t, append([]route{pgxPooled}, direct...), func(t *testing.T, d database) {
 		var connected, done sync.WaitGroup
 		var winners atomic.Int32
 		connected.Add(200)
@@ -98,7 +101,8 @@ func TestManyReplicasStartAtOnce(t *testing.T) {
 func TestClustersAreApart(t *testing.T) {
 	each(t, direct, func(t *testing.T, d database) {
 		versions := map[string]string{}
-		for _, cluster := range []string{"billing", "Billing", "billing/eu", strings.Repeat("b", 127) + "1", strings.Repeat("b", 127) + "2"} {
+		long := strings.Repeat("b", 127)
+		for _, cluster := range []string{"billing", "Billing", "billing/eu", long + "1", long + "2"} {
 			versions[cluster] = swap(t, d.registryOn(d.admin, cluster), "", cluster)
 		}
 		for cluster, version := range versions {
@@ -168,20 +172,10 @@ func TestAStandbyIsRefused(t *testing.T) {
 	each(t, []route{pgx, pq}, func(t *testing.T, d database) {
 		standby := d
 		standby.variable = "TEST_POSTGRES_STANDBY"
-		replicated := func(query string) {
-			db := standby.open()
-			for limit := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
-				if _, err := db.Exec(query); err == nil {
-					return
-				} else if time.Now().After(limit) {
-					t.Fatal(err)
-				}
-			}
-		}
-		replicated("SELECT 1")
+		standby.awaitReplicated("SELECT 1")
 		refuses(t, standby.registry(), "v", "connect to the primary")
 		version := swap(t, d.registry(), "", "first")
-		replicated("SELECT * FROM peerlock_registry")
+		standby.awaitReplicated("SELECT * FROM peerlock_registry")
 		refuses(t, standby.registry(), version, "connect to the primary")
 	})
 }
@@ -211,17 +205,6 @@ func TestAutocommitMustBeOn(t *testing.T) {
 	})
 }
 
-func TestAPoolerWithPreparedStatementsIsExplained(t *testing.T) {
-	each(t, []route{{"pgx", "TEST_PGBOUNCER", "pgx", ""}}, func(t *testing.T, d database) {
-		// PgBouncer tracks prepared statements from version 1.21, and then all is well.
-		for range 10 {
-			if _, _, err := d.registry().Get(t.Context(), "k"); err != nil {
-				wantError(t, err, "default_query_exec_mode=exec")
-			}
-		}
-	})
-}
-
 func TestAnotherTableOfThatNameIsExplained(t *testing.T) {
 	each(t, direct, func(t *testing.T, d database) {
 		d.exec("CREATE TABLE peerlock_registry (id int)")
@@ -241,15 +224,10 @@ func TestAnUncommittedWriteIsNotRead(t *testing.T) {
 		must(t, err)
 
 		// A call that waits for the row must end with its context.
-		soon := func() context.Context {
-			ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-			t.Cleanup(cancel)
-			return ctx
-		}
-		if _, got, err := r.Get(soon(), "k"); got != version && !errors.Is(err, context.DeadlineExceeded) {
+		if _, got, err := r.Get(briefly(t), "k"); got != version && !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("Get returned %q, %v", got, err)
 		}
-		if _, err := r.Swap(soon(), "k", version, nil); !errors.Is(err, context.DeadlineExceeded) {
+		if _, err := r.Swap(briefly(t), "k", version, nil); !errors.Is(err, context.DeadlineExceeded) {
 			t.Errorf("Swap returned %v", err)
 		}
 	})
@@ -270,8 +248,8 @@ func TestARestoredBackupBringsNoVersionBack(t *testing.T) {
 	})
 }
 
-// A repeater is a real connection that runs each write twice, as when database/sql
-// retries one whose answer was lost.
+// A repeater is a real connection that runs each write twice, as a proxy might when the
+// first answer is lost.
 type repeater struct {
 	driver.Conn
 	driver.QueryerContext
@@ -298,11 +276,12 @@ func (r repeater) ExecContext(ctx context.Context, query string, args []driver.N
 }
 
 func TestARepeatedWriteIsNoConflict(t *testing.T) {
-	each(t, []route{pq, {"MySQL", "TEST_MYSQL", "mysql", "interpolateParams=true"}}, func(t *testing.T, d database) {
+	each(t, []route{{"MySQL", "TEST_MYSQL", "mysql", "interpolateParams=true"}}, func(t *testing.T, d database) {
 		db := sql.OpenDB(repeaters{d.admin.Driver(), d.dsn()})
 		defer db.Close()
 		r := d.registryOn(db, "billing")
-		expect(t, r, "", "")
-		expect(t, r, swap(t, r, swap(t, r, "", "first"), "second"), "second")
+		for range 2 { // a creation, and then an update
+			wantError(t, renew(t.Context(), r), "sent twice")
+		}
 	})
 }

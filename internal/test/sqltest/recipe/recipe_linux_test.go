@@ -14,13 +14,13 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/test/sqltest"
 	"github.com/peerlock/peerlock/internal/test/testcluster"
+	"github.com/peerlock/peerlock/internal/test/testserver"
 	"github.com/peerlock/peerlock/peerlocktest"
 )
 
 func TestRecipeFencedSQL(t *testing.T) {
-	dsn := sqltest.Server(t, "TEST_POSTGRES")
+	dsn := testserver.Getenv(t, "TEST_POSTGRES")
 	source, err := os.ReadFile("sql_linux_test.go")
 	if err != nil {
 		t.Fatal(err)
