@@ -26,10 +26,11 @@ Examples:
 `
 
 const leaderHelp = `
-Shows the leader, and waits for one if need be.
+Shows the cluster's leader or that of ROLE, and waits for one if need be.
 
-Example:
+Examples:
   peerlock leader --json | jq -r .id
+  peerlock leader mailer --timeout 5s
 `
 
 const membersHelp = `
@@ -142,11 +143,16 @@ func defineLeader(f *flags) func() error {
 	a := newAdmin(f, "")
 	return func() error {
 		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
-			leader, err := node.Leader(ctx)
+			find := node.Leader
+			if len(f.operands) > 0 {
+				role := resolveName(ctx, node, f.operands[0])
+				find, a.caveat = node.Role(role).Leader, fmt.Sprintf("; perhaps nobody stands for the role %q", role)
+			}
+			leader, err := find(ctx)
 			if err != nil {
 				return nil, err
 			}
-			return leaderReport{leader.ID, leader.Addr, leader.Term}, nil
+			return leaderReport{leader.ID, leader.Addr, leader.Term, leader.Label}, nil
 		})
 	}
 }

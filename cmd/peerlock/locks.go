@@ -3,7 +3,9 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,6 +19,7 @@ Shows who holds NAME and who waits for it, or that for every lock, role and sema
 Examples:
   peerlock locks
   peerlock locks invoice/42 --json
+  peerlock locks --prefix invoice/
 `
 
 const revokeHelp = `
@@ -40,7 +43,11 @@ Example:
 func defineLocks(f *flags) func() error {
 	a := newAdmin(f, "; a silent node delays this until its lease ends")
 	onlyWaiters := f.Bool("waiters", false, "show only who waits")
+	prefix := f.String("prefix", "", "show only the names that begin with this `text`")
 	return func() error {
+		if f.given("prefix") && len(f.operands) > 0 {
+			return f.misuse("give a name or --prefix, not both")
+		}
 		// What has been heard by the timeout is shown with the error.
 		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
 			var (
@@ -48,13 +55,16 @@ func defineLocks(f *flags) func() error {
 				holdersErr error
 				asking     sync.WaitGroup
 			)
-			name := cmp.Or(f.operands...)
+			name := resolveName(ctx, node, cmp.Or(f.operands...))
 			if !*onlyWaiters {
 				asking.Go(func() { holders, holdersErr = node.Holders(ctx, name) })
 			}
 			waiters, err := node.Waiters(ctx, name)
 			asking.Wait()
 			err = cmp.Or(holdersErr, err)
+			unwanted := func(name string) bool { return !strings.HasPrefix(name, *prefix) }
+			holders = slices.DeleteFunc(holders, func(h peerlock.Holder) bool { return unwanted(h.Name) })
+			waiters = slices.DeleteFunc(waiters, func(w peerlock.Waiter) bool { return unwanted(w.Name) })
 			switch {
 			case err != nil && len(holders)+len(waiters) == 0:
 				return nil, err
@@ -77,12 +87,26 @@ func defineRevoke(f *flags) func() error {
 			return f.misuse(fmt.Sprintf("%q is not a token, which `peerlock locks` shows", words[1]))
 		}
 		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
-			if err := node.Revoke(ctx, words[0], token); err != nil {
-				return nil, err
-			}
-			return revokeReport{words[0], token}, nil
+			return revoke(ctx, node, words[0], token)
 		})
 	}
+}
+
+// revoke tries each name that a word may stand for. The token keeps it from ending another hold.
+func revoke(ctx context.Context, node *peerlock.Node, word string, token int64) (report, error) {
+	var first error
+	for _, name := range spellings(word) {
+		err := node.Revoke(ctx, name, token)
+		switch {
+		case err == nil:
+			return revokeReport{name, token}, nil
+		case errors.Is(err, peerlock.ErrInvalidName): // a literal may be too long for a name
+		case !errors.Is(err, peerlock.ErrNotHeld):
+			return nil, err
+		}
+		first = cmp.Or(first, err)
+	}
+	return nil, first
 }
 
 func defineForget(f *flags) func() error {

@@ -54,7 +54,7 @@ var commands = []command{
 	{"run", operands{synopsis: "NAME -- COMMAND..."}, "run a command while holding a lock", runHelp, defineRun},
 	{"status", operands{}, "show the cluster's settings, members and clients", statusHelp, defineStatus},
 	{"locks", operands{"[NAME]", 0, 1}, "show who holds what, and who waits", locksHelp, defineLocks},
-	{"leader", operands{}, "show the leader", leaderHelp, defineLeader},
+	{"leader", operands{"[ROLE]", 0, 1}, "show the leader, or that of a role", leaderHelp, defineLeader},
 	{"members", operands{"add ID=HOST:PORT | remove ID", 0, 3}, "change the members", membersHelp, defineMembers},
 	{"revoke", operands{"NAME TOKEN", 2, 2}, "end one hold of a lock", revokeHelp, defineRevoke},
 	{"forget", operands{"NAME", 1, 1}, "erase the record of a job's runs", forgetHelp, defineForget},

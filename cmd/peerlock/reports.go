@@ -54,13 +54,18 @@ func yesNo(b bool) string {
 }
 
 type leaderReport struct {
-	ID   string `json:"id"`
-	Addr string `json:"addr"`
-	Term int64  `json:"term,string"`
+	ID    string `json:"id"`
+	Addr  string `json:"addr"`
+	Term  int64  `json:"term,string"`
+	Label string `json:"label,omitempty"`
 }
 
 func (r leaderReport) table() table {
-	return table{{"LEADER", "ADDRESS", "TERM"}, {r.ID, r.Addr, fmt.Sprint(r.Term)}}
+	t := table{{"LEADER", "ADDRESS", "TERM"}, {r.ID, r.Addr, fmt.Sprint(r.Term)}}
+	if r.Label != "" {
+		t[0], t[1] = append(t[0], "LABEL"), append(t[1], r.Label)
+	}
+	return t
 }
 
 type evictReport struct {

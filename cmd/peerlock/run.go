@@ -25,7 +25,8 @@ flock(1)'s flags and order of arguments work too:
   -n, -w TIME  like --nonblock and --timeout, but a busy lock gives a silent 1
   -s, -x       shared, exclusive
   -E STATUS    the status for a busy lock
-  -c STRING    run STRING with $SHELL
+  -o           free the lock when the command exits, and leave its jobs running
+  -c STRING    run STRING with $SHELL, or on Windows with cmd.exe
 
 Exit statuses of its own: 64 bad usage, 69 no cluster, 75 busy, 76 lock lost,
 126 the command can't be run, 127 it was not found.
@@ -45,9 +46,10 @@ const (
 
 func defineRun(f *flags) func() error {
 	var (
-		r     lockRequest
-		grace time.Duration
-		line  runLine
+		r         lockRequest
+		grace     time.Duration
+		line      runLine
+		leaveJobs bool
 	)
 	r.Cluster.defineClient(f)
 	// PEERLOCK_ID is not read: it would be a member's, or an outer run's.
@@ -62,6 +64,8 @@ func defineRun(f *flags) func() error {
 	f.durationVar(&r.Every, "every", 0, "run on only one host in each `period`; the others exit with 0")
 	f.durationVar(&grace, "grace", defaultGrace,
 		"the `time` after the command's exit at which its background jobs are killed")
+	f.BoolVar(&leaveJobs, "close", false,
+		"free the lock when the command exits, and leave its background jobs running")
 	f.split = func(args []string) ([]string, error) { return line.split(f, args) }
 	return func() error {
 		if err := r.complete(f, line); err != nil {
@@ -72,7 +76,10 @@ func defineRun(f *flags) func() error {
 		if err != nil && (!errors.Is(err, exec.ErrDot) || runtime.GOOS == "windows") {
 			return cannotRun(err)
 		}
-		return r.run(supervise.Command{Path: path, Args: line.argv, Env: commandEnv(), Grace: grace})
+		return r.run(supervise.Command{
+			Path: path, Args: line.argv, WindowsLine: line.windowsLine, Env: commandEnv(),
+			Grace: grace, LeaveJobs: leaveJobs,
+		})
 	}
 }
 

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -23,14 +23,16 @@ var flockFlags = map[string]flockFlag{
 	"w": {"timeout", true}, "wait": {"timeout", true},
 	"s": {ours: "shared"},
 	"x": {ours: "shared=false"}, "e": {ours: "shared=false"}, "exclusive": {ours: "shared=false"},
+	"o": {ours: "close"},
 	"E": {ours: busyFlag},
 }
 
 // A runLine is what run's arguments say besides its own flags.
 type runLine struct {
-	name    string
-	argv    []string
-	asFlock bool // -n or -w was given
+	name        string
+	argv        []string
+	windowsLine string // argv as one string, if the usual quoting won't do
+	asFlock     bool   // -n or -w was given
 }
 
 // split takes the name and the command out of args, and returns the flags in the form that
@@ -48,7 +50,8 @@ func (l *runLine) split(f *flags, args []string) (ours []string, err error) {
 			if len(args) == 0 || l.argv != nil {
 				return nil, f.misuse("give -c one string")
 			}
-			l.argv, args = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", args[0]}, args[1:]
+			l.argv, l.windowsLine = shellCommand(runtime.GOOS, os.Getenv, args[0])
+			args = args[1:]
 		case word != "--" && word != "-" && strings.HasPrefix(word, "-"):
 			flags, wantsValue := l.translate(f, word)
 			if flags == nil { // package flag has the answer, be it help or an error

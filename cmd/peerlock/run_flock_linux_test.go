@@ -75,6 +75,15 @@ var flockScripts = map[string]struct{ script, want string }{
 		read x <out; s $LOCK -n $N true; echo >in; $LOCK $N cat log; wait $!`,
 		"status 1\nlate\n",
 	},
+	"-o leaves a background job without the lock": {
+		`mkfifo in out; s $LOCK -o $N sh -c '(read x <in; echo alive >out) & exit 3'
+		s $LOCK -no $N true; s $LOCK --close $N true; echo >in; cat out`,
+		"status 3\nstatus 0\nstatus 0\nalive\n",
+	},
+	"-o holds the lock while the command runs": {
+		`hold -o; s $LOCK -n $N true; release`,
+		"status 1\n",
+	},
 	"no first line, and a relative PATH": {
 		`mkdir bin; echo 'echo "$0" "$@"' >bin/job; chmod +x bin/job; ` +
 			`s $LOCK $N bin/job 1; PATH=bin:$PATH s $LOCK $N job 2`,

@@ -7,20 +7,24 @@ import "golang.org/x/sys/unix"
 func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
 // tether has the kernel kill a process group when this process ends, however it
-// ends. Each end of a pipe signals the group when the other is closed, and only
+// ends, unless untether is called first. Each end of a pipe signals the group when the other is closed, and only
 // the exit closes them.
-func tether(group int) error {
+func tether(group int) (untether func(), err error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
-		return err
+		return nil, err
 	}
 	for _, fd := range ends {
 		settings := [][2]int{{unix.F_SETOWN, -group}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}}
 		for _, set := range settings {
 			if _, err := unix.FcntlInt(uintptr(fd), set[0], set[1]); err != nil {
-				return err
+				return nil, err
 			}
 		}
 	}
-	return nil
+	return func() {
+		for _, fd := range ends {
+			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0) // it worked on these descriptors above
+		}
+	}, nil
 }

@@ -7,7 +7,7 @@ func adoptOrphans() error { return nil }
 
 // tether has no way to choose the signal here, so the group survives if the keeper
 // and the supervisor are killed together.
-func tether(int) error { return nil }
+func tether(int) (untether func(), err error) { return func() {}, nil }
 
 // processes has no list to read here, so only the group can be killed.
 func processes() []process { return nil }

@@ -35,8 +35,8 @@ func Helper[G Guard](args []string) (isHelper bool, err error) {
 	return false, nil
 }
 
-// An outcome tells the keeper that the command and its jobs have ended by themselves. If the
-// supervisor's pipe closes without one, the keeper kills the command.
+// An outcome tells the keeper that the command and the jobs that it is awaited for have ended by
+// themselves. If the supervisor's pipe closes without one, the keeper kills the command.
 type outcome struct{ Succeeded bool }
 
 // keep reads a family, a guard and at last an outcome from the descriptor args[0]. It writes
@@ -56,7 +56,8 @@ func keep[G Guard](args []string) error {
 	if in.Decode(&family) != nil || in.Decode(&guard) != nil || family.Group <= 1 {
 		return ErrNotFromRun
 	}
-	if err := tether(family.Group); err != nil {
+	untether, err := tether(family.Group)
+	if err != nil {
 		return fmt.Errorf("can't tie the command's life to its keeper: %w", err)
 	}
 	ctx, dismiss := context.WithCancel(context.Background())
@@ -68,7 +69,7 @@ func keep[G Guard](args []string) error {
 		}
 	}()
 	granted := false
-	err := guard.Hold(ctx, func(p Permit) bool {
+	err = guard.Hold(ctx, func(p Permit) bool {
 		granted = true
 		_ = gob.NewEncoder(out).Encode(p.Env) // if the supervisor is dead, ctx ends
 		out.Close()
@@ -76,6 +77,7 @@ func keep[G Guard](args []string) error {
 		case <-p.Context.Done():
 		case <-ctx.Done():
 			if end != nil && p.Context.Err() == nil {
+				untether() // whatever is left of the group is meant to run on
 				return end.Succeeded
 			}
 			if end == nil {

@@ -34,11 +34,11 @@ func Run(cmd Command, guard Guard) (Exit, error) {
 	)
 	err := guard.Hold(ctx, func(p Permit) bool {
 		granted = true
-		exit, runErr = runInJob(p.Context, cmd.Grace, cmd.OnLinger, &exec.Cmd{
+		exit, runErr = runInJob(p.Context, cmd, &exec.Cmd{
 			Path: cmd.Path, Args: cmd.Args, Env: slices.Concat(cmd.Env, p.Env),
 			Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 			// Suspended, so that it starts nothing before it is in the job.
-			SysProcAttr: &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED},
+			SysProcAttr: &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED, CmdLine: cmd.WindowsLine},
 		})
 		return exit == Exit{} && runErr == nil
 	})
@@ -50,21 +50,23 @@ func Run(cmd Command, guard Guard) (Exit, error) {
 
 // runInJob runs cmd and all that it starts in a job object, which is ended when the grace
 // period after cmd is over, ctx ends or this process dies.
-func runInJob(ctx context.Context, grace time.Duration, onLinger func(string), cmd *exec.Cmd) (exit Exit, err error) {
+func runInJob(ctx context.Context, c Command, cmd *exec.Cmd) (exit Exit, err error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return exit, err
 	}
-	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-	if _, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
-		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
+	if err := limitJob(job, windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err != nil {
 		return exit, err
 	}
 	if err := cmd.Start(); err != nil {
 		return exit, StartError{err}
 	}
-	defer killJob(job)
+	left := false
+	defer func() {
+		if !left {
+			killJob(job)
+		}
+	}()
 	if err := enterJob(job, cmd.Process.Pid); err != nil {
 		return exit, errors.Join(err, cmd.Process.Kill())
 	}
@@ -73,10 +75,15 @@ func runInJob(ctx context.Context, grace time.Duration, onLinger func(string), c
 		return exit, err
 	}
 	exit.Status = cmd.ProcessState.ExitCode()
-	notice := time.AfterFunc(quietLinger, func() { onLinger(describeJob(job)) })
+	if c.LeaveJobs && ctx.Err() == nil {
+		err = limitJob(job, 0)
+		left = err == nil
+		return exit, err
+	}
+	notice := time.AfterFunc(quietLinger, func() { c.OnLinger(describeJob(job)) })
 	defer notice.Stop()
 	// The job may go on counting the command itself for a moment.
-	for end := time.Now().Add(max(grace, lingerPoll)); jobSize(job) > 0; time.Sleep(lingerPoll) {
+	for end := time.Now().Add(max(c.Grace, lingerPoll)); jobSize(job) > 0; time.Sleep(lingerPoll) {
 		if time.Now().After(end) {
 			exit.Killed = describeJob(job)
 			if exit.Status == 0 {
@@ -86,6 +93,14 @@ func runInJob(ctx context.Context, grace time.Duration, onLinger func(string), c
 		}
 	}
 	return exit, nil
+}
+
+func limitJob(job windows.Handle, flags uint32) error {
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = flags
+	_, err := windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	return err
 }
 
 func enterJob(job windows.Handle, pid int) error {

@@ -18,6 +18,9 @@ func (s *supervisor) linger(cmd Command) (left string) {
 		grace = min(grace, hurriedGrace)
 	}
 	s.stoppedBy = 0
+	if cmd.LeaveJobs {
+		return ""
+	}
 	var (
 		expired = time.After(grace)
 		hurried <-chan time.Time

@@ -2,7 +2,8 @@
 //
 //   - nothing of the command runs before the permit is given;
 //   - when the command exits, its jobs have a grace period to follow. They are the rest of its
-//     process group and, on Linux, all else that it started and that is still in its session;
+//     process group and, on Linux, all else that it started and that is still in its session.
+//     [Command.LeaveJobs] lets them go instead;
 //   - all that the command started is killed when that period or the permit ends, and when
 //     the process that called [Run] dies. Except on Linux, that means only its group;
 //   - the guard gets control back, to give up whatever the permit stood for, only
@@ -49,8 +50,14 @@ type Command struct {
 	Args []string // beginning with the program's name
 	Env  []string // the whole environment, apart from the permit's additions
 
+	// WindowsLine, if set, is the command line on Windows, in place of one made from Args.
+	WindowsLine string
+
 	// Grace is how long the command's jobs may run after it has exited.
 	Grace time.Duration
+
+	// LeaveJobs makes the jobs daemons once the command has exited: they are neither awaited nor killed.
+	LeaveJobs bool
 
 	// These tell the user what is going on. Each call has its own goroutine, so it may block.
 	OnNoSuspend func()            // Ctrl-Z was refused, as it is during the wait for the permit
