@@ -128,6 +128,9 @@ func (c *Cluster) Start(service Service, stop func(reason error)) {
 	c.views.resume(saved.Acceptor)
 	c.views.adopt(&saved.View)
 	c.leases.Inherit(saved.Notes, saved.View.MembersVersion, c.cfg.Unix)
+	if saved.Blank() {
+		c.leases.SetFirst()
+	}
 	if saved.View.Number == 0 && saved.Acceptor.Instance > 1 {
 		c.discardStore() // it has promised about a view that it no longer knows
 	}

@@ -24,6 +24,8 @@ type heartbeats struct {
 	sent       wishes    // by the last round; a change calls for another at once
 	refusal    string    // the last reason that a member gave why the session can't join
 	advertised string    // a replica's address
+
+	remainders *view.Remainders // as of the last round
 }
 
 // wishes is what a session wants of the next view.
@@ -31,6 +33,8 @@ type wishes struct {
 	session alg.Session
 	membership.SessionRequest
 	lowIn uint64 // the view whose range runs low, so that one which does from its first step is news too
+
+	storedMembers uint64 // a change of them waits for this voter's remainders, so those go out at once
 }
 
 // Advertise makes this client a replica that others reach at addr, which may be named the
@@ -67,6 +71,7 @@ func (h *heartbeats) wishes() wishes {
 		ClockLow: c.clock.Low(), Status: status, Addr: h.advertised,
 		Won: candidacy.Won, Resigned: candidacy.Resigned, Label: candidacy.Label,
 	}}
+	w.storedMembers = c.views.storedMembers()
 	if w.ClockLow {
 		w.lowIn = c.View().Number
 	}
@@ -91,7 +96,10 @@ func (h *heartbeats) standsAside() bool {
 // which no voter is known to answer.
 func (h *heartbeats) pingAll() {
 	c := h.c
-	h.sent = h.wishes()
+	h.sent, h.remainders = h.wishes(), nil
+	if version := h.sent.storedMembers; version != 0 {
+		h.remainders = &view.Remainders{MembersVersion: version, Sessions: c.leases.Remainders(c.now)}
+	}
 	addrs := c.facts().Addresses(c.Session() != 0, c.admin.Newcomers())
 	if c.peers.Watch(addrs) {
 		c.mail.network.Keep(addrs)
@@ -117,7 +125,7 @@ func (h *heartbeats) ping(to wire.Address) {
 		Session: h.sent.session, Node: c.cfg.ID, TTL: c.cfg.TTL, SentAt: c.now, Unix: c.cfg.Unix + c.now,
 		Addr: to.Addr, Hears: c.peers.Reachable(to.Incarnation), Missing: c.lookout().missing(),
 		Joined: c.Session() != 0, Idle: c.session.Idle(c.now), Request: h.sent.SessionRequest,
-		WantsViews: c.admin.Busy() || len(c.mail.future) > 0,
+		WantsViews: c.admin.Busy() || len(c.mail.future) > 0, Remainders: h.remainders,
 	}})
 }
 

@@ -23,6 +23,11 @@ func (h *heartbeats) onPing(e *wire.Envelope) {
 	}
 	r := h.heard(e, p.Node, p.TTL, p.Hears)
 	r.StoreFailing, r.Unix = p.Request.Status.StoreFailing, p.Unix-c.now
+	// They may come just before the view that they are about.
+	if told := p.Remainders; told != nil && told.MembersVersion >= v.MembersVersion {
+		first := r.Remainders == nil || r.Remainders.MembersVersion != told.MembersVersion
+		r.Remainders, r.RemaindersAt, c.reviewDue = told, c.now, c.reviewDue || first
+	}
 	if c.views.founder != nil {
 		c.views.founder.Heard(from, p.TTL, p.Idle)
 	}

@@ -27,6 +27,7 @@ type views struct {
 	forClients       *view.View // current, without any client's session
 	voters           peer.Voters
 	membersChangedAt peer.Time
+	membersSaved     func() bool // nil if they came from the store
 
 	paxos *paxos.Participant[view.View]
 	// founder is set on a member whose store has never had a vote, and on a voter that finds
@@ -36,6 +37,14 @@ type views struct {
 
 // enrolled reports whether this member's store has had a vote in some view.
 func (vs *views) enrolled() bool { return vs.c.cfg.Store != 0 && (vs.founder == nil || vs.c.IsVoter()) }
+
+// storedMembers returns the version of the members once this voter has them on disk, and otherwise 0.
+func (vs *views) storedMembers() uint64 {
+	if !vs.c.IsVoter() || vs.membersSaved != nil && !vs.membersSaved() {
+		return 0
+	}
+	return vs.current.MembersVersion
+}
 
 // announce installs a chosen view and tells those whom it concerns. Whoever misses this
 // hears of it with their next heartbeat.
@@ -119,12 +128,13 @@ func (vs *views) install(v *view.View) {
 	}
 	vs.adopt(v)
 	// A removed member stores its removal, so that it never starts again.
+	var saved func() bool
 	if removed := vs.enrolled() && v.Confirmed() && v.Member(c.cfg.ID) == nil; c.IsVoter() || removed {
-		c.storage.SaveView(v)
+		saved = c.storage.SaveView(v)
 	}
 	if v.MembersVersion != prev.MembersVersion {
-		c.leases.BeginGrace(c.now)
-		vs.membersChangedAt = c.now
+		c.leases.ChangeVoters(c.now, v)
+		vs.membersChangedAt, vs.membersSaved = c.now, saved
 		c.heartbeats.hurry()
 	}
 	c.reviewDue = true

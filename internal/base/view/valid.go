@@ -57,7 +57,7 @@ func (v *View) validSessions() bool {
 			return false
 		}
 	}
-	return len(v.Sessions) <= MaxSessions
+	return len(v.Sessions) <= MaxSessions && len(v.Remainders.Sessions) <= MaxSessions
 }
 
 func (v *View) validLeader() bool {

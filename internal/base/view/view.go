@@ -81,6 +81,8 @@ type View struct {
 	Jobs []Job // by name; a client's copy has none
 
 	LeaderLabel string // fixed for the term
+
+	Remainders Remainders // as of the last change of members; a client's copy has none
 }
 
 // Session returns the session with that ID, or nil.
@@ -147,10 +149,11 @@ func (v *View) Latest(m Member) *Session {
 	return nil
 }
 
-// WithoutClients returns the view with only the members' sessions, and no jobs.
+// WithoutClients returns the view with only the members' sessions, and no jobs or remainders.
 func (v *View) WithoutClients() *View {
 	w := *v
 	w.Sessions, w.Jobs = v.appendMembersSessions(make([]Session, 0, len(v.Members)+1)), nil
+	w.Remainders = Remainders{}
 	return &w
 }
 

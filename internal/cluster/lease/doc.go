@@ -27,9 +27,27 @@
 //     store promises more, and the note never has to be erased.
 //   - Only time that a running process has measured is taken off. A note that is late, lost
 //     or from an older copy of the store therefore says too much, never too little.
-//   - A note counts only under the voters that it names. A change of voters assumes a full
-//     TTL again, and so does a new store.
+//   - A note counts only under the voters that it names. Under others, a process that
+//     restarts assumes a full TTL again.
 //   - The two rounds are as before, and must be answered by the same processes.
 //
 // A dead session thus ends after a TTL and a heartbeat, plus a TTL of the voters' uptime.
+//
+// # Expiry through changes of voters
+//
+// A change adds or removes one voter, so each majority of the new voters overlaps each majority
+// of the last. Their own promises therefore answer for the leases that rest on the last voters,
+// but not for those that rest on still earlier ones. To assume a full TTL for those would start
+// the count again at each change. So the view that makes a change carries [view.Remainders]:
+//
+//   - A promise counts only for a session that knows of the voters under which it was given.
+//     So once a voter has stored the present voters, it extends no lease that rests on earlier ones.
+//   - From then on its pings say how much is left of what it answers for. What a majority says
+//     covers the leases under the last voters, by the overlap, and those under earlier ones,
+//     by the remainders that the last change carried.
+//   - The next change waits for a majority's word, and carries it. Each voter counts from when it
+//     installs that view, so a delay only adds time.
+//
+// Only sessions that have missed two heartbeats are listed. A dead session thus ends within a
+// TTL and three heartbeats, plus the time that those views spend on their way.
 package lease

@@ -6,6 +6,7 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
 )
 
 // A Lease is a session and its TTL.
@@ -20,15 +21,17 @@ type Lease struct {
 type Grantor struct {
 	until   map[alg.Session]peer.Time // the end of each promise
 	watched []Lease
-	// grace is when it last may have made promises that it does not remember. At first
-	// that is 0, the start of the process.
-	grace peer.Time
-
 	// silent is since when each watched session has gone unrenewed, as far as it can tell.
 	silent map[alg.Session]peer.Time
-	// inherited is when the promises of earlier processes end, for the barred sessions of
-	// which they left a note.
+
+	// What earlier processes on this store may have promised: nothing if there were none, what
+	// they noted of a barred session, and otherwise a TTL from Time 0.
+	first     bool
 	inherited map[alg.Session]peer.Time
+
+	// What earlier voters may have promised, as of the last change that this process has seen.
+	carried   *view.Remainders
+	changedAt peer.Time
 }
 
 // NewGrantor returns a grantor that assumes that it has just promised everyone a TTL.
@@ -50,12 +53,32 @@ func (g *Grantor) Watch(now peer.Time, leases []Lease) {
 	}
 }
 
-// BeginGrace assumes once more that everyone has just been promised a TTL. It must
-// follow a change of voters: a session that has not heard of it lives on promises from
-// an old majority, of which the new one may know nothing.
-func (g *Grantor) BeginGrace(now peer.Time) {
-	g.grace = now
-	clear(g.inherited)
+// SetFirst tells that the store was blank, so that no earlier process has promised anything from it.
+func (g *Grantor) SetFirst() { g.first = true }
+
+// ChangeVoters must follow a change of voters, with the view that tells of it. A session that has
+// not heard of the change lives on promises from an old majority, of which the new one may know
+// nothing. So the grantor assumes that it has just promised everyone what the view says is left.
+func (g *Grantor) ChangeVoters(now peer.Time, v *view.View) {
+	g.changedAt, g.carried = now, &view.Remainders{}
+	if v.Remainders.MembersVersion == v.MembersVersion {
+		*g.carried = v.Remainders
+	}
+}
+
+// Remainders returns what is left of its promises to the sessions that it does not hear from.
+func (g *Grantor) Remainders(now peer.Time) (silent []view.Remainder) {
+	for _, l := range g.watched {
+		if g.missedTwice(now, l) || !g.Remembers(l.Session) {
+			silent = append(silent, view.Remainder{Session: l.Session, Left: g.left(now, l)})
+		}
+	}
+	return silent
+}
+
+// missedTwice reports whether a session has gone unrenewed for two of its heartbeats.
+func (g *Grantor) missedTwice(now peer.Time, l Lease) bool {
+	return now-g.silent[l.Session] >= 2*Heartbeat(l.TTL)
 }
 
 // Renew promises a session its TTL from now.
@@ -78,14 +101,21 @@ func (g *Grantor) Forget(now peer.Time, keep func(alg.Session) bool) {
 	maps.DeleteFunc(g.silent, func(s alg.Session, _ peer.Time) bool { return !keep(s) })
 }
 
-// end returns when the last promise ends that any process on this store may have made.
+// end returns when the last promise ends that this voter answers for.
 func (g *Grantor) end(l Lease) peer.Time {
-	assumed, ok := g.inherited[l.Session]
-	if !ok {
-		assumed = g.grace + l.TTL
+	end := g.until[l.Session]
+	if noted, ok := g.inherited[l.Session]; ok {
+		end = max(end, noted)
+	} else if !g.first {
+		end = max(end, l.TTL)
 	}
-	return max(g.until[l.Session], assumed)
+	if g.carried != nil {
+		end = max(end, g.changedAt+g.carried.Of(l.Session, l.TTL))
+	}
+	return end
 }
+
+func (g *Grantor) left(now peer.Time, l Lease) time.Duration { return min(max(g.end(l)-now, 0), l.TTL) }
 
 // Expired lists the watched sessions to which no promise has stood since asOf.
 func (g *Grantor) Expired(asOf peer.Time) (expired []alg.Session) {

@@ -7,6 +7,7 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
 )
 
 const (
@@ -61,8 +62,36 @@ func TestAGrantorKeepsItsPromises(t *testing.T) {
 	g.Renew(3*sec, Lease{Session: suspect, TTL: ttl})
 	g.Renew(4*sec, Lease{Session: suspect, TTL: sec})
 	expectEnd("after a renewal", 3*sec+ttl)
-	g.BeginGrace(5 * sec)
+	g.ChangeVoters(5*sec, &view.View{})
 	expectEnd("after a change of voters", 5*sec+ttl)
+}
+
+func TestAChangeOfVotersCarriesWhatIsLeft(t *testing.T) {
+	remainders := view.Remainders{MembersVersion: 2, Sessions: []view.Remainder{{Session: suspect, Left: 3 * sec}}}
+	for what, c := range map[string]struct {
+		first   bool
+		version uint64
+		renewed peer.Time
+		end     peer.Time
+	}{
+		"a new store":                      {true, 2, 0, 4 * sec},
+		"a restart":                        {false, 2, 0, ttl},
+		"a promise of its own":             {true, 2, sec / 2, sec/2 + ttl},
+		"the remainders of another change": {true, 3, 0, sec + ttl},
+	} {
+		g := newGrantor()
+		if c.first {
+			g.SetFirst()
+		}
+		if c.renewed != 0 {
+			g.Renew(c.renewed, Lease{Session: suspect, TTL: ttl})
+		}
+		g.ChangeVoters(sec, &view.View{MembersVersion: c.version, Remainders: remainders})
+		expectFrom(t, what, g.Expired, c.end)
+		if got := g.Remainders(3 * sec); !slices.Equal(got, []view.Remainder{{Session: suspect, Left: c.end - 3*sec}}) {
+			t.Errorf("%s: it passes on %v", what, got)
+		}
+	}
 }
 
 func TestAGrantorForgetsOnlyWhatHasRunOut(t *testing.T) {

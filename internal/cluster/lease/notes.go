@@ -29,7 +29,9 @@ func listen(ttl time.Duration) time.Duration { return min(Heartbeat(ttl), 500*ti
 // asOf, and are not barred yet. Unless voters restart, an expiry is proved first.
 func (g *Grantor) Overdue(asOf peer.Time) (overdue []alg.Session) {
 	for _, l := range g.watched {
-		if !l.Barred && max(g.silent[l.Session]+l.TTL+Heartbeat(l.TTL), g.grace+listen(l.TTL)) <= asOf {
+		silentForLong := g.silent[l.Session]+l.TTL+Heartbeat(l.TTL) <= asOf
+		hasListened := g.changedAt+listen(l.TTL) <= asOf
+		if !l.Barred && silentForLong && hasListened {
 			overdue = append(overdue, l.Session)
 		}
 	}
@@ -40,12 +42,13 @@ func (g *Grantor) Overdue(asOf peer.Time) (overdue []alg.Session) {
 func (g *Grantor) Notes(now peer.Time) (notes []Note) {
 	for _, l := range g.watched {
 		since := g.silent[l.Session]
+		unheardSinceStart := since <= 0 && !g.Remembers(l.Session) && now-since >= listen(l.TTL)
 		switch {
 		case l.Barred:
 			// A steady process counts in coarse steps, or a long lease would cost hours of commits.
 			asOf := now.Truncate((min(now, l.TTL) / 16).Truncate(time.Second))
-			notes = append(notes, Note{Session: l.Session, Barred: true, Left: min(max(g.end(l)-asOf, 0), l.TTL)})
-		case now-since >= 2*Heartbeat(l.TTL) || since <= 0 && !g.Remembers(l.Session) && now-since >= listen(l.TTL):
+			notes = append(notes, Note{Session: l.Session, Barred: true, Left: g.left(asOf, l)})
+		case g.missedTwice(now, l) || unheardSinceStart:
 			notes = append(notes, Note{Session: l.Session, Silent: since})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
 )
 
 const noon = 12 * time.Hour
@@ -53,7 +54,7 @@ func TestABarredSessionsPromiseRunsOutThroughRestarts(t *testing.T) {
 	expectFrom(t, "after a restart, whose length does not count", g.Expired, 7*sec)
 	g = restart(g, 3*sec, 0, 1)
 	expectFrom(t, "after another", g.Expired, 4*sec)
-	g.BeginGrace(sec)
+	g.ChangeVoters(sec, &view.View{})
 	expectFrom(t, "after a change of voters", g.Expired, sec+ttl)
 	expectFrom(t, "and a restart", restart(g, 2*sec, 0, 1).Expired, ttl-sec)
 	if overdue := g.Overdue(time.Hour); overdue != nil {

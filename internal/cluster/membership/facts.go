@@ -46,6 +46,9 @@ type Report struct {
 	Bootstrap *Bootstrap // nil if its store has ever had a vote
 	View      uint64     // the view that it had when it said so
 	AskedAt   peer.Time  // when it was asked
+
+	Remainders   *view.Remainders // of a voter's promises, or nil
+	RemaindersAt peer.Time        // when they arrived
 }
 
 // A Contact is another process as this node knows it.

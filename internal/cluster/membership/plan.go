@@ -46,7 +46,7 @@ func (p Planner) Plan() *view.View {
 			p.confirmLeader(&next)
 		}
 	}
-	next.Outranked = next.LeaderOutranked()
+	next.Outranked, next.Remainders = next.LeaderOutranked(), withoutDropped(&next)
 	if p.concernsAll(&next) {
 		next.ClientVersion = next.Number
 	}
@@ -64,8 +64,9 @@ func (p Planner) draft() (next view.View, wanted bool) {
 	} else {
 		next.Floor, next.Ceiling = v.NextRange(unix, p.Range, p.Requests.lowView == v.Number)
 	}
-	if members := p.nextMembers(); members != nil && v.Confirmed() {
+	if members := p.nextMembers(); members != nil && p.mayChangeMembers() {
 		next.Members, next.MembersVersion = members, next.Number
+		next.Remainders = view.Remainders{MembersVersion: next.Number, Sessions: p.remainders()}
 	}
 	revised, admitted := p.reviseSessions(&next), p.admit(&next)
 	p.confirmLeader(&next)

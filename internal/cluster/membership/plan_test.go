@@ -69,6 +69,11 @@ func (b *board) hearBlank(id string, s peer.StoreID) {
 func (b *board) install(v *view.View) {
 	b.View, b.Voters = v, view.Voters(v.Members)
 	b.Requests.Install(v)
+	for _, m := range v.Members {
+		if c, ok := b.peers.With(m.Store); ok {
+			b.peers.Heard(c.Process, m.ID, 0, false).Remainders = &view.Remainders{MembersVersion: v.MembersVersion}
+		}
+	}
 }
 
 // next installs the planned view, which must be wanted and well formed.
@@ -226,5 +231,30 @@ func TestAnEvictionMarksButNeverDrops(t *testing.T) {
 	reply := b.Requests.Admin(b.Facts, AdminRequest{Kind: Evict, ID: "b", Version: 5})
 	if s := b.next(t).Session(201); !reply.Remaining || s == nil || !s.Evicting {
 		t.Errorf("the reply is %+v and the session %+v", reply, s)
+	}
+}
+
+func TestAChangeWaitsForAMajoritysRemainders(t *testing.T) {
+	const ms = time.Millisecond
+	b := newBoard()
+	tell := func(id string, s peer.StoreID, version uint64, left time.Duration) {
+		r := b.hear(id, s)
+		r.RemaindersAt = b.Now - 100*ms
+		r.Remainders = &view.Remainders{MembersVersion: version, Sessions: []view.Remainder{{Session: 301, Left: left}}}
+	}
+	tell("a", 1, 1, 300*ms)
+	tell("b", 2, 0, 0)
+	tell("c", 3, 0, 0)
+	b.Requests.Admin(b.Facts, AdminRequest{Kind: Remove, ID: "c", Version: 1})
+	b.expectRest(t)
+
+	tell("b", 2, 1, 500*ms)
+	want := []view.Remainder{{Session: 301, Left: 400 * ms}}
+	if got := b.next(t).Remainders; got.MembersVersion != 6 || !slices.Equal(got.Sessions, want) {
+		t.Errorf("the change carries %+v", got)
+	}
+	b.expired = 301
+	if got := b.next(t).Remainders; got.Sessions != nil {
+		t.Errorf("the view that drops the session keeps %+v", got)
 	}
 }

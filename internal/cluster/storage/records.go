@@ -54,6 +54,9 @@ type Saved struct {
 	crashes  crashCount
 }
 
+// Blank reports whether the store held nothing.
+func (s *Saved) Blank() bool { return s.identity.Store == 0 }
+
 func decode(records []store.Record) (*Saved, error) {
 	s := new(Saved)
 	if len(records) == 0 {

@@ -88,12 +88,18 @@ func (s *Storage) saveIdentity() {
 	save(&s.journal, journal.IdentityKey, &identity{format, s.cfg.ID, s.cfg.Store})
 }
 
-// SaveView need not be waited for, since a view that is lost is learned again.
-func (s *Storage) SaveView(v *view.View) { save(&s.journal, journal.ViewKey, v) }
+// SaveView returns a function that reports whether the view is on disk. Little waits for that,
+// since a view that is lost is learned again.
+func (s *Storage) SaveView(v *view.View) (saved func() bool) {
+	return s.durable(save(&s.journal, journal.ViewKey, v))
+}
 
 // SaveAcceptor returns a function that reports whether the acceptor is on disk.
 func (s *Storage) SaveAcceptor(a *Acceptor) (saved func() bool) {
-	ticket := save(&s.journal, journal.AcceptorKey, a)
+	return s.durable(save(&s.journal, journal.AcceptorKey, a))
+}
+
+func (s *Storage) durable(ticket journal.Ticket) func() bool {
 	return func() bool { return s.journal.Durable(ticket) }
 }
 

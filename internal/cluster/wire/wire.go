@@ -76,6 +76,8 @@ type Ping struct {
 	Idle       bool // the sender has no lease, and holds nothing
 	WantsViews bool // even those that change nothing for clients
 	Request    membership.SessionRequest
+
+	Remainders *view.Remainders // of a voter's promises; nil until it has stored the present members
 }
 
 // A Pong answers a Ping, and repeats its Session, SentAt and Addr.

@@ -79,7 +79,7 @@ func TestAWrongGuessOnlyBarsASession(t *testing.T) {
 	s.await("it is dropped", func() bool { return !s.View().Has(id) })
 }
 
-func TestABarredSessionsTimeStartsAgainWithOtherMembers(t *testing.T) {
+func TestABarredSessionsNoteCountsOnlyUnderItsMembers(t *testing.T) {
 	s, m := newScript(t, "lin", 4)
 	x := s.client()
 	id := x.proc.Session()
