@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/service/ledger"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // A Call is which of peerlock's calls a job makes. The zero value is the system's plain lock.
@@ -70,7 +70,7 @@ func farPermits(c *cluster, _ int) row {
 func listHolders(c *cluster, locks int) row {
 	c.start(3)
 	c.drive(Job{Callers: bulkCallers(locks), Count: locks, Keep: true})
-	c.sleep(ledger.Linger) // so that storing the last votes does not count
+	c.sleep(service.VoteLinger) // so that storing the last votes does not count
 	return c.measure(Job{Callers: 1, Call: Call{Kind: callHolders, Size: locks}}).row()
 }
 

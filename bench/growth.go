@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/service/ledger"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // bulkCallers returns how many goroutines share out that many names: for a large
@@ -18,7 +18,7 @@ func heldNames(c *cluster, names int) row {
 	c.warm(Job{Callers: bulkCallers(names)})
 	before := c.atRest()
 	c.drive(Job{Callers: bulkCallers(names), Count: names, Keep: true})
-	c.sleep(ledger.Linger) // until the last votes are listed by name, as all will be for the rest of the hold
+	c.sleep(service.VoteLinger) // until the last votes are listed by name, as all will be for the rest of the hold
 	grown := 0.0
 	for i, u := range c.usage(c.workers(), true) {
 		grown = max(grown, heap(u)-heap(before[i]))

@@ -6,7 +6,6 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
-	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/test/sim"
 )
 
@@ -49,14 +48,15 @@ func meter(w *sim.World) *traffic {
 		if e.Ping != nil || e.Pong != nil {
 			t.heartbeats++
 		} else if e.Data != nil {
-			t.countPacket(sim.Messages(e))
+			t.countPacket(e)
 		}
 		return 0
 	}
 	return t
 }
 
-func (t *traffic) countPacket(messages []message.Message) {
+func (t *traffic) countPacket(e *wire.Envelope) {
+	messages := sim.Messages(e)
 	if len(messages) == 0 {
 		t.acks++
 	}

@@ -4,6 +4,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/deadlock"
 	"github.com/peerlock/peerlock/internal/service/holdup"
 	"github.com/peerlock/peerlock/internal/service/leader"
+	"github.com/peerlock/peerlock/internal/service/ledger"
 	"github.com/peerlock/peerlock/internal/service/locks"
 	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/survey"
@@ -69,6 +70,9 @@ const (
 	RunSkipped = once.Skipped
 	RunsFull   = once.Full
 )
+
+// VoteLinger is how long the record of a vote outlasts its use.
+const VoteLinger = ledger.Linger
 
 // Leadership is the stake of the cluster's leader.
 var Leadership = deadlock.Leadership

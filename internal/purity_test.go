@@ -1,4 +1,4 @@
-package algorithms_test
+package internal_test
 
 import (
 	"go/ast"
@@ -122,14 +122,14 @@ func inspect(file *ast.File) (faults, dirs []string) {
 		if spec.Name != nil {
 			name = spec.Name.Name
 		}
-		switch dir, ours := strings.CutPrefix(pkg, module); {
+		switch dir, ours := strings.CutPrefix(pkg+"/", module); {
 		case name == ".":
 			faults = append(faults, "imports "+pkg+" with a dot")
 		case pureNames[pkg] != nil:
 			limited[name] = pkg
 		case slices.Contains(pureImports, pkg):
 		case ours:
-			dirs = append(dirs, dir)
+			dirs = append(dirs, path.Clean(dir))
 		default:
 			faults = append(faults, "imports "+pkg)
 		}
@@ -147,4 +147,11 @@ func inspect(file *ast.File) (faults, dirs []string) {
 		}
 	}
 	return faults, dirs
+}
+
+func expect(t *testing.T, what string, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("%s: got %q, want %q", what, got, want)
+	}
 }
