@@ -6,53 +6,54 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
-// Claims are indexed by session, so that freeing those of a dead one costs no look at
+// Places are indexed by session, so that freeing those of a dead one costs no look at
 // anyone else's.
 
-type claimKey struct {
+type placeKey struct {
 	name string
 	time int64
 }
 
-type indexEntry = compact.Element[claimKey]
+type indexEntry = compact.Element[placeKey]
 
-func (qs *Queues) index(r Request) Claim {
-	claims := qs.bySession.Get(r.Stamp.Session)
-	if claims == nil {
-		claims = new(compact.List[claimKey])
-		qs.bySession.Set(r.Stamp.Session, claims)
+func (qs *Queues) index(r Request) Place {
+	places := qs.bySession.Get(r.Stamp.Session)
+	if places == nil {
+		places = new(compact.List[placeKey])
+		qs.bySession.Set(r.Stamp.Session, places)
 	}
-	e := &indexEntry{Value: claimKey{r.Name, r.Stamp.Time}}
-	claims.Push(e)
-	return Claim{Request: r, entry: e}
+	e := &indexEntry{Value: placeKey{r.Name, r.Stamp.Time}}
+	places.Push(e)
+	return Place{Request: r, entry: e}
 }
 
-func (qs *Queues) unindex(c Claim) {
-	if c.entry.Remove(); qs.bySession.Get(c.Stamp.Session).Len() == 0 {
-		qs.bySession.Delete(c.Stamp.Session)
+func (qs *Queues) unindex(p Place) {
+	p.entry.Remove()
+	if qs.bySession.Get(p.Stamp.Session).Len() == 0 {
+		qs.bySession.Delete(p.Stamp.Session)
 	}
 }
 
 // Full reports whether s has as many requests here as a node can make.
 func (qs *Queues) Full(s Session) bool {
-	claims := qs.bySession.Get(s)
-	return claims != nil && claims.Len() >= MaxRequests
+	places := qs.bySession.Get(s)
+	return places != nil && places.Len() >= MaxRequests
 }
 
-// Claims returns a task that visits the name of each request that s has now, unless it
+// NamesOf returns a task that visits the name of each request that s has now, unless it
 // is removed first. It turns the index once round, so the queues may change meanwhile,
 // but only one such task may be under way.
-func (qs *Queues) Claims(s Session, visit func(name string)) func() (more bool) {
-	claims := qs.bySession.Get(s)
-	if claims == nil {
+func (qs *Queues) NamesOf(s Session, visit func(name string)) func() (more bool) {
+	places := qs.bySession.Get(s)
+	if places == nil {
 		return func() bool { return false }
 	}
-	left := claims.Len()
+	left := places.Len()
 	return func() bool {
-		if claims.Len() == 0 {
+		if places.Len() == 0 {
 			return false
 		}
-		visit(claims.Rotate().name)
+		visit(places.Rotate().name)
 		left--
 		return left > 0
 	}
@@ -70,8 +71,8 @@ func (qs *Queues) Orphans(live func(Session) bool, release func(Request)) func()
 	slices.Sort(dead)
 	return func() bool {
 		for ; len(dead) > 0; dead = dead[1:] {
-			if claims := qs.bySession.Get(dead[0]); claims != nil {
-				oldest := claims.Front()
+			if places := qs.bySession.Get(dead[0]); places != nil {
+				oldest := places.Front()
 				release(Request{Name: oldest.name, Stamp: Stamp{oldest.time, dead[0]}})
 				return true
 			}

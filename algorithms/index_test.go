@@ -15,7 +15,7 @@ func TestClaimsVisitsAllThatStayWhileOthersComeAndGo(t *testing.T) {
 			qs.Append(request(i))
 			unseen[request(i).Name] = true
 		}
-		next := qs.Claims(7, func(name string) { delete(unseen, name) })
+		next := qs.NamesOf(7, func(name string) { delete(unseen, name) })
 		for i := 20; next(); i++ {
 			gone := request(r.IntN(i))
 			qs.Remove(gone)

@@ -55,16 +55,16 @@ type Mutex interface {
 type Coordinated interface {
 	Mutex
 
-	// Replicas returns how many coordinators a name has, if there are enough seats.
-	Replicas() int
+	// Coordinators returns how many coordinators a name has, if there are enough seats.
+	Coordinators() int
 
-	// Loaded reports whether the coordinator knows its claims, as it may not yet after a restart.
+	// Loaded reports whether the coordinator knows its votes, as it may not yet after a restart.
 	Loaded() bool
 
-	// Claims returns a task that visits, at least once, each name that s holds or awaits at
+	// NamesOf returns a task that visits, at least once, each name that s holds or awaits at
 	// this coordinator until the task ends. Only one such task may be under way. It works
 	// even after the epoch has ended.
-	Claims(s Session, visit func(name string)) func() (more bool)
+	NamesOf(s Session, visit func(name string)) func() (more bool)
 }
 
 // A Durable Mutex keeps its votes in the Ledger, so that a coordinator can

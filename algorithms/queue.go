@@ -6,8 +6,8 @@ import (
 	"github.com/peerlock/peerlock/internal/base/compact"
 )
 
-// A Claim is a request as its coordinator keeps it.
-type Claim struct {
+// A Place is a request in a coordinator's queue.
+type Place struct {
 	Request
 	// Inquired is set once the request has been asked to yield.
 	Inquired bool
@@ -17,11 +17,11 @@ type Claim struct {
 
 // A Queue is a coordinator's state for one name.
 type Queue struct {
-	Holders []Claim // have been granted
-	Waiters []Claim // in the order in which they will be
+	Holders []Place // have been granted
+	Waiters []Place // in the order in which they will be
 	tries   int     // how many Waiters are TryLocks
 
-	holder, waiter [1]Claim // room for the slices, while only one session wants the name
+	holder, waiter [1]Place // room for the slices, while only one session wants the name
 }
 
 // Next returns the first waiter, if no holder conflicts with it. Nobody
@@ -31,12 +31,12 @@ func (q *Queue) Next() (Request, bool) {
 		return Request{}, false
 	}
 	r := q.Waiters[0].Request
-	return r, !slices.ContainsFunc(q.Holders, func(h Claim) bool { return h.Conflicts(r) })
+	return r, !slices.ContainsFunc(q.Holders, func(h Place) bool { return h.Conflicts(r) })
 }
 
 // Admit makes the first waiter a holder.
 func (q *Queue) Admit() {
-	q.Holders = append(q.Holders, Claim{Request: q.Waiters[0].Request, entry: q.Waiters[0].entry})
+	q.Holders = append(q.Holders, Place{Request: q.Waiters[0].Request, entry: q.Waiters[0].entry})
 	q.dropWaiter(0)
 }
 
@@ -52,7 +52,7 @@ func (q *Queue) Probe(env Env) {
 	if len(q.Holders) > 0 {
 		holder = q.Holders[0].Stamp.Session
 	}
-	if i := slices.IndexFunc(q.Holders, func(h Claim) bool { return !h.Shared }); i >= 0 {
+	if i := slices.IndexFunc(q.Holders, func(h Place) bool { return !h.Shared }); i >= 0 {
 		writer = q.Holders[i].Stamp.Session
 	}
 	for i := range q.Waiters {
@@ -70,11 +70,11 @@ func (q *Queue) Probe(env Env) {
 	}
 }
 
-func (q *Queue) addWaiter(i int, c Claim) {
-	if c.Try {
+func (q *Queue) addWaiter(i int, p Place) {
+	if p.Try {
 		q.tries++
 	}
-	q.Waiters = slices.Insert(q.Waiters, i, c)
+	q.Waiters = slices.Insert(q.Waiters, i, p)
 }
 
 func (q *Queue) dropWaiter(i int) {
@@ -88,7 +88,7 @@ func (q *Queue) dropWaiter(i int) {
 // wants takes no room. The zero value is empty.
 type Queues struct {
 	byName    compact.Map[string, *Queue]
-	bySession compact.Map[Session, *compact.List[claimKey]]
+	bySession compact.Map[Session, *compact.List[placeKey]]
 
 	// A new name would otherwise allocate a queue at each of its coordinators, which was a
 	// fifth of all that a lock allocates.
@@ -115,7 +115,7 @@ func (qs *Queues) Append(r Request) {
 // Insert queues r by its stamp.
 func (qs *Queues) Insert(r Request) {
 	q := qs.open(r)
-	i, _ := slices.BinarySearchFunc(q.Waiters, r.Stamp, func(w Claim, s Stamp) int { return w.Stamp.Compare(s) })
+	i, _ := slices.BinarySearchFunc(q.Waiters, r.Stamp, func(w Place, s Stamp) int { return w.Stamp.Compare(s) })
 	q.addWaiter(i, qs.index(r))
 }
 
@@ -139,7 +139,7 @@ func (qs *Queues) Remove(r Request) bool {
 	if q == nil {
 		return false
 	}
-	same := func(c Claim) bool { return c.Same(r) }
+	same := func(p Place) bool { return p.Same(r) }
 	if i := slices.IndexFunc(q.Holders, same); i >= 0 {
 		qs.unindex(q.Holders[i])
 		q.Holders = slices.Delete(q.Holders, i, i+1)
@@ -151,7 +151,8 @@ func (qs *Queues) Remove(r Request) bool {
 	}
 	if len(q.Holders)+len(q.Waiters) == 0 {
 		qs.byName.Delete(r.Name)
-		if *q = (Queue{}); len(qs.spare) < maxSpare {
+		*q = Queue{}
+		if len(qs.spare) < maxSpare {
 			qs.spare = append(qs.spare, q)
 		}
 	}

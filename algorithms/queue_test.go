@@ -74,7 +74,13 @@ func TestRemoveForgetsARequestOnceAndThenItsName(t *testing.T) {
 	qs.Hold(holder)
 	qs.Insert(waiter)
 	expect(t, "behind a younger holder", admit(&qs))
-	removed := []bool{qs.Remove(writer(2, 2)), qs.Remove(waiter), qs.Remove(waiter), qs.Remove(holder), qs.Remove(holder)}
+	removed := []bool{
+		qs.Remove(writer(2, 2)),
+		qs.Remove(waiter),
+		qs.Remove(waiter),
+		qs.Remove(holder),
+		qs.Remove(holder),
+	}
 	expect(t, "removed", removed, false, true, false, true, false)
 	if q := qs.Get("n"); q != nil {
 		t.Fatalf("an unused name keeps %+v", q)

@@ -24,7 +24,7 @@ type Cluster struct {
 	// Peers lists the members' sessions by ID, then oldest first. A member that
 	// has restarted has two until the first is proved dead.
 	Peers []Peer
-	// Replicas is the number of coordinators for each name under Lin.
+	// Replicas is the setting of that name: how many coordinators a name has under Lin.
 	Replicas int
 }
 

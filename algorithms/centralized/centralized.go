@@ -58,11 +58,11 @@ func (m *mutex) Update(next *alg.Roster) {
 	m.env.Defer(m.queues.Orphans(next.Live, m.free))
 }
 
-func (m *mutex) Replicas() int { return 1 }
-func (m *mutex) Loaded() bool  { return true }
+func (m *mutex) Coordinators() int { return 1 }
+func (m *mutex) Loaded() bool      { return true }
 
-func (m *mutex) Claims(s alg.Session, visit func(string)) func() bool {
-	return m.queues.Claims(s, visit)
+func (m *mutex) NamesOf(s alg.Session, visit func(string)) func() bool {
+	return m.queues.NamesOf(s, visit)
 }
 
 func (m *mutex) free(r alg.Request) {

@@ -62,7 +62,7 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	}
 }
 
-func (m *mutex) Replicas() int { return m.roster.Replicas }
+func (m *mutex) Coordinators() int { return m.roster.Replicas }
 
 func (m *mutex) Update(next *alg.Roster) {
 	m.redeclare(next)

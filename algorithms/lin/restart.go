@@ -36,9 +36,9 @@ func (c *coordinator) recoverVotes(roster *alg.Roster) {
 
 func (c *coordinator) Loaded() bool { return !c.loading }
 
-// Claims counts the recovered votes too.
-func (c *coordinator) Claims(s alg.Session, visit func(string)) func() bool {
-	recovered, queued := c.recovered[s], c.queues.Claims(s, visit)
+// NamesOf counts the recovered votes too.
+func (c *coordinator) NamesOf(s alg.Session, visit func(string)) func() bool {
+	recovered, queued := c.recovered[s], c.queues.NamesOf(s, visit)
 	return func() bool {
 		if len(recovered) == 0 {
 			return queued()

@@ -6,7 +6,7 @@ import "github.com/peerlock/peerlock/internal/base/compact"
 func (s *Service) Unlock(c *Call) { s.locks.Unlock(c) }
 
 // Inquire asks who is in a waiting call's way, for [Service.Blocker] to tell.
-func (s *Service) Inquire(c *Call) { s.locks.Inquire(c) }
+func (s *Service) Inquire(c *Call) { s.locks.FindBlocker(c) }
 
 // Blocker describes the name that a call waits for, and its holder if that is known.
 func (s *Service) Blocker(c *Call) Holder { return s.locks.Blocker(c) }

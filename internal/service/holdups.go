@@ -15,7 +15,7 @@ import (
 // An outlook is what the node knows of names that are held up.
 type outlook struct {
 	tracker  *holdup.Tracker
-	bulletin []byte // what this member's pongs say, or nil
+	bulletin []byte // this member's notice as its pongs carry it, or nil
 	stuck    bool
 }
 
@@ -24,31 +24,31 @@ func (s *Service) Stuck() bool { return s.outlook.stuck }
 
 func (s *Service) holdupFacts() holdup.Facts {
 	f := holdup.Facts{View: s.base.View(), NoTokens: s.base.Clock.UsedUp()}
-	f.Roster, f.Replicas = s.handover.Roster()
+	f.Roster, f.Coordinators = s.handover.Roster()
 	return f
 }
 
-// ownHoldup returns this member's report, leaving out a handover that is younger than minAge.
-func (s *Service) ownHoldup(minAge time.Duration) (r holdup.Report) {
+// ownHoldup returns this member's notice, leaving out a handover that is younger than minAge.
+func (s *Service) ownHoldup(minAge time.Duration) (n holdup.Notice) {
 	if h, ok := s.handover.Awaited(); ok && h.Age >= minAge {
-		r = holdup.Report{Awaits: h.Session.Node, TTL: h.Session.TTL, Known: h.Known, Shut: s.handover.Shut()}
+		n = holdup.Notice{Awaits: h.Session.Node, TTL: h.Session.TTL, Known: h.Known, Shut: s.handover.Shut()}
 	}
 	if s.base.Stalled() {
 		backend, _ := catalog.Lookup(s.base.View().Settings)
-		r.Stalled = backend != nil && backend.Majorities
+		n.Stalled = backend != nil && backend.Majorities
 	}
-	return r
+	return n
 }
 
 // reviewHoldups works out what this member's pongs say until the next tick. Others believe
 // that for a heartbeat, so they are not told of a handover that is over within a tick.
 func (s *Service) reviewHoldups(tick time.Duration) {
-	o, r, ttl := &s.outlook, s.ownHoldup(tick), s.base.Node.TTL
+	o, n, ttl := &s.outlook, s.ownHoldup(tick), s.base.Node.TTL
 	o.bulletin = nil
-	if r != (holdup.Report{}) {
-		o.bulletin = message.Encode(message.Message{Holdup: &r})
+	if n != (holdup.Notice{}) {
+		o.bulletin = message.Encode(message.Message{Holdup: &n})
 	}
-	o.tracker.Heard(s.base.Node.Incarnation, r, nil)
+	o.tracker.Heard(s.base.Node.Incarnation, n, nil)
 	o.tracker.Review(s.now, s.holdupFacts())
 	_, all := o.tracker.Lasted(s.now)
 	o.stuck = all > ttl+lease.Heartbeat(ttl)
@@ -57,15 +57,15 @@ func (s *Service) reviewHoldups(tick time.Duration) {
 func (s *upcalls) Bulletin() []byte { return s.outlook.bulletin }
 
 func (s *upcalls) HeardBulletin(from peer.Incarnation, bulletin []byte, sightings []wire.Sighting) {
-	var r holdup.Report
+	var n holdup.Notice
 	if m := message.Decode(bulletin); m.Holdup != nil {
-		r = *m.Holdup
+		n = *m.Holdup
 	}
 	var reaches []peer.Incarnation
 	for _, seen := range sightings[:min(len(sightings), view.MaxMembers)] {
 		reaches = append(reaches, seen.Process.Incarnation)
 	}
-	s.outlook.tracker.Heard(from, r, reaches)
+	s.outlook.tracker.Heard(from, n, reaches)
 }
 
 // Holdup says what may keep a name from being granted, or any name if that is empty, and

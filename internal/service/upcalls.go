@@ -50,7 +50,7 @@ func (s *upcalls) EndSession() {
 func (s *upcalls) Warning() time.Duration { return s.locks.Warning() }
 
 func (s *upcalls) Candidacy() cluster.Candidacy {
-	won, resigned := s.office.Claims()
+	won, resigned := s.office.Requests()
 	return cluster.Candidacy{Standing: s.standing, Label: s.office.Label(), Won: won, Resigned: resigned}
 }
 

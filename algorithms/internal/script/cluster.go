@@ -116,7 +116,8 @@ func (c *Cluster) stop(p *process) {
 
 // announce hands every live process the next view.
 func (c *Cluster) announce() {
-	v := &view.View{Number: c.view.Number + 1, Epoch: c.view.Epoch, Settings: view.Settings{Replicas: c.members, VirtualNodes: ring.DefaultVirtualNodes}}
+	settings := view.Settings{Replicas: c.members, VirtualNodes: ring.DefaultVirtualNodes}
+	v := &view.View{Number: c.view.Number + 1, Epoch: c.view.Epoch, Settings: settings}
 	for i, p := range c.processes {
 		s := view.Session{ID: p.session, Node: strconv.Itoa(i), Joined: uint64(p.session)}
 		if i < c.members {
@@ -127,7 +128,8 @@ func (c *Cluster) announce() {
 			v.Sessions = slices.Insert(v.Sessions, at, s)
 		}
 	}
-	if seats := view.Seats(func(v *view.View) []alg.Seat { return c.backend.Seats(v.Peers()) }); v.Number == 1 || !seats.Same(c.view, v) {
+	seats := view.Seats(func(v *view.View) []alg.Seat { return c.backend.Seats(v.Peers()) })
+	if v.Number == 1 || !seats.Same(c.view, v) {
 		v.Epoch, c.inFlight = v.Number, nil
 	}
 	c.view = v

@@ -63,7 +63,7 @@ type Message struct {
 }
 
 // A Report is what a member knows of a silent session from one epoch. It follows a
-// MayHold for each name on which the session had a claim there.
+// MayHold for each name on which the session had a place there.
 type Report struct {
 	Author alg.Session
 	Epoch  uint64

@@ -18,7 +18,7 @@ type backlog struct {
 	parked []*message                       // found to be blocked
 	queue  []*message                       // yet to be looked at
 	stale  bool                             // what blocked the parked ones may have gone
-	asks   compact.Map[alg.Stamp, *message] // those of both that can be cancelled
+	asks   compact.Map[alg.Stamp, *message] // the requests in either list that a release may cancel
 }
 
 func (b *backlog) push(m *message, cancellable bool) {
@@ -29,15 +29,15 @@ func (b *backlog) push(m *message, cancellable bool) {
 	b.queue = append(b.queue, m)
 }
 
-// cancel withdraws a request, and reports whether it was here.
-func (b *backlog) cancel(s alg.Stamp) bool {
-	m := b.asks.Get(s)
-	if m == nil {
-		return false
+// has reports whether a request that can be cancelled is here.
+func (b *backlog) has(s alg.Stamp) bool { return b.asks.Get(s) != nil }
+
+// cancel withdraws a request, if it is here.
+func (b *backlog) cancel(s alg.Stamp) {
+	if m := b.asks.Get(s); m != nil {
+		b.forget(m)
+		m.from = 0
 	}
-	b.forget(m)
-	m.from = 0
-	return true
 }
 
 // forget follows the end of a popped message's wait.
@@ -59,7 +59,8 @@ func (b *backlog) pop() *message {
 		b.queue, b.parked, b.stale = append(b.parked, b.queue...), nil, false
 	}
 	m := b.queue[0]
-	if b.queue[0], b.queue = nil, b.queue[1:]; len(b.queue) == 0 {
+	b.queue[0], b.queue = nil, b.queue[1:]
+	if len(b.queue) == 0 {
 		b.queue = nil
 	}
 	if m.from == 0 {

@@ -12,7 +12,7 @@ import (
 // has not declared may hold.
 type barrier struct {
 	awaited  map[alg.Session]*awaited
-	late     []*awaited // those with a dossier
+	late     []*awaited // the awaited that have a dossier
 	unmarked bool       // the end of the handover is still to be stored
 
 	backlog  backlog
@@ -105,11 +105,13 @@ func (e *epoch) drain() {
 		case e.roster.Live(m.from) && !e.clear(m.Name):
 			e.backlog.park(m)
 		default:
-			if e.backlog.forget(m); e.roster.Live(m.from) {
+			e.backlog.forget(m)
+			if e.roster.Live(m.from) {
 				e.mutex.Receive(m.from, m.Message)
 			}
 		}
-		if left--; left > 0 {
+		left--
+		if left > 0 {
 			return true
 		}
 		e.draining = false

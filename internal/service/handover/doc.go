@@ -15,13 +15,13 @@
 //
 // Under an [alg.Coordinated] algorithm, a session that is late to declare, because it is
 // silent or slow, holds back only the names that it may hold. The coordinator asks the
-// members for an [control.Report] from each epoch: the names on which the session had a claim
+// members for an [control.Report] from each epoch: the names on which the session had a place
 // at that member. A name is clear if no report lists it, and the reports rule out a win
 // in every epoch:
 //
 //   - A win takes grants from a majority of the name's coordinators. It is ruled out in an
 //     epoch if each such majority has a member that grants no more in that epoch, and has
-//     reported all that it granted. A grant that is still in flight is a claim too.
+//     reported all that it granted. A grant that is still in flight has its place too.
 //   - A session that has declared to one of the name's coordinators has left all earlier
 //     epochs, and has told that one if it holds the name. So that one's report rules out
 //     all earlier wins. So does the session's having joined no earlier than the epoch.

@@ -49,8 +49,7 @@ func (d *dossier) note(from alg.Session, name string) {
 func (d *dossier) file(from alg.Session, r *control.Report) {
 	names := d.incoming[from]
 	delete(d.incoming, from)
-	if r == nil || r.Author == 0 || r.Names != len(names) || r.Epoch > r.Last || len(r.Seats) > view.MaxMembers ||
-		slices.ContainsFunc(r.Seats, func(s alg.Seat) bool { return len(s.ID) > view.MaxID }) {
+	if !wellFormed(r) || r.Names != len(names) {
 		return
 	}
 	switch old := d.find(r.Author, r.Epoch); {
@@ -63,8 +62,16 @@ func (d *dossier) file(from alg.Session, r *control.Report) {
 	}
 }
 
+func wellFormed(r *control.Report) bool {
+	if r == nil || r.Author == 0 || r.Epoch > r.Last || len(r.Seats) > view.MaxMembers {
+		return false
+	}
+	return !slices.ContainsFunc(r.Seats, func(s alg.Seat) bool { return len(s.ID) > view.MaxID })
+}
+
 func (d *dossier) find(author alg.Session, epoch uint64) *report {
-	if i := slices.IndexFunc(d.reports, func(r *report) bool { return r.Author == author && r.Epoch == epoch }); i >= 0 {
+	i := slices.IndexFunc(d.reports, func(r *report) bool { return r.Author == author && r.Epoch == epoch })
+	if i >= 0 {
 		return d.reports[i]
 	}
 	return nil

@@ -16,13 +16,13 @@ type epoch struct {
 	cfg     *Config
 	number  uint64
 	self    alg.Session
-	clients bool       // they can lock
+	clients bool       // the algorithm lets clients lock
 	view    *view.View // the newest of the epoch that was installed
 	roster  *alg.Roster
 	begunAt peer.Time
 
 	mutex       alg.Mutex
-	coordinated alg.Coordinated // the same, or nil
+	coordinated alg.Coordinated // the Mutex, if it is of that kind
 	retired     bool            // the member is leaving, and has promised to grant no more
 
 	tasks, sweep compact.Tasks
@@ -31,15 +31,20 @@ type epoch struct {
 	rings map[string]*ring.Ring // of earlier epochs, by their members
 }
 
-func beginEpoch(cfg *Config, now peer.Time, v *view.View, self alg.Session, backend *alg.Backend, roster *alg.Roster) *epoch {
-	e := &epoch{cfg: cfg, number: v.Epoch, self: self, clients: backend.Clients, view: v, roster: roster, begunAt: now}
-	if complete := cfg.Ledger.Begin(v.Epoch); roster.Seated(self) {
+// beginEpoch starts a Mutex for the view's epoch, and has the session declare to it.
+func (h *Handover) beginEpoch(v *view.View, self alg.Session, backend *alg.Backend, roster *alg.Roster) *epoch {
+	cfg := &h.cfg
+	e := &epoch{
+		cfg: cfg, number: v.Epoch, self: self, clients: backend.Clients, view: v, roster: roster, begunAt: h.now,
+	}
+	complete := cfg.Ledger.Begin(v.Epoch)
+	if roster.Seated(self) {
 		e.raiseBarrier(complete)
 	}
 	e.mutex = backend.New(e, roster)
 	e.coordinated, _ = e.mutex.(alg.Coordinated)
 	if e.coordinated != nil {
-		cfg.Ledger.SetShare(e.coordinated.Replicas(), len(roster.Seats))
+		cfg.Ledger.SetShare(e.coordinated.Coordinators(), len(roster.Seats))
 	}
 	e.tasks.Add(cfg.Requester.Declare(e.mutex))
 	return e
@@ -86,7 +91,10 @@ func (e *epoch) receive(now peer.Time, from alg.Session, m alg.Message) {
 	case m.Kind == alg.Held:
 		e.mutex.Receive(from, m)
 	case e.coordinated != nil && m.Kind != alg.Ask: // nothing else leads to a grant
-		if m.Kind != alg.Release || !e.backlog.cancel(m.Stamp) {
+		neverHandled := m.Kind == alg.Release && e.backlog.has(m.Stamp)
+		if neverHandled {
+			e.backlog.cancel(m.Stamp)
+		} else {
 			e.mutex.Receive(from, m)
 		}
 	case e.shut() || e.backlog.pending() || !e.clear(m.Name):

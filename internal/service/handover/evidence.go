@@ -2,7 +2,6 @@ package handover
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 
 	alg "github.com/peerlock/peerlock/algorithms"
@@ -36,7 +35,8 @@ type evidence struct {
 	whole   bool    // past goes back to when the session joined
 }
 
-func (e *epoch) weigh(a *awaited) *evidence {
+// evidenceOn sorts the reports on a late session by epoch, unless that has been done since the last arrived.
+func (e *epoch) evidenceOn(a *awaited) *evidence {
 	if a.evidence != nil {
 		return a.evidence
 	}
@@ -72,7 +72,7 @@ func (e *epoch) weigh(a *awaited) *evidence {
 // rulesOut reports whether a late session can hold name only if its dossier lists it.
 // The package comment has the argument.
 func (e *epoch) rulesOut(a *awaited, name string) bool {
-	ev := e.weigh(a)
+	ev := e.evidenceOn(a)
 	if a.forgot && !e.blocks(&ev.running, name) {
 		return false
 	}
@@ -95,18 +95,18 @@ func (e *epoch) accountsFor(a *awaited) bool { return a.dossier != nil && e.rule
 
 // blocks reports whether every majority of name's coordinators has one that has reported its grants.
 func (e *epoch) blocks(t *tally, name string) bool {
-	n := e.replicas(t)
+	n := e.coordinators(t)
 	return e.includes(t, t.granted, n-n/2, name)
 }
 
 // carries reports whether one of name's coordinators has reported the earlier locks.
 func (e *epoch) carries(t *tally, name string) bool { return e.includes(t, t.carried, 1, name) }
 
-func (e *epoch) replicas(t *tally) int { return min(e.coordinated.Replicas(), len(t.seats)) }
+func (e *epoch) coordinators(t *tally) int { return min(e.coordinated.Coordinators(), len(t.seats)) }
 
 // includes reports whether set has at least need of name's coordinators.
 func (e *epoch) includes(t *tally, set alg.SeatSet, need int, name string) bool {
-	n, size := e.replicas(t), bits.OnesCount64(uint64(set))
+	n, size := e.coordinators(t), set.Size()
 	switch missing := len(t.seats) - size; {
 	case n-missing >= need:
 		return true

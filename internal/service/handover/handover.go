@@ -52,7 +52,7 @@ func (h *Handover) Install(v *view.View, self alg.Session, backend *alg.Backend)
 		prev, old.roster, old.view = old.roster, next, v
 		old.mutex.Update(next)
 	} else {
-		h.epoch = beginEpoch(&h.cfg, h.now, v, self, backend, next)
+		h.epoch = h.beginEpoch(v, self, backend, next)
 		h.epoch.succeed(old)
 	}
 	e := h.epoch
@@ -122,15 +122,17 @@ func (h *Handover) Work(budget int) int {
 		return budget
 	}
 	if h.reports != nil {
-		if h.reports.review(h.now); !h.Recalling() {
+		h.reports.review(h.now)
+		if !h.Recalling() {
 			h.reports.recallBy = 0
 		}
 	}
 	e.drain()
-	if budget = e.tasks.Run(budget); h.reports != nil {
+	budget = e.tasks.Run(budget)
+	if h.reports != nil {
 		budget = h.reports.tasks.Run(budget)
 	}
-	if !e.sweep.Pending() && e.sweepDue() { // last, so that the Mutex has claimed its records
+	if !e.sweep.Pending() && e.sweepDue() { // last, so that the Mutex has marked the records that it uses
 		e.sweep.Add(h.cfg.Ledger.Sweep)
 	}
 	return e.sweep.Run(budget)
@@ -139,5 +141,9 @@ func (h *Handover) Work(budget int) int {
 // Behind reports whether Work has more to do.
 func (h *Handover) Behind() bool {
 	e := h.epoch
-	return e != nil && (e.tasks.Pending() || e.sweep.Pending() || e.sweepDue() || e.drainDue() || h.reports != nil && h.reports.tasks.Pending())
+	if e == nil {
+		return false
+	}
+	sweeping, reporting := e.sweep.Pending() || e.sweepDue(), h.reports != nil && h.reports.tasks.Pending()
+	return e.tasks.Pending() || e.drainDue() || sweeping || reporting
 }

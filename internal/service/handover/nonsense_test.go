@@ -27,9 +27,16 @@ func TestNonsenseReportsDoNoHarm(t *testing.T) {
 				Names: pick(r, []int{0, 0, 0, 1, -1}), Granted: r.IntN(2) == 0, Carried: r.IntN(2) == 0,
 			}
 			for range pick(r, []int{0, 1, 3, 5, 64, 65}) {
-				report.Seats = append(report.Seats, alg.Seat{ID: pick(r, []string{"", "1", "2", "3", "4"}), Session: pick(r, sessions)})
+				report.Seats = append(
+					report.Seats,
+					alg.Seat{ID: pick(r, []string{"", "1", "2", "3", "4"}), Session: pick(r, sessions)},
+				)
 			}
-			m := about(control.AskReport+control.Kind(r.IntN(5)), pick(r, append(sessions, silent, silent, silent)), pick(r, []string{"", "other"}))
+			m := about(
+				control.AskReport+control.Kind(r.IntN(5)),
+				pick(r, append(sessions, silent, silent, silent)),
+				pick(r, []string{"", "other"}),
+			)
 			m.Report = pick(r, []*control.Report{nil, &report, &report, &report})
 			a.hearControl(pick(r, sessions), m)
 			if a.grants("free"); a.grants("held") {

@@ -11,15 +11,15 @@ import (
 
 // Roster returns who takes part, or nil without a session, and how many coordinators a name
 // has. That is 0 unless the algorithm is coordinated.
-func (h *Handover) Roster() (r *alg.Roster, replicas int) {
+func (h *Handover) Roster() (r *alg.Roster, coordinators int) {
 	e := h.epoch
 	if e == nil {
 		return nil, 0
 	}
 	if e.coordinated != nil {
-		replicas = e.coordinated.Replicas()
+		coordinators = e.coordinated.Coordinators()
 	}
-	return e.roster, replicas
+	return e.roster, coordinators
 }
 
 // Shut reports whether this coordinator's barrier seems to hold back all its names. Which
@@ -34,7 +34,8 @@ func (h *Handover) Shut() bool {
 	var room [8]int
 	for i := range namesPerSeat * len(e.roster.Seats) {
 		name := strconv.Itoa(i)
-		if e.clear(name) && slices.ContainsFunc(e.roster.Ring.AppendOwners(room[:0], name, e.coordinated.Replicas()), own) {
+		owners := e.roster.Ring.AppendOwners(room[:0], name, e.coordinated.Coordinators())
+		if slices.ContainsFunc(owners, own) && e.clear(name) {
 			return false
 		}
 	}
@@ -59,17 +60,17 @@ func (h *Handover) Recalling() bool {
 	return !e.roster.Seated(e.self)
 }
 
-// A Holdup is a session that keeps this coordinator from granting some names, or all.
-type Holdup struct {
+// A Laggard is a session that keeps this coordinator from granting some names, or all.
+type Laggard struct {
 	Session *view.Session
 	Age     time.Duration // for how long the barrier has stood
 	// Known is set if only the names that the session may hold are waiting for it.
 	Known bool
 }
 
-// Awaited returns the worst holdup at this coordinator, if there is one: of the sessions
+// Awaited returns the worst laggard at this coordinator, if there is one: of the sessions
 // whose names are not known, or else of all, the one with the longest TTL.
-func (h *Handover) Awaited() (worst Holdup, ok bool) {
+func (h *Handover) Awaited() (worst Laggard, ok bool) {
 	e := h.epoch
 	if e == nil || len(e.awaited) == 0 {
 		return worst, false
@@ -77,11 +78,18 @@ func (h *Handover) Awaited() (worst Holdup, ok bool) {
 	for i := range e.view.Sessions {
 		s := &e.view.Sessions[i]
 		if a := e.awaited[s.ID]; a != nil {
-			known := e.accountsFor(a)
-			if !ok || worst.Known && !known || worst.Known == known && s.TTL > worst.Session.TTL {
-				worst, ok = Holdup{s, h.now - e.begunAt, known}, true
+			l := Laggard{s, h.now - e.begunAt, e.accountsFor(a)}
+			if !ok || l.worseThan(worst) {
+				worst, ok = l, true
 			}
 		}
 	}
 	return worst, ok
+}
+
+func (l Laggard) worseThan(other Laggard) bool {
+	if l.Known != other.Known {
+		return other.Known
+	}
+	return l.Session.TTL > other.Session.TTL
 }

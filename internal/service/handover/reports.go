@@ -43,7 +43,7 @@ type reports struct {
 	recallBy peer.Time // see [Handover.Recalling]
 }
 
-// An ended epoch is kept for its claims, since it is not yet known who will be late.
+// An ended epoch is kept for its queues, since it is not yet known who will be late.
 type ended struct {
 	*epoch
 	next   uint64
@@ -51,7 +51,8 @@ type ended struct {
 }
 
 func newReports(e *epoch) *reports {
-	return &reports{epoch: e, dossiers: make(map[alg.Session]*dossier), recallBy: e.begunAt + patience(e.view) + answerTime}
+	recallBy := e.begunAt + patience(e.view) + answerTime
+	return &reports{epoch: e, dossiers: make(map[alg.Session]*dossier), recallBy: recallBy}
 }
 
 // install follows a view. Members that have come or gone may mean more to be learned.
@@ -147,7 +148,7 @@ func (rs *reports) reconsider(s alg.Session) {
 	}
 	a.evidence = nil
 	e.backlog.unpark()
-	if a.forgot && !a.recalled && e.blocks(&e.weigh(a).running, everyName) {
+	if a.forgot && !a.recalled && e.blocks(&e.evidenceOn(a).running, everyName) {
 		a.recalled = true
 		for _, p := range e.roster.Peers { // which may have asked while this one could not tell
 			rs.answer(p.Session, s, a.dossier)
@@ -172,12 +173,21 @@ func (rs *reports) answer(to, s alg.Session, d *dossier) {
 	})
 }
 
+// supersedes reports whether r, on the same epoch as old, is worth making. A report on an epoch that has
+// ended is final. Requests that have come since old don't matter to anyone who has the same view.
+func supersedes(r, old *control.Report) bool {
+	if old.Next != 0 {
+		return false
+	}
+	return r.Next != 0 || r.Last != old.Last || r.Granted != old.Granted || r.Carried != old.Carried
+}
+
+// plan adds the steps of an answer: a report on each epoch that this member remembers, and the sending.
 func (rs *reports) plan(steps *compact.Tasks, to, s alg.Session, d *dossier) {
 	e := rs.epoch
 	write := func(e *epoch, next uint64) {
-		// Claims that come later don't matter to anyone who has the same view.
 		old, r := d.find(e.self, e.number), e.report(next, s)
-		if old == nil || old.Next == 0 && (next != 0 || old.Last != r.Last || old.Granted != r.Granted || old.Carried != r.Carried) {
+		if old == nil || supersedes(r, old.Report) {
 			rs.write(steps, e, r, s, d)
 		}
 	}
@@ -201,7 +211,7 @@ func (rs *reports) write(steps *compact.Tasks, e *epoch, r *control.Report, s al
 		d.note(e.self, name)
 	}
 	if r.Granted || r.Carried {
-		steps.Add(e.coordinated.Claims(s, visit))
+		steps.Add(e.coordinated.NamesOf(s, visit))
 	}
 	if a := e.awaited[s]; a != nil && a.recalled {
 		steps.Add(a.dossier.names.Walk(func(name *string) { visit(*name) }))

@@ -67,8 +67,10 @@ func (h *Handover) bequeath() {
 			rs.open(h.now, s)
 		}
 	}
-	heirs := slices.DeleteFunc(slices.Clone(e.roster.Peers), func(p alg.Peer) bool { return p.Session == e.self || absent[p.Session] })
-	if clear(absent); len(rs.dossiers) == 0 {
+	noHeir := func(p alg.Peer) bool { return p.Session == e.self || absent[p.Session] }
+	heirs := slices.DeleteFunc(slices.Clone(e.roster.Peers), noHeir)
+	clear(absent)
+	if len(rs.dossiers) == 0 {
 		return
 	}
 	e.retired = true

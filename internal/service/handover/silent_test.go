@@ -146,7 +146,10 @@ func (c *coordinator) request(from alg.Session, kind alg.Kind, name string) alg.
 }
 
 func (c *coordinator) voted(r alg.Request) bool {
-	return slices.ContainsFunc(c.sent[r.Stamp.Session], func(m alg.Message) bool { return m.Kind == alg.Grant && m.Same(r) })
+	return slices.ContainsFunc(
+		c.sent[r.Stamp.Session],
+		func(m alg.Message) bool { return m.Kind == alg.Grant && m.Same(r) },
+	)
 }
 
 // grants reports whether the rival gets a vote for name at once.
@@ -187,7 +190,15 @@ func (c *coordinator) ownReport(epoch uint64) (r control.Report, names []string)
 func TestWhichReportsClearAName(t *testing.T) {
 	seats := seatsOf(memberA, memberB, memberC)
 	full := func(author alg.Session, epoch, last uint64) control.Report {
-		return control.Report{Author: author, Epoch: epoch, Last: last, Next: last + 1, Seats: seats, Granted: true, Carried: true}
+		return control.Report{
+			Author:  author,
+			Epoch:   epoch,
+			Last:    last,
+			Next:    last + 1,
+			Seats:   seats,
+			Granted: true,
+			Carried: true,
+		}
 	}
 	with := func(r control.Report, change func(*control.Report)) control.Report {
 		change(&r)
@@ -199,22 +210,43 @@ func TestWhichReportsClearAName(t *testing.T) {
 		reports []control.Report
 		clear   bool
 	}{
-		"none":                                   {nil, false},
-		"one of three":                           {[]control.Report{b}, false},
-		"two of three":                           {[]control.Report{b, c}, true},
-		"two, of which one had a declaration":    {[]control.Report{b, with(c, uninformed)}, true},
-		"two that had none":                      {[]control.Report{with(b, uninformed), with(c, uninformed)}, false},
-		"those, and two from the epoch before":   {[]control.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4), full(memberC, 2, 4)}, true},
-		"those, and one from the epoch before":   {[]control.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4)}, false},
-		"all the way back to its joining":        {[]control.Report{with(full(memberB, 1, 8), uninformed), with(full(memberC, 1, 8), uninformed)}, true},
-		"two, but an epoch may have come since":  {[]control.Report{full(memberB, 5, 7), full(memberC, 5, 7)}, false},
-		"two, of which one saw the last view":    {[]control.Report{b, full(memberC, 5, 7)}, true},
-		"one, and one that skipped the epoch":    {[]control.Report{b, with(full(memberC, 2, 4), func(r *control.Report) { r.Next = 9 })}, true},
-		"one, and one that was still granting":   {[]control.Report{b, with(c, func(r *control.Report) { r.Next = 0 })}, false},
-		"one, and one that has forgotten":        {[]control.Report{b, with(c, func(r *control.Report) { r.Granted = false })}, false},
-		"one, and one whose names were lost":     {[]control.Report{b, with(c, func(r *control.Report) { r.Names = 1 })}, false},
-		"one, and one that a restart has undone": {[]control.Report{with(b, func(r *control.Report) { r.Seats = seatsOf(memberA, memberB, 73) }), full(memberC, 5, 6)}, false},
-		"a declaration to another in this epoch": {[]control.Report{{Author: memberB, Epoch: 9, Last: 9, Seats: seatsOf(memberB, memberC, 94), Carried: true}}, true},
+		"none":                                {nil, false},
+		"one of three":                        {[]control.Report{b}, false},
+		"two of three":                        {[]control.Report{b, c}, true},
+		"two, of which one had a declaration": {[]control.Report{b, with(c, uninformed)}, true},
+		"two that had none":                   {[]control.Report{with(b, uninformed), with(c, uninformed)}, false},
+		"those, and two from the epoch before": {
+			[]control.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4), full(memberC, 2, 4)}, true,
+		},
+		"those, and one from the epoch before": {
+			[]control.Report{with(b, uninformed), with(c, uninformed), full(memberB, 2, 4)}, false,
+		},
+		"all the way back to its joining": {
+			[]control.Report{with(full(memberB, 1, 8), uninformed), with(full(memberC, 1, 8), uninformed)}, true,
+		},
+		"two, but an epoch may have come since": {[]control.Report{full(memberB, 5, 7), full(memberC, 5, 7)}, false},
+		"two, of which one saw the last view":   {[]control.Report{b, full(memberC, 5, 7)}, true},
+		"one, and one that skipped the epoch": {
+			[]control.Report{b, with(full(memberC, 2, 4), func(r *control.Report) { r.Next = 9 })}, true,
+		},
+		"one, and one that was still granting": {
+			[]control.Report{b, with(c, func(r *control.Report) { r.Next = 0 })}, false,
+		},
+		"one, and one that has forgotten": {
+			[]control.Report{b, with(c, func(r *control.Report) { r.Granted = false })}, false,
+		},
+		"one, and one whose names were lost": {
+			[]control.Report{b, with(c, func(r *control.Report) { r.Names = 1 })}, false,
+		},
+		"one, and one that a restart has undone": {
+			[]control.Report{
+				with(b, func(r *control.Report) { r.Seats = seatsOf(memberA, memberB, 73) }), full(memberC, 5, 6),
+			}, false,
+		},
+		"a declaration to another in this epoch": {
+			[]control.Report{{Author: memberB, Epoch: 9, Last: 9, Seats: seatsOf(memberB, memberC, 94), Carried: true}},
+			true,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := startCoordinator(t, 94, nil)
@@ -225,7 +257,9 @@ func TestWhichReportsClearAName(t *testing.T) {
 				d.tell(memberB, r, "held")
 			}
 			holdup, _ := d.Awaited()
-			if d.voted(waiting) != k.clear || d.grants("free") != k.clear || d.grants("held") || holdup.Known != k.clear || holdup.Session.ID != silent {
+			if d.voted(waiting) != k.clear || d.grants("free") != k.clear || d.grants("held") ||
+				holdup.Known != k.clear ||
+				holdup.Session.ID != silent {
 				t.Errorf("the holdup is %+v, and the rival got %v", holdup, d.sent[rival])
 			}
 			if d.disk[journal.HandoverKey] != nil {
@@ -235,7 +269,11 @@ func TestWhichReportsClearAName(t *testing.T) {
 				t.Errorf("it reports %+v", own)
 			}
 			waiting = d.request(rival, alg.Ask, "held")
-			if d.hear(silent, alg.Message{Kind: alg.Declared}); !d.voted(waiting) || d.disk[journal.HandoverKey] == nil {
+			if d.hear(
+				silent,
+				alg.Message{Kind: alg.Declared},
+			); !d.voted(waiting) ||
+				d.disk[journal.HandoverKey] == nil {
 				t.Error("the declaration does not end the handover")
 			}
 		})
@@ -262,8 +300,22 @@ func TestARestartedCoordinatorRecallsItsVotesFromTheOthers(t *testing.T) {
 			a = startCoordinator(t, 51, a.disk)
 			a.install(viewOf(5, 1, 51, memberB, memberC))
 			a.pass(time.Second)
-			before := control.Report{Author: memberC, Epoch: 1, Last: 4, Seats: seatsOf(memberA, memberB, memberC), Granted: true, Carried: true}
-			after := control.Report{Author: memberB, Epoch: 1, Last: 5, Seats: seatsOf(51, memberB, memberC), Granted: true, Carried: true}
+			before := control.Report{
+				Author:  memberC,
+				Epoch:   1,
+				Last:    4,
+				Seats:   seatsOf(memberA, memberB, memberC),
+				Granted: true,
+				Carried: true,
+			}
+			after := control.Report{
+				Author:  memberB,
+				Epoch:   1,
+				Last:    5,
+				Seats:   seatsOf(51, memberB, memberC),
+				Granted: true,
+				Carried: true,
+			}
 			a.tell(memberB, after, "first", "unlisted")
 			a.tell(memberC, before)
 			if own, _ := a.ownReport(1); a.grants("free") || own.Granted {
@@ -301,7 +353,10 @@ func TestEpochsInQuickSuccessionDoNotHideASilence(t *testing.T) {
 	}
 	a.pass(2 * keep)
 	a.pass(2 * keep)
-	if own, names := a.ownReport(1); !own.Granted || !own.Carried || own.Next != 2 || !slices.Equal(names, []string{"held"}) {
+	if own, names := a.ownReport(
+		1,
+	); !own.Granted || !own.Carried || own.Next != 2 ||
+		!slices.Equal(names, []string{"held"}) {
 		t.Errorf("it reports %+v with %q", own, names)
 	}
 	a.hear(silent, alg.Message{Kind: alg.Declared})

@@ -15,8 +15,8 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 )
 
-// A Report is what a member says about itself as a coordinator.
-type Report struct {
+// A Notice is what a member says about itself as a coordinator.
+type Notice struct {
 	Awaits  string        // the node for which its handover waits, if any
 	TTL     time.Duration // of that node
 	Known   bool          // only the names that the node held or awaited are delayed
@@ -28,10 +28,10 @@ type Report struct {
 type Facts struct {
 	View   *view.View
 	Roster *alg.Roster // nil if the node can't ask for locks
-	// Replicas is how many coordinators a name has, of which it needs a majority. It is 0
+	// Coordinators is how many a name has, of which it needs a majority. It is 0
 	// if a name needs every member.
-	Replicas int
-	NoTokens bool // the view's range is used up
+	Coordinators int
+	NoTokens     bool // the view's range is used up
 }
 
 // A Holdup is why names are not granted. The zero value means that nothing is known.
@@ -50,7 +50,7 @@ func (h Holdup) String() string {
 	return "some names are held up: " + h.Why
 }
 
-// A Tracker gathers the members' reports.
+// A Tracker gathers the members' notices.
 type Tracker struct {
 	reachable func(peer.Incarnation) bool
 	members   []member
@@ -61,21 +61,21 @@ type Tracker struct {
 
 type member struct {
 	process peer.Incarnation
-	Report
+	Notice
 	reaches []peer.Incarnation
 }
 
-// New returns a tracker that has no reports.
+// New returns a tracker that has no notices.
 func New(reachable func(peer.Incarnation) bool) *Tracker {
 	return &Tracker{reachable: reachable}
 }
 
-// Heard takes a member's report, and the members that it reaches although this node does not.
-func (t *Tracker) Heard(from peer.Incarnation, r Report, reaches []peer.Incarnation) {
+// Heard takes a member's notice, and the members that it reaches although this node does not.
+func (t *Tracker) Heard(from peer.Incarnation, n Notice, reaches []peer.Incarnation) {
 	if m := t.member(from); m != nil {
-		m.Report, m.reaches = r, reaches
+		m.Notice, m.reaches = n, reaches
 	} else {
-		t.members = append(t.members, member{from, r, reaches})
+		t.members = append(t.members, member{from, n, reaches})
 	}
 }
 
@@ -141,12 +141,12 @@ func (t *Tracker) weigh(f Facts, name string, visit func(fault)) (some, all bool
 			visit(cause)
 		}
 	}
-	if f.Replicas == 0 || faulty == 0 {
+	if f.Coordinators == 0 || faulty == 0 {
 		return faulty > 0, stopped > 0
 	}
 	// Some name may lack a majority if the faulty fill half of its places, and every name
 	// does if the rest can't fill more.
-	places := min(f.Replicas, len(needed))
+	places := min(f.Coordinators, len(needed))
 	some = faulty >= places-places/2
 	return some, some && len(needed)-stopped <= places/2
 }
@@ -154,14 +154,14 @@ func (t *Tracker) weigh(f Facts, name string, visit func(fault)) (some, all bool
 // needed returns those who have a say in a name, or in any. It may use seats for room.
 func (f Facts) needed(seats []alg.Seat, name string) []alg.Seat {
 	switch r := f.Roster; {
-	case f.Replicas == 0:
+	case f.Coordinators == 0:
 		for _, p := range r.Peers {
 			seats = append(seats, alg.Seat{ID: p.ID, Session: p.Session})
 		}
 	case name == "":
 		return r.Seats
 	default:
-		for _, i := range r.Ring.AppendOwners(nil, name, f.Replicas) {
+		for _, i := range r.Ring.AppendOwners(nil, name, f.Coordinators) {
 			seats = append(seats, r.Seats[i])
 		}
 	}

@@ -20,7 +20,9 @@ type cluster struct {
 
 func newCluster(replicas int) *cluster {
 	ids := []string{"a", "b", "c"}
-	c := &cluster{Facts: Facts{View: new(view.View), Roster: &alg.Roster{Ring: ring.New(ids, 8)}, Replicas: replicas}}
+	c := &cluster{
+		Facts: Facts{View: new(view.View), Roster: &alg.Roster{Ring: ring.New(ids, 8)}, Coordinators: replicas},
+	}
 	c.Tracker = New(func(p peer.Incarnation) bool { return p != c.silent })
 	for i, id := range ids {
 		s := alg.Session(i + 1)
@@ -34,7 +36,7 @@ func newCluster(replicas int) *cluster {
 
 func TestAHoldupIsWhatNoMajorityOutvotes(t *testing.T) {
 	dead := func(c *cluster) { c.silent = 3 }
-	andAt2 := func(r Report) func(*cluster) {
+	andAt2 := func(r Notice) func(*cluster) {
 		return func(c *cluster) {
 			dead(c)
 			c.Heard(2, r, nil)
@@ -52,17 +54,17 @@ func TestAHoldupIsWhatNoMajorityOutvotes(t *testing.T) {
 		"one who is needed": {0, dead, `no name can be granted: "c" does not answer`},
 		"relayed": {0, func(c *cluster) {
 			dead(c)
-			c.Heard(2, Report{}, []peer.Incarnation{3})
+			c.Heard(2, Notice{}, []peer.Incarnation{3})
 		}, ""},
 		"restarted": {
 			1, func(c *cluster) { c.View.Members[0].Latest = 9 }, `some names are held up: "a" has restarted`,
 		},
 		"down": {1, func(c *cluster) { c.Roster.Seats[0].Session = 0 }, `some names are held up: "a" is down`},
 		"abstaining": {
-			3, andAt2(Report{Awaits: "x\n", Shut: true}), `no name can be granted: a handover waits for "x\n"`,
+			3, andAt2(Notice{Awaits: "x\n", Shut: true}), `no name can be granted: a handover waits for "x\n"`,
 		},
-		"a few":     {3, andAt2(Report{Awaits: "x", Known: true}), `some names are held up: a handover waits for "x"`},
-		"stalled":   {3, andAt2(Report{Stalled: true}), `some names are held up: "b" has a stalled`},
+		"a few":     {3, andAt2(Notice{Awaits: "x", Known: true}), `some names are held up: a handover waits for "x"`},
+		"stalled":   {3, andAt2(Notice{Stalled: true}), `some names are held up: "b" has a stalled`},
 		"no tokens": {3, func(c *cluster) { c.NoTokens = true }, "no name can be granted: the range of tokens"},
 	} {
 		c := newCluster(test.replicas)

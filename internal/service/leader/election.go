@@ -23,12 +23,20 @@ func (e *election) rankOf(s alg.Session) int {
 }
 
 func (e *election) receive(from alg.Session, sentIn uint64, m alg.Message) {
-	absent := func(c int) bool { return c < 0 || c >= len(e.electors) || e.electors[c].Session == 0 }
-	valid := (len(m.Candidates) > 0 || m.Kind == alg.Answer) &&
-		len(m.Candidates) <= len(e.electors)+1 && !slices.ContainsFunc(m.Candidates, absent)
-	if rank := e.rankOf(from); e.elector != nil && sentIn >= e.version && rank >= 0 && valid {
+	rank := e.rankOf(from)
+	current := e.elector != nil && sentIn >= e.version
+	if current && rank >= 0 && e.wellFormed(m) {
 		e.elector.Receive(rank, m)
 	}
+}
+
+// wellFormed reports whether a message names as many candidates as an elector may rely on, all alive.
+func (e *election) wellFormed(m alg.Message) bool {
+	if len(m.Candidates) == 0 {
+		return m.Kind == alg.Answer
+	}
+	absent := func(c int) bool { return c < 0 || c >= len(e.electors) || e.electors[c].Session == 0 }
+	return len(m.Candidates) <= len(e.electors)+1 && !slices.ContainsFunc(m.Candidates, absent)
 }
 
 func (e *election) Self() int         { return e.self }

@@ -39,7 +39,7 @@ type Office struct {
 	view     *view.View
 	self     alg.Session // 0 without a session
 	election *election
-	leader   Leader // as last reported
+	leader   Leader // as last announced
 	closed   bool
 
 	label      string // of the call that stands here
@@ -62,7 +62,8 @@ func (o *Office) Install(v *view.View, self alg.Session, method *alg.ElectionMet
 		return
 	}
 	e := &election{send: o.cfg.Send, version: v.ElectorsVersion, electors: v.Electors()}
-	if o.election, e.self = e, e.rankOf(self); e.self >= 0 {
+	o.election, e.self = e, e.rankOf(self)
+	if e.self >= 0 {
 		e.elector = method.New(e)
 		e.elector.Start()
 	}
@@ -73,14 +74,14 @@ func (o *Office) Install(v *view.View, self alg.Session, method *alg.ElectionMet
 func (o *Office) End() {
 	o.self, o.won, o.election = 0, 0, &election{}
 	o.deposed, o.resigned, o.orphaned = 0, 0, true
-	o.report(Leader{})
+	o.announce(Leader{})
 }
 
-// Close ends this node's term, if it has one, and lets it claim no other. It still takes part
+// Close ends this node's term, if it has one, and lets it take no other. It still takes part
 // in elections.
 func (o *Office) Close() {
 	o.closed = true
-	o.report(Leader{})
+	o.announce(Leader{})
 }
 
 // SetLabel gives the label for this node's terms. A term keeps its label, so that watchers
@@ -99,9 +100,9 @@ func (o *Office) Receive(from alg.Session, sentIn uint64, m alg.Message) {
 	o.election.receive(from, sentIn, m)
 }
 
-// Claims returns what the node asks of the next view: the version of the electors whose
+// Requests returns what the node asks of the next view: the version of the electors whose
 // election it has won, and the last term that it has finished with.
-func (o *Office) Claims() (won uint64, resigned int64) { return o.won, o.resigned }
+func (o *Office) Requests() (won uint64, resigned int64) { return o.won, o.resigned }
 
 // BeginWork notes that the leader's work is running, and that no other leader should
 // start until EndWork. The last change must have named this node.
@@ -127,33 +128,51 @@ func (o *Office) EndWork() {
 // Review acts on whatever has changed.
 func (o *Office) Review() {
 	if o.self != 0 && !o.closed {
-		o.report(o.current())
+		o.seekOrYield()
+		o.announce(o.current())
 	}
 	if o.working != o.deposed {
 		o.resigned = o.deposed
 	}
 }
 
-func (o *Office) report(l Leader) {
+func (o *Office) announce(l Leader) {
 	if l != o.leader {
 		o.leader = l
 		o.cfg.Changed(l)
 	}
 }
 
-func (o *Office) current() Leader {
-	v, e := o.view, o.election
-	if e.winner == o.self && (v.Leader != o.self || v.Term == o.deposed) {
+// seekOrYield asks for a term if this node has won the election, and gives up the one that it has if
+// another should lead, or if the term has an old label.
+func (o *Office) seekOrYield() {
+	v := o.view
+	leads := v.Leader == o.self && v.Term != o.deposed
+	if o.election.winner == o.self && !leads {
 		o.won = v.ElectorsVersion
 	}
-	stays := o.working == v.Term && !o.cfg.Preemptible
-	outranked := v.Outranked || e.winner != 0 && e.winner != o.self
-	if v.Leader == o.self && outranked && !stays {
-		o.deposed = v.Term
+	if !leads {
+		return
 	}
-	if v.Leader == o.self && o.relabelled && v.LeaderLabel != o.label && o.working != v.Term && o.deposed != v.Term {
+	stays := o.working == v.Term && !o.cfg.Preemptible
+	mislabelled := o.relabelled && v.LeaderLabel != o.label && o.working != v.Term
+	switch {
+	case o.outranked() && !stays:
+		o.deposed = v.Term
+	case mislabelled:
 		o.deposed, o.relabelled = v.Term, false
 	}
+}
+
+// outranked reports whether the view or the election prefers another node to this one.
+func (o *Office) outranked() bool {
+	winner := o.election.winner
+	return o.view.Outranked || winner != 0 && winner != o.self
+}
+
+// current returns the leader that the view names, unless that term is known to be over.
+func (o *Office) current() Leader {
+	v := o.view
 	who, alive := o.describe()
 	if !alive || v.Term == o.deposed {
 		return Leader{}

@@ -38,7 +38,10 @@ func leading(t *testing.T, preemptible bool) *fixture {
 	for i, id := range []string{"a", "b", "c"} {
 		store := peer.StoreID(i + 1)
 		f.view.Members = append(f.view.Members, view.Member{ID: id, Addr: id + ":1", Store: store, Latest: 1})
-		f.view.Sessions = append(f.view.Sessions, view.Session{ID: alg.Session(i + 1), Node: id, Store: store, TTL: time.Second, Joined: 1})
+		f.view.Sessions = append(
+			f.view.Sessions,
+			view.Session{ID: alg.Session(i + 1), Node: id, Store: store, TTL: time.Second, Joined: 1},
+		)
 	}
 	f.elect(self)
 	f.name(self, term)
@@ -79,7 +82,7 @@ func (f *fixture) expect(leads, resigned int64) {
 	if l := f.changes[len(f.changes)-1]; l.Self {
 		got = l.Term
 	}
-	if _, gotResigned := f.Claims(); got != leads || gotResigned != resigned {
+	if _, gotResigned := f.Requests(); got != leads || gotResigned != resigned {
 		f.t.Fatalf("it leads term %d and has resigned %d, want %d and %d", got, gotResigned, leads, resigned)
 	}
 }
@@ -145,12 +148,12 @@ func TestAWinnerClaimsTheNextTermOnlyOnceItsOwnIsOver(t *testing.T) {
 	f := leading(t, false)
 	f.BeginWork()
 	f.elect(self)
-	if won, _ := f.Claims(); won == f.view.ElectorsVersion {
+	if won, _ := f.Requests(); won == f.view.ElectorsVersion {
 		t.Error("it claims a second term")
 	}
 	f.EndWork()
 	f.expect(0, term)
-	if won, _ := f.Claims(); won != f.view.ElectorsVersion {
+	if won, _ := f.Requests(); won != f.view.ElectorsVersion {
 		t.Error("it claims no further term")
 	}
 }

@@ -13,9 +13,9 @@ func (c *Call) blocked() *Call {
 	return c
 }
 
-// Inquire starts to find out who holds what c waits for. It asks as a TryLock does, so it
+// FindBlocker starts to find out who holds what c waits for. It asks as a TryLock does, so it
 // involves no node but those that have to do with the name.
-func (t *Table) Inquire(c *Call) {
+func (t *Table) FindBlocker(c *Call) {
 	if c = c.blocked(); c != nil && c.queue.holders.Len() == 0 {
 		c.queue.triesOf(false).curious = true
 		t.review(c.queue)

@@ -36,6 +36,9 @@ type Call struct {
 
 func (c *Call) holds() bool { return c.queue != nil && c.queue.holders.Has(&c.place) }
 
+// granted reports whether c holds, be it a plain call or one with parts.
+func (c *Call) granted() bool { return c.holds() || c.Parts != nil && c.Parts.state == holding }
+
 // whole returns the call that c is a part of, or else c.
 func (c *Call) whole() *Call {
 	if p, ok := c.Caller.(*part); ok {
@@ -56,7 +59,10 @@ type Holder struct {
 
 // Holding returns what a message says about h, beside its name and mode.
 func (h Holder) Holding(now peer.Time) *control.Holding {
-	return &control.Holding{ID: h.ID, Token: h.Token, Age: now - h.Since, Label: h.Label, Kind: uint8(h.Kind), Weight: h.Weight}
+	return &control.Holding{
+		ID: h.ID, Token: h.Token, Age: now - h.Since,
+		Label: h.Label, Kind: uint8(h.Kind), Weight: h.Weight,
+	}
 }
 
 // Described undoes [Holder.Holding].

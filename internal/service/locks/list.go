@@ -36,7 +36,7 @@ func (t *Table) walk(name string, waiters bool, visit func(*Call)) compact.Task 
 		})
 	}
 	steps.Add(t.semaphores.Walk(func(c **Call) {
-		if c := *c; (name == "" || name == c.Name) && waiters != (c.Parts.state == holding) {
+		if c := *c; (name == "" || name == c.Name) && waiters != c.granted() {
 			visit(c)
 		}
 	}))
@@ -48,7 +48,7 @@ func (t *Table) walk(name string, waiters bool, visit func(*Call)) compact.Task 
 
 func (t *Table) describe(c *Call) Holder {
 	h := Holder{Name: c.Name, ID: t.cfg.ID, Label: c.Label, Kind: c.Kind, Since: c.at, Shared: c.Shared}
-	if c.holds() || c.Parts != nil && c.Parts.state == holding {
+	if c.granted() {
 		h.Token = c.clock
 	}
 	if c.Kind == Semaphore && c.Parts != nil {

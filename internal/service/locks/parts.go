@@ -40,7 +40,7 @@ type Parts struct {
 type partsState uint8
 
 const (
-	unstarted partsState = iota // or in need of a fresh start
+	unstarted partsState = iota // the plan has to begin, or to begin again under a new session
 	waiting
 	holding
 	failed // the caller has heard, and the parts have yet to be released
@@ -51,7 +51,7 @@ const (
 type part struct {
 	Call
 	of     *Parts
-	number int // for the plan
+	number int // what the plan knows it by
 	among  compact.Element[*part]
 }
 
@@ -115,7 +115,8 @@ func (ps *Parts) run() {
 			ps.plan.begin(ps)
 		case ps.state == waiting && len(ps.decided) > 0:
 			p := ps.decided[0]
-			if ps.decided = ps.decided[1:]; ps.open.Has(&p.among) {
+			ps.decided = ps.decided[1:]
+			if ps.open.Has(&p.among) {
 				ps.plan.decided(ps, p)
 			}
 		case ps.state == failed:
@@ -175,7 +176,7 @@ func (ps *Parts) fail(err error) {
 	}
 }
 
-// end takes the call off the books, and leaves its parts to run.
+// end stops counting the call. Its parts are released when it next runs.
 func (ps *Parts) end() {
 	switch t := ps.table; ps.state {
 	case failed, ended:

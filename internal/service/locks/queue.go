@@ -10,9 +10,9 @@ import (
 type claimState uint8
 
 const (
-	unused claimState = iota
-	wanted            // in need of a stamp
-	asked             // known to the algorithm
+	unused    claimState = iota
+	unstamped            // it needs a tick of the clock before it can be asked for
+	asked                // known to the algorithm
 	won
 )
 
@@ -98,27 +98,45 @@ func (t *Table) review(q *queue) {
 	}
 	if q.batch.Len() == 0 {
 		t.release(q, &q.next)
-		if q.waiting.Len() > 0 {
-			c := q.waiting.Front()
-			q.next = claim{state: wanted, shared: c.Shared}
-			for q.batch.Push(&c.place); c.Shared && q.waiting.Len() > 0 && q.waiting.Front().Shared; {
-				q.batch.Push(&q.waiting.Front().place)
-			}
-			t.schedule(q)
-		}
+		t.formBatch(q)
 	}
-	for _, shared := range [...]bool{false, true} {
-		ts := q.triesOf(shared)
-		if ts.curious = ts.curious && q.batch.Len() > 0; ts.calls.Len() == 0 && !ts.curious {
-			t.release(q, &ts.claim)
-		} else if ts.state == unused {
-			ts.claim = claim{state: wanted, shared: shared, try: true}
-			t.schedule(q)
-		}
-	}
-	if q.held.state == unused && q.next.state == unused && q.tries[0].state == unused && q.tries[1].state == unused {
+	t.reviewTries(q, false)
+	t.reviewTries(q, true)
+	if q.idle() {
 		t.queues.Delete(q.key)
 	}
+}
+
+// formBatch makes a claim for the first waiter, and if that is a reader, for the readers right behind it.
+func (t *Table) formBatch(q *queue) {
+	if q.waiting.Len() == 0 {
+		return
+	}
+	first := q.waiting.Front()
+	q.next = claim{state: unstamped, shared: first.Shared}
+	q.batch.Push(&first.place)
+	for first.Shared && q.waiting.Len() > 0 && q.waiting.Front().Shared {
+		q.batch.Push(&q.waiting.Front().place)
+	}
+	t.schedule(q)
+}
+
+// reviewTries keeps a claim for the tries of one mode while there are any, or a waiter is curious.
+func (t *Table) reviewTries(q *queue, shared bool) {
+	ts := q.triesOf(shared)
+	ts.curious = ts.curious && q.batch.Len() > 0
+	if ts.calls.Len() == 0 && !ts.curious {
+		t.release(q, &ts.claim)
+	} else if ts.state == unused {
+		ts.claim = claim{state: unstamped, shared: shared, try: true}
+		t.schedule(q)
+	}
+}
+
+// idle reports whether the queue has no claim, and so no call.
+func (q *queue) idle() bool {
+	return q.held.state == unused && q.next.state == unused &&
+		q.tries[0].state == unused && q.tries[1].state == unused
 }
 
 func (t *Table) release(q *queue, c *claim) {
@@ -132,7 +150,7 @@ func (t *Table) release(q *queue, c *claim) {
 // clock range ran out first.
 func (t *Table) serve(q *queue) bool {
 	for _, c := range q.pending() {
-		if c.state != wanted && c.state != won {
+		if c.state != unstamped && c.state != won {
 			continue
 		}
 		clock, ok := t.cfg.Clock.Tick()

@@ -26,7 +26,7 @@ func (t *Table) Revoke(name string, token int64, done func([]Holder)) compact.Ta
 		}
 	})
 	return func() bool {
-		if find() {
+		if more := find(); more {
 			return true
 		}
 		var holders []Holder
@@ -36,7 +36,8 @@ func (t *Table) Revoke(name string, token int64, done func([]Holder)) compact.Ta
 			holders = append(holders, t.describe(c))
 			c = c.whole()
 			t.revoked = append(t.revoked, revocation{c, t.now + lease.Margin(t.cfg.TTL), func() {
-				if left--; left == 0 {
+				left--
+				if left == 0 {
 					done(holders)
 				}
 			}})

@@ -36,8 +36,9 @@ func (c *Call) AppendStakes(stakes []Stake, token int64) []Stake {
 // Awaits returns what a call that was started waits for now, and adds the names or the
 // turnstile that it has taken so far to held. It reports false once the wait is over.
 func (c *Call) Awaits(held []Stake) (want Stake, _ []Stake, waiting bool) {
+	refused := c.Parts != nil && c.Parts.table == nil // before it had any parts
 	switch {
-	case c.over() || c.holds() || c.Parts != nil && (c.Parts.state == holding || c.Parts.table == nil):
+	case c.over() || c.granted() || refused:
 		return want, held, false
 	case c.Parts == nil:
 		return c.stake(0), held, true

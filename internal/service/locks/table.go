@@ -3,7 +3,11 @@
 //
 // It guarantees that the node's callers exclude each other, that a call which has ended
 // leaves no request behind, and that a TryLock fails only if the name was held during
-// the call. Calls for several names, and semaphores, are built from those. It assumes that the algorithm lets no two conflicting requests enter.
+// the call. It assumes that the algorithm lets no two conflicting requests enter.
+//
+// A call waits in its name's queue (queue.go), which makes a claim to the algorithm on its
+// behalf. Tries are in trylock.go. A call for several names (all.go) or for a semaphore
+// (semaphore.go) is made of plain calls, its parts (parts.go).
 package locks
 
 import (
@@ -53,12 +57,12 @@ type Table struct {
 	mutex      alg.Mutex // nil without a session
 	generation uint64    // numbers the Mutexes
 
-	// These count callers' calls, and the first also the parts of those.
-	queued, held, waiting int
-	tries                 int
-	nextTrySweep          peer.Time
+	held, waiting int // users' calls
+	queued        int // the calls in all queues, parts included
+	tries         int // the queued tries that do not hold
+	nextTrySweep  peer.Time
 
-	due        []*Parts // those that have something to act on
+	due        []*Parts // the calls with parts that have something to act on
 	unfinished compact.Table[*Parts, *Parts]
 	semaphores compact.Table[*Parts, *Call]
 	revoked    []revocation
@@ -169,8 +173,13 @@ func (t *Table) Work(budget int) int {
 	if len(t.revoked) > 0 {
 		t.releaseRevoked()
 	}
-	for t.runParts(); len(t.ready) > 0 && t.serve(t.ready[0]); t.runParts() {
+	t.runParts()
+	for len(t.ready) > 0 {
+		if served := t.serve(t.ready[0]); !served {
+			break
+		}
 		t.ready = t.ready[1:]
+		t.runParts()
 	}
 	if len(t.ready) == 0 {
 		t.ready = nil
@@ -226,7 +235,7 @@ func (t *Table) Lose() {
 		}
 		q.held = claim{}
 		for _, c := range q.pending() {
-			c.state = min(c.state, wanted)
+			c.state = min(c.state, unstamped)
 		}
 	}
 	t.tasks.Add(t.queues.Walk(t.review))
@@ -251,7 +260,8 @@ func (t *Table) Abort(reason error) {
 
 // Bar fails every call that waits, now or later, until a nil reason lifts it.
 func (t *Table) Bar(reason error) {
-	if t.barred = reason; reason != nil {
+	t.barred = reason
+	if reason != nil {
 		t.failWaiters(reason)
 	}
 }

@@ -95,14 +95,25 @@ func (r *rig) end(callers ...*caller) {
 
 func (r *rig) expect(t *testing.T, held, waiting, requests int) {
 	t.Helper()
-	if h, w := r.Counts(); h != held || w != waiting || len(r.mutex.open) != requests || (r.queues.Get("n") == nil) != (held+waiting == 0) {
-		t.Fatalf("%d hold and %d wait, with the requests %v; want %d, %d and %d", h, w, r.mutex.open, held, waiting, requests)
+	h, w := r.Counts()
+	tidy := (r.queues.Get("n") == nil) == (held+waiting == 0)
+	if h != held || w != waiting || len(r.mutex.open) != requests || !tidy {
+		t.Fatalf(
+			"%d hold and %d wait, with the requests %v; want %d, %d and %d",
+			h,
+			w,
+			r.mutex.open,
+			held,
+			waiting,
+			requests,
+		)
 	}
 }
 
 func TestWritersGoOneByOneAndReadersTogether(t *testing.T) {
 	r := newRig()
-	first, reader, other, last := r.start(Call{}), r.start(Call{Shared: true}), r.start(Call{Shared: true}), r.start(Call{})
+	first, reader := r.start(Call{}), r.start(Call{Shared: true})
+	other, last := r.start(Call{Shared: true}), r.start(Call{})
 	r.expect(t, 0, 4, 1)
 	r.win()
 	r.expect(t, 1, 3, 2)
@@ -230,7 +241,10 @@ func TestABarCanBeLiftedButNotAClose(t *testing.T) {
 	r.win()
 	r.Close(errs.ErrClosed)
 	r.Bar(nil)
-	if third := r.start(Call{}); !errors.Is(first.err, barred) || second.token == 0 || !errors.Is(third.err, errs.ErrClosed) {
+	if third := r.start(
+		Call{},
+	); !errors.Is(first.err, barred) || second.token == 0 ||
+		!errors.Is(third.err, errs.ErrClosed) {
 		t.Errorf("the calls ended with %v, the token %d and %v", first.err, second.token, third.err)
 	}
 }

@@ -54,7 +54,8 @@ func (t *Table) Probe(from alg.Session, try alg.Request) {
 	}
 	// A node asks with one try of each mode at a time, so its newest probe is the only live one.
 	q.probes = slices.DeleteFunc(q.probes, func(p probe) bool {
-		return p.from == from && p.try.Stamp.Session == try.Stamp.Session && p.try.Shared == try.Shared && !try.Stamp.Before(p.try.Stamp)
+		sameAsker := p.from == from && p.try.Stamp.Session == try.Stamp.Session
+		return sameAsker && p.try.Shared == try.Shared && !try.Stamp.Before(p.try.Stamp)
 	})
 	if len(q.probes) == maxProbes {
 		q.probes = q.probes[1:]
@@ -97,13 +98,14 @@ func (t *Table) Busy(m control.Message) {
 		q.seen = &h
 	}
 	current := ts.state == asked && ts.stamp == m.Stamp
-	if ts.curious = ts.curious && !current; current && m.Shared {
+	ts.curious = ts.curious && !current
+	if current && m.Shared {
 		q.writerSeen = m.Stamp.Time
 	}
 	for ts.calls.Len() > 0 && ts.calls.Front().clock < m.Stamp.Time {
 		t.Fail(ts.calls.Front(), errs.ErrLocked)
 	}
-	if current && ts.stamp == m.Stamp {
+	if current && ts.stamp == m.Stamp { // unless the last failure has released the claim
 		t.release(q, &ts.claim) // later ones need a probe of their own
 		t.review(q)
 	}

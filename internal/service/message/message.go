@@ -27,7 +27,7 @@ type Message struct {
 	Waits     *deadlock.Message
 
 	Jobs   *once.Message  // in a datagram
-	Holdup *holdup.Report // in a member's pongs
+	Holdup *holdup.Notice // in a member's pongs
 }
 
 // The first byte of an encoded message.
@@ -111,7 +111,7 @@ func Decode(data []byte) (m Message) {
 	case forJobs:
 		m.Jobs = decode[once.Message](body)
 	case forHoldup:
-		m.Holdup = decode[holdup.Report](body)
+		m.Holdup = decode[holdup.Notice](body)
 	}
 	return m
 }

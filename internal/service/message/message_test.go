@@ -45,7 +45,7 @@ func TestEachPartGetsItsOwnMessages(t *testing.T) {
 	for _, m := range []Message{
 		{Control: &control.Message{Kind: control.Probe}}, {Roles: &roles.Message{Serial: 1}},
 		{Waits: &deadlock.Message{Serial: 2}}, {Jobs: &once.Message{Requests: []once.Request{{Name: "a"}}}},
-		{Holdup: &holdup.Report{Awaits: "b"}},
+		{Holdup: &holdup.Notice{Awaits: "b"}},
 	} {
 		if got := Decode(Encode(m)); !reflect.DeepEqual(got, m) {
 			t.Errorf("%+v arrives as %+v", m, got)

@@ -1,5 +1,5 @@
-// Package survey asks every session what it holds or awaits, or to give a hold up. A survey goes through a member, the
-// hub, because a client knows of no other clients.
+// Package survey asks sessions what they hold or await, or to give a hold up. A survey goes through
+// a member, its hub, because a client knows of no other clients.
 //
 // It guarantees that a lock which is held throughout a survey is listed. It assumes
 // that messages arrive once and in order, and that views drop the sessions that are dead.
@@ -32,7 +32,15 @@ func (q Query) message(id alg.Stamp) control.Message {
 	return m
 }
 
-// Calls is this node's own, as [locks.Table] has them.
+// queryOf undoes [Query.message].
+func queryOf(m control.Message) Query {
+	if m.Holding == nil {
+		return Query{Name: m.Name}
+	}
+	return Query{Name: m.Name, Waiters: m.Holding.Token == 0, Revoke: m.Holding.Token}
+}
+
+// Calls lists and revokes this node's own calls, as a [locks.Table] does.
 type Calls interface {
 	List(name string, waiters bool, visit func(locks.Holder)) compact.Task
 	Revoke(name string, token int64, done func([]locks.Holder)) compact.Task
@@ -182,12 +190,7 @@ func (ss *Surveys) Receive(from alg.Session, m control.Message) {
 	case m.Kind == control.List:
 		ss.list(from, m)
 	case m.Kind == control.Listing && own >= 0 && m.Holding != nil:
-		s, h := ss.own[own], locks.Described(m.Name, m.Shared, m.Holding, ss.cfg.Now())
-		released := s.query.Revoke != 0 && !m.Shared &&
-			slices.ContainsFunc(s.holders[s.earlier:], func(told locks.Holder) bool { return told.ID == h.ID && told.Kind == h.Kind })
-		if s.holders = append(s.holders, h); released {
-			ss.finish(s)
-		}
+		ss.note(ss.own[own], locks.Described(m.Name, m.Shared, m.Holding, ss.cfg.Now()))
 	case m.Kind == control.Listing && collected >= 0 && m.Stamp.Session != ss.self:
 		ss.cfg.Send(m.Stamp.Session, m)
 	case m.Kind == control.Listed && collected >= 0:
@@ -198,6 +201,17 @@ func (ss *Surveys) Receive(from alg.Session, m control.Message) {
 	}
 }
 
+// note takes one answer. A revoked hold is listed a second time once it is released. No other hold can
+// have its token unless it is a reader's, so that ends the survey, whoever else has yet to answer.
+func (ss *Surveys) note(s *survey, h locks.Holder) {
+	same := func(told locks.Holder) bool { return told.ID == h.ID && told.Kind == h.Kind }
+	released := s.query.Revoke != 0 && !h.Shared && slices.ContainsFunc(s.holders[s.earlier:], same)
+	s.holders = append(s.holders, h)
+	if released {
+		ss.finish(s)
+	}
+}
+
 func (ss *Surveys) finish(s *survey) {
 	ss.remove(s)
 	s.done(s.holders)
@@ -205,24 +219,24 @@ func (ss *Surveys) finish(s *survey) {
 
 // list answers a hub.
 func (ss *Surveys) list(hub alg.Session, m control.Message) {
-	self := ss.self
+	self, q := ss.self, queryOf(m)
 	tell := func(h locks.Holder) {
 		r := alg.Request{Name: h.Name, Stamp: m.Stamp, Shared: h.Shared}
 		ss.cfg.Send(hub, control.Message{Kind: control.Listing, Request: r, Holding: h.Holding(ss.cfg.Now())})
 	}
 	end := func() { ss.cfg.Send(hub, control.Message{Kind: control.Listed, Request: m.Request}) }
-	if m.Holding == nil || m.Holding.Token == 0 {
-		ss.tasks.Add(ss.cfg.Calls.List(m.Name, m.Holding != nil, tell))
+	if q.Revoke == 0 {
+		ss.tasks.Add(ss.cfg.Calls.List(m.Name, q.Waiters, tell))
 		ss.tasks.Then(end)
 		return
 	}
 	// A holder that exits as soon as it has unlocked may never get to say so.
 	ss.tasks.Add(ss.cfg.Calls.List(m.Name, false, func(h locks.Holder) {
-		if h.Token == m.Holding.Token {
+		if h.Token == q.Revoke {
 			tell(h)
 		}
 	}))
-	ss.tasks.Add(ss.cfg.Calls.Revoke(m.Name, m.Holding.Token, func(revoked []locks.Holder) {
+	ss.tasks.Add(ss.cfg.Calls.Revoke(m.Name, q.Revoke, func(revoked []locks.Holder) {
 		if ss.self == self {
 			for _, h := range revoked {
 				tell(h)
@@ -244,8 +258,8 @@ func (ss *Surveys) collect(m control.Message) {
 
 func (ss *Surveys) finishCollections() {
 	ss.collections = slices.DeleteFunc(ss.collections, func(c collection) bool {
-		if len(c.awaited) == 0 {
-			ss.cfg.Send(c.question.Stamp.Session, control.Message{Kind: control.Surveyed, Request: alg.Request{Stamp: c.question.Stamp}})
+		if id := c.question.Stamp; len(c.awaited) == 0 {
+			ss.cfg.Send(id.Session, control.Message{Kind: control.Surveyed, Request: alg.Request{Stamp: id}})
 		}
 		return len(c.awaited) == 0
 	})

@@ -176,7 +176,7 @@ func (g *generator) message() (m message.Message) {
 	case 4:
 		m.Waits = generate[deadlock.Message](g)
 	case 5:
-		m.Holdup = generate[holdup.Report](g)
+		m.Holdup = generate[holdup.Notice](g)
 	default:
 		m.View, m.Algorithm = g.number(), *generate[alg.Message](g)
 	}

@@ -43,12 +43,18 @@ func (n *Node) Call(r alg.Request) *Call {
 
 // LockAll starts a call for several names.
 func (n *Node) LockAll(names ...string) *Call {
-	return n.begin(&Call{names: slices.Compact(slices.Sorted(slices.Values(names))), call: locks.Call{Name: strings.Join(names, "+"), Parts: locks.All(names)}})
+	return n.begin(&Call{
+		names: slices.Compact(slices.Sorted(slices.Values(names))),
+		call:  locks.Call{Name: strings.Join(names, "+"), Parts: locks.All(names)},
+	})
 }
 
 // Acquire starts a call for a semaphore.
 func (n *Node) Acquire(name string, size, weight int, try bool) *Call {
-	return n.begin(&Call{size: size, weight: weight, call: locks.Call{Name: name, Kind: locks.Semaphore, Try: try, Parts: locks.Permits(size, weight)}})
+	return n.begin(&Call{
+		size: size, weight: weight,
+		call: locks.Call{Name: name, Kind: locks.Semaphore, Try: try, Parts: locks.Permits(size, weight)},
+	})
 }
 
 func (n *Node) begin(c *Call) *Call {

@@ -7,6 +7,7 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/service/locks"
 )
 
@@ -131,6 +132,17 @@ func TestALockARoleAndASemaphoreNeverShareAToken(t *testing.T) {
 			c.Unlock()
 		}
 		s.Run(s.TTL / 16)
+	}
+}
+
+// Revoke finds a hold by its name and token alone.
+func TestASemaphoresTokenIsNeverOneThatALockCouldHave(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	const cycle = 8 * view.Step
+	for i := range 16 {
+		c := m[i%3].Acquire("s", 40, 1+i%3, false)
+		s.await("it holds", c.Held)
+		s.expect("its token is the semaphores' tick of the eight", c.Token%cycle == cycle/2)
 	}
 }
 

@@ -109,7 +109,7 @@ func TestEveryStructOnTheWireCanGrow(t *testing.T) {
 	checkGrowth[roles.Message](t)
 	checkGrowth[deadlock.Message](t)
 	checkGrowth[once.Message](t)
-	checkGrowth[holdup.Report](t)
+	checkGrowth[holdup.Notice](t)
 }
 
 // A struct that is spliced into its parent can never grow, since that would move the

@@ -141,7 +141,8 @@ func (k *checker) checkEnd(c *Call) {
 		k.history(name).Release(c)
 	}
 	revoked := errors.Is(c.Err, errs.ErrRevoked)
-	if stillInTheWay := c.Token != 0 && c.proc.alive() && (revoked || errors.Is(c.Err, errs.ErrClosed)); !stillInTheWay {
+	stillInTheWay := c.Token != 0 && c.proc.alive() && (revoked || errors.Is(c.Err, errs.ErrClosed))
+	if !stillInTheWay {
 		k.noteUnlock(c)
 	}
 	asked := func(name string) bool { return k.revoked[revocation{c.call.Kind, name, c.Token}] }

@@ -12,7 +12,10 @@ import (
 // LeadRole starts a call of Role.Lead, which lasts for one term. Its name makes the checker
 // treat it as a lock, so that two leaders are two holders.
 func (n *Node) LeadRole(role string) *Call {
-	return n.begin(&Call{names: []string{locks.Key(locks.Role, role)}, call: locks.Call{Name: role, Kind: locks.Role, Label: n.ID + "'s label"}})
+	return n.begin(&Call{
+		names: []string{locks.Key(locks.Role, role)},
+		call:  locks.Call{Name: role, Kind: locks.Role, Label: n.ID + "'s label"},
+	})
 }
 
 // announce follows a grant or an end, and tells a role's watchers in a later step, as the library does.
@@ -70,7 +73,9 @@ func (rw *RoleWatch) changed(l leader.Leader) {
 	if rw.session != p.Session() {
 		rw.session, rw.newest = p.Session(), 0
 	}
-	if led := w.roleTerms[roleTerm{rw.role, l.ID, l.Term}]; led == nil || l.Self != (led == p) || l.Label != l.ID+"'s label" || l.Term < rw.newest {
+	led := w.roleTerms[roleTerm{rw.role, l.ID, l.Term}]
+	truthful := led != nil && l.Self == (led == p) && l.Label == l.ID+"'s label"
+	if !truthful || l.Term < rw.newest {
 		w.breach(fmt.Errorf("%s is told that %q is led by %+v, after term %d", p.node.ID, rw.role, l, rw.newest))
 	}
 	rw.newest = l.Term
@@ -102,9 +107,8 @@ func (x *exploration) watchRoles(n *Node, rw *RoleWatch) {
 
 // checkWatchers demands that all come to see that the role is vacant, then led, then vacant again.
 func (x *exploration) checkWatchers() {
-	agree := func() bool {
-		return !slices.ContainsFunc(x.watches, func(rw *RoleWatch) bool { return x.view.Has(rw.proc.Session()) && rw.proc.alive() && !rw.right() })
-	}
+	wrong := func(rw *RoleWatch) bool { return x.view.Has(rw.proc.Session()) && rw.proc.alive() && !rw.right() }
+	agree := func() bool { return !slices.ContainsFunc(x.watches, wrong) }
 	x.demand("watchers to see no leader", 4*x.TTL, agree)
 	if lockers := x.lockers(); len(lockers) > 0 {
 		c := pick(x.World, lockers...).LeadRole(x.names[0])
