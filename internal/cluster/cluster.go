@@ -68,7 +68,7 @@ type Cluster struct {
 	leases     leases // that this member grants
 
 	session  *lease.Keeper // this node's own
-	peers    *detector.Detector[membership.Report]
+	peers    *detector.Detector[membership.Profile]
 	requests membership.Requests // of others, to this member
 	admin    *membership.Admin   // this node's requests to the members
 	screen   *screen.Screen
@@ -96,7 +96,7 @@ func New(cfg Config, network Network, records []store.Record) (*Cluster, error) 
 		return nil, err
 	}
 	c.views.c, c.heartbeats.c = c, c
-	c.peers = detector.New[membership.Report](c.cfg.Process, cfg.ID)
+	c.peers = detector.New[membership.Profile](c.cfg.Process, cfg.ID)
 	c.screen = screen.New(screen.Config{
 		Facts: c.facts, Enrolled: c.views.enrolled, Seats: catalog.Seats, Peers: c.peers,
 	})

@@ -131,14 +131,14 @@ func (h *heartbeats) ping(to wire.Address) {
 
 // heard records a ping or pong. A voter is heard as often as it is asked, and others at
 // their own pace.
-func (h *heartbeats) heard(e *wire.Envelope, id string, ttl time.Duration, mutual bool) *membership.Report {
+func (h *heartbeats) heard(e *wire.Envelope, id string, ttl time.Duration, mutual bool) *membership.Profile {
 	c := h.c
 	if c.View().IsVoter(e.From.Store) {
 		ttl = 0
 	}
-	report := c.peers.Heard(e.From, id, c.now+lease.Silence(max(ttl, c.cfg.TTL)), mutual)
-	report.Cluster = e.Cluster
-	return report
+	profile := c.peers.Heard(e.From, id, c.now+lease.Silence(max(ttl, c.cfg.TTL)), mutual)
+	profile.Cluster = e.Cluster
+	return profile
 }
 
 func (h *heartbeats) onPong(e *wire.Envelope) {

@@ -18,7 +18,7 @@ const (
 type mail struct {
 	network Network
 	self    peer.Incarnation
-	peers   *detector.Detector[membership.Report]
+	peers   *detector.Detector[membership.Profile]
 	stamp   func(*wire.Envelope) // fills in what an envelope says about its sender
 	hosted  func() bool          // see [Cluster.RunAsSlot]; always true on any other node
 

@@ -22,7 +22,7 @@ type Locator interface {
 type lookout struct {
 	self    peer.StoreID
 	views   *views
-	peers   *detector.Detector[membership.Report]
+	peers   *detector.Detector[membership.Profile]
 	locator Locator // may be nil
 }
 

@@ -8,9 +8,17 @@ import (
 	"github.com/peerlock/peerlock/store"
 )
 
+// The warnings about this member's store that it can give by itself. Package screen has the others.
+const (
+	StoreDeleted  = "this member's data directory was deleted or replaced, so it starts afresh and will be swapped in"
+	StoreReplaced = "this member's disk was replaced by another in the meantime, so it starts afresh"
+)
+
 // load opens the store, if this node may run on it.
 func (c *Cluster) load(records []store.Record) (err error) {
-	c.storage, c.saved, err = storage.Open(storage.Config{ID: c.cfg.ID, Process: c.cfg.Process, TTL: c.cfg.TTL}, records)
+	c.storage, c.saved, err = storage.Open(storage.Config{
+		ID: c.cfg.ID, Process: c.cfg.Process, TTL: c.cfg.TTL,
+	}, records)
 	if err != nil {
 		return err
 	}
@@ -51,7 +59,7 @@ func (c *Cluster) Reopened(records []store.Record) {
 	if err != nil {
 		c.stop(fmt.Errorf("its data directory was replaced, and %w", err))
 	} else if !intact {
-		c.cfg.Warn("this member's data directory was deleted or replaced, so it starts afresh and will be swapped in")
+		c.cfg.Warn(StoreDeleted)
 		c.discardStore()
 	}
 }

@@ -112,7 +112,7 @@ func (vs *views) trusts(e *wire.Envelope) bool {
 	case e.Pong != nil && c.facts().Expects(e.Pong.Node, e.Pong.Addr):
 		return true
 	default:
-		return e.Summons && vs.founder != nil && e.News.Valid() && vs.founder.Claimed(c.facts(), e.News)
+		return e.Summons && vs.founder != nil && e.News.Valid() && vs.founder.Summoned(c.facts(), e.News)
 	}
 }
 
@@ -150,7 +150,7 @@ func (vs *views) install(v *view.View) {
 func (vs *views) loseVote(v *view.View) {
 	switch c := vs.c; {
 	case v.Member(c.cfg.ID) != nil:
-		c.cfg.Warn("this member's disk was replaced by another in the meantime, so it starts afresh")
+		c.cfg.Warn(StoreReplaced)
 		c.discardStore()
 	case v.Confirmed():
 		c.stop(ErrRemoved)

@@ -30,7 +30,7 @@ const framing = 2
 type Config struct {
 	Node       *membership.Config
 	PacketSize int // in messages
-	Peers      *detector.Detector[membership.Report]
+	Peers      *detector.Detector[membership.Profile]
 	Clock      *view.Clock
 	// ViewFor returns a client's copy of the view.
 	ViewFor func(peer.Process) *view.View

@@ -31,7 +31,7 @@ type end struct {
 
 func newEnd(self peer.Process) *end {
 	v := &view.View{Number: 1, Ceiling: 1 << 20, Members: []view.Member{{ID: "b", Store: 2}, {ID: "c", Store: 3}}}
-	peers := detector.New[membership.Report](self, "")
+	peers := detector.New[membership.Profile](self, "")
 	for _, p := range []peer.Process{sender, receiver} {
 		id := alg.Session(p.Incarnation + 1)
 		v.Sessions = append(v.Sessions, view.Session{ID: id, Incarnation: p.Incarnation, Store: p.Store, TTL: time.Second})

@@ -17,8 +17,8 @@ import (
 // itself, to which the detector gives no meaning.
 type Contact[R any] struct {
 	peer.Process
-	ID     string
-	Report R
+	ID      string
+	Profile R
 }
 
 type entry[R any] struct {
@@ -57,7 +57,7 @@ func New[R any](self peer.Process, id string) *Detector[R] {
 func (d *Detector[R]) Advance(now peer.Time) { d.now = now }
 
 // Heard records a heartbeat that counts until the given time, and whether its sender
-// hears this process too. It returns the contact's report, for the caller to update.
+// hears this process too. It returns the contact's profile, for the caller to update.
 func (d *Detector[R]) Heard(p peer.Process, id string, until peer.Time, mutual bool) *R {
 	e := d.byIncarnation[p.Incarnation]
 	if e == nil {
@@ -75,7 +75,7 @@ func (d *Detector[R]) Heard(p peer.Process, id string, until peer.Time, mutual b
 	if mutual {
 		e.reachable = max(e.reachable, until)
 	}
-	return &e.Report
+	return &e.Profile
 }
 
 // Answered records that a process which was just heard answers at addr. It reports

@@ -67,11 +67,11 @@ func TestOnlyWatchedAddressesAreKept(t *testing.T) {
 	for _, addr := range []string{"b:1", "c:1", "x:1"} {
 		d.SetTrouble(addr, "refused")
 	}
-	*d.Heard(other, "b", 5, true) = "report"
+	*d.Heard(other, "b", 5, true) = "profile"
 	if d.Answered("x:1", other.Incarnation) || !d.Answered("b:1", other.Incarnation) {
 		t.Error("Answered misreports what is watched")
 	}
-	if c, _ := d.At("b:1"); c != (Contact[string]{other, "b", "report"}) || d.Trouble("b:1")+d.Trouble("x:1") != "" ||
+	if c, _ := d.At("b:1"); c != (Contact[string]{other, "b", "profile"}) || d.Trouble("b:1")+d.Trouble("x:1") != "" ||
 		d.Trouble("c:1") != "refused" {
 		t.Errorf("%+v answers, and the troubles are %v", c, d.troubles)
 	}

@@ -71,7 +71,7 @@ type AdminConfig struct {
 	RenewedSince func(t peer.Time) bool
 	// Send sends a request to the members.
 	Send func(AdminRequest)
-	// Requery tells a newcomer the view, and asks it for a fresh report.
+	// Requery tells a newcomer the view, and asks it for a fresh profile.
 	Requery func(newcomer peer.Process, addr string)
 }
 
@@ -145,7 +145,7 @@ func (a *Admin) Run(f Facts) {
 		case obstacle != nil && mayRefuse:
 			a.finish(op, obstacle)
 		case done || obstacle != nil:
-		case op.Kind != Add || f.View.IsVoter(c.Store) || f.stillNew(c.Report):
+		case op.Kind != Add || f.View.IsVoter(c.Store) || f.stillNew(c.Profile):
 			a.send(f, op, f.View.MembersVersion)
 		case f.Now >= op.resendAt:
 			op.resendAt = f.Now + lease.Tick(f.TTL)
@@ -164,7 +164,7 @@ func (a *Admin) send(f Facts, op *operation, version uint64) {
 // stillNew reports whether a node's word that it was never a member is newer than the
 // last change of members. If not, it may have been added and removed behind this node's
 // back, and would stop just as it was added again.
-func (f Facts) stillNew(r Report) bool {
+func (f Facts) stillNew(r Profile) bool {
 	return r.View >= f.View.MembersVersion || r.View == 0 && r.AskedAt >= f.MembersChangedAt
 }
 
@@ -204,7 +204,7 @@ func (op *operation) checkNewcomer(f Facts, m *view.Member) error {
 	case !answers:
 		return fmt.Errorf("nothing answers at %s%s; start the member first, with a peer list that includes it",
 			op.Addr, f.trouble(op.Addr))
-	case c.Report.Cluster != 0 && c.Report.Cluster != v.Cluster:
+	case c.Profile.Cluster != 0 && c.Profile.Cluster != v.Cluster:
 		return fmt.Errorf("the node at %s belongs to another cluster, and a new member needs an empty data directory",
 			op.Addr)
 	case m != nil && c.Store == m.Store:

@@ -15,7 +15,7 @@ const answerTime = 250 * time.Millisecond
 // foreign reports whether another cluster answers for a member or a listed peer.
 func (f Facts) foreign(m view.Member) bool {
 	c, ok := f.Peers.At(m.Addr)
-	return ok && (m.ID == "" || m.ID == c.ID) && c.Report.Cluster != 0 && c.Report.Cluster != f.View.Cluster
+	return ok && (m.ID == "" || m.ID == c.ID) && c.Profile.Cluster != 0 && c.Profile.Cluster != f.View.Cluster
 }
 
 // Superseded reports whether another cluster has taken this one's place, so that a node

@@ -37,8 +37,8 @@ type Config struct {
 	FoundingWait time.Duration
 }
 
-// A Report is what a process has said about itself in heartbeats.
-type Report struct {
+// A Profile is what a process has said about itself in heartbeats.
+type Profile struct {
 	Cluster      uint64
 	StoreFailing bool
 	Unix         time.Duration // its time of day at this node's Time 0
@@ -52,7 +52,7 @@ type Report struct {
 }
 
 // A Contact is another process as this node knows it.
-type Contact = detector.Contact[Report]
+type Contact = detector.Contact[Profile]
 
 // Peers tells who is reachable. A [detector.Detector] does.
 type Peers interface {
@@ -82,7 +82,7 @@ func (f Facts) Healthy() bool { return f.Voters.Majority(f.healthy) }
 
 func (f Facts) healthy(s peer.StoreID) bool {
 	c, _ := f.Peers.With(s)
-	return f.Peers.Reaches(s) && !c.Report.StoreFailing
+	return f.Peers.Reaches(s) && !c.Profile.StoreFailing
 }
 
 // TimeOfDay returns a Unix time that a majority's clocks have reached, or 0 if too few are
@@ -92,8 +92,8 @@ func (f Facts) TimeOfDay(voters peer.Voters) time.Duration {
 	for _, s := range voters {
 		if s == f.Store {
 			clocks = append(clocks, f.Unix)
-		} else if c, ok := f.Peers.With(s); ok && c.Report.Unix != 0 { // a refusal tells no time
-			clocks = append(clocks, c.Report.Unix)
+		} else if c, ok := f.Peers.With(s); ok && c.Profile.Unix != 0 { // a refusal tells no time
+			clocks = append(clocks, c.Profile.Unix)
 		}
 	}
 	slices.Sort(clocks)

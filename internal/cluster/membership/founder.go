@@ -22,8 +22,8 @@ type Founder struct {
 	since peer.Time
 	ttls  map[peer.Incarnation]time.Duration // 0 for one that says it holds nothing
 
-	claimant     []string // the members of a cluster that claims this node
-	claimedUntil peer.Time
+	summoner      []string // the members of a cluster that summons this node
+	summonedUntil peer.Time
 }
 
 // NewFounder returns the Founder of a member that has been blank since the given time.
@@ -42,25 +42,25 @@ func (fo *Founder) Heard(p peer.Incarnation, ttl time.Duration, idle bool) {
 	fo.ttls[p] = ttl
 }
 
-// Claimed takes a view that lists this node at its address, and reports whether to
+// Summoned takes a view that lists this node at its address, and reports whether to
 // adopt it. That needs every listed peer to be a member, or else the list describes
 // another cluster, which must wait while this one lives.
-func (fo *Founder) Claimed(f Facts, v *view.View) (adopt bool) {
+func (fo *Founder) Summoned(f Facts, v *view.View) (adopt bool) {
 	if !slices.ContainsFunc(f.Seeds, func(m view.Member) bool { return v.Member(m.ID) == nil }) {
 		return true
 	}
-	fo.claimant, fo.claimedUntil = nil, f.Now+lease.Silence(view.MaxTTL)
+	fo.summoner, fo.summonedUntil = nil, f.Now+lease.Silence(view.MaxTTL)
 	for _, m := range v.Members {
-		fo.claimant = append(fo.claimant, m.ID)
+		fo.summoner = append(fo.summoner, m.ID)
 	}
 	return false
 }
 
 // Obstacle says why this member may not take part in a founding yet, or returns "".
 func (fo *Founder) Obstacle(f Facts) string {
-	if f.Now < fo.claimedUntil && f.View.Number == 0 {
+	if f.Now < fo.summonedUntil && f.View.Number == 0 {
 		return fmt.Sprintf("a running cluster with the members %q has this member's ID and address; "+
-			"list those members (WithPeers) to rejoin it, or remove this one from it", fo.claimant)
+			"list those members (WithPeers) to rejoin it, or remove this one from it", fo.summoner)
 	}
 	wait := f.FoundingWait
 	for _, ttl := range fo.ttls {

@@ -96,7 +96,7 @@ func (f Facts) successor(m view.Member) (Contact, bool) {
 // canSwapIn reports whether a member's successor is blank, and has taken to this cluster.
 func (f Facts) canSwapIn(c Contact, m view.Member) bool {
 	settings := f.View.Settings
-	return c.Report.Cluster == f.View.Cluster && fits(c, m.ID, &settings) == nil
+	return c.Profile.Cluster == f.View.Cluster && fits(c, m.ID, &settings) == nil
 }
 
 // Lost reports whether so many members have come back without their stores that the
@@ -117,10 +117,10 @@ func (f Facts) cofounder(c Contact, id string, settings *view.Settings) error {
 	if err := fits(c, id, settings); err != nil {
 		return err
 	}
-	if c.Report.Cluster != 0 {
+	if c.Profile.Cluster != 0 {
 		return errFounded
 	}
-	if ours, theirs := f.Bootstrap().Members, c.Report.Bootstrap.Members; !slices.Equal(ours, theirs) {
+	if ours, theirs := f.Bootstrap().Members, c.Profile.Bootstrap.Members; !slices.Equal(ours, theirs) {
 		return fmt.Errorf("the peer list (WithPeers) differs: %q here, %q there", ours, theirs)
 	}
 	return nil
@@ -131,9 +131,9 @@ func fits(c Contact, id string, settings *view.Settings) (err error) {
 	switch {
 	case c.ID != id:
 		return fmt.Errorf("the node there has the ID %q", c.ID)
-	case c.Report.Bootstrap == nil:
+	case c.Profile.Bootstrap == nil:
 		return errFounded
 	}
-	*settings, err = settings.Merge(c.Report.Bootstrap.Settings)
+	*settings, err = settings.Merge(c.Profile.Bootstrap.Settings)
 	return err
 }

@@ -93,35 +93,35 @@ func hearCrowd(fo *Founder) {
 	}
 }
 
-func TestAClaimedFounderJoinsOrWaitsWhileTheClaimantLives(t *testing.T) {
+func TestASummonedFounderJoinsOrWaitsWhileTheSummonerLives(t *testing.T) {
 	b, fo := newBoard(), NewFounder(0)
-	claimant := b.View
+	summoner := b.View
 	b.install(&view.View{})
-	if b.Seeds = list("a", "b"); !fo.Claimed(b.Facts, claimant) {
+	if b.Seeds = list("a", "b"); !fo.Summoned(b.Facts, summoner) {
 		t.Error("it refuses a cluster that has all whom it lists")
 	}
 	b.Seeds = list("a", "d")
-	if fo.Claimed(b.Facts, claimant) || !strings.Contains(fo.Obstacle(b.Facts), "a running cluster") {
+	if fo.Summoned(b.Facts, summoner) || !strings.Contains(fo.Obstacle(b.Facts), "a running cluster") {
 		t.Error("it joins or founds although it lists a stranger")
 	}
 	if b.Now += time.Minute; fo.Obstacle(b.Facts) != "" {
-		t.Error("a claim outlives its claimant")
+		t.Error("a summons outlives its summoner")
 	}
 }
 
 func TestAFirstFoundingNeedsEveryoneBlankWithOneList(t *testing.T) {
 	same := &Bootstrap{Members: []string{"a", "b", "c"}}
 	for name, k := range map[string]struct {
-		c      *Report
+		c      *Profile
 		founds bool
 	}{
-		"all agree":    {&Report{Bootstrap: same}, true},
+		"all agree":    {&Profile{Bootstrap: same}, true},
 		"silent":       {nil, false},
-		"not blank":    {&Report{}, false},
-		"claimed":      {&Report{Cluster: 2, Bootstrap: same}, false},
-		"another list": {&Report{Bootstrap: &Bootstrap{Members: []string{"a", "c"}}}, false},
+		"not blank":    {&Profile{}, false},
+		"summoned":     {&Profile{Cluster: 2, Bootstrap: same}, false},
+		"another list": {&Profile{Bootstrap: &Bootstrap{Members: []string{"a", "c"}}}, false},
 		"other settings": {
-			&Report{
+			&Profile{
 				Bootstrap: &Bootstrap{
 					Members: same.Members, Settings: view.Settings{Algorithm: "centralized", Election: "bully"},
 				},

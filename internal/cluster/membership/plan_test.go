@@ -17,7 +17,7 @@ import (
 // incarnation 100n, and has the session 100n+1.
 type board struct {
 	Planner
-	peers   *detector.Detector[Report]
+	peers   *detector.Detector[Profile]
 	expired alg.Session
 }
 
@@ -26,7 +26,7 @@ func processOf(s peer.StoreID) peer.Process {
 }
 
 func newBoard() *board {
-	b := &board{peers: detector.New[Report](processOf(1), "a")}
+	b := &board{peers: detector.New[Profile](processOf(1), "a")}
 	b.peers.Watch([]string{"b:1", "c:1", "d:1"})
 	v := &view.View{
 		Cluster: 1, Number: 5, MembersVersion: 1, Epoch: 1, ElectorsVersion: 2, ClientVersion: 2, Floor: 100,
@@ -56,14 +56,14 @@ func newBoard() *board {
 	return b
 }
 
-func (b *board) hear(id string, s peer.StoreID) *Report {
+func (b *board) hear(id string, s peer.StoreID) *Profile {
 	r := b.peers.Heard(processOf(s), id, time.Hour, true)
 	b.peers.Answered(id+":1", processOf(s).Incarnation)
 	return r
 }
 
 func (b *board) hearBlank(id string, s peer.StoreID) {
-	*b.hear(id, s) = Report{Cluster: 1, Bootstrap: &Bootstrap{}}
+	*b.hear(id, s) = Profile{Cluster: 1, Bootstrap: &Bootstrap{}}
 }
 
 func (b *board) install(v *view.View) {

@@ -11,7 +11,7 @@ import (
 // toldRemainders reports whether a voter has told its remainders under the present members.
 func (f Facts) toldRemainders(s peer.StoreID) bool {
 	c, _ := f.Peers.With(s)
-	return c.Report.Remainders != nil && c.Report.Remainders.MembersVersion == f.View.MembersVersion
+	return c.Profile.Remainders != nil && c.Profile.Remainders.MembersVersion == f.View.MembersVersion
 }
 
 // mayChangeMembers reports whether the last change is complete: a view has confirmed it, and a
@@ -23,10 +23,10 @@ func (f Facts) mayChangeMembers() bool {
 // remainders returns what a change of members may carry: for each session, the least time
 // within which the promises of a majority have all ended. It needs mayChangeMembers.
 func (f Facts) remainders() (carried []view.Remainder) {
-	var told []Report
+	var told []Profile
 	for _, s := range f.Voters {
 		if c, _ := f.Peers.With(s); f.toldRemainders(s) {
-			told = append(told, c.Report)
+			told = append(told, c.Profile)
 		}
 	}
 	lefts := make([]time.Duration, len(told))

@@ -32,20 +32,21 @@ func prevails(a, b position) bool {
 	return cmp.Or(cmp.Compare(a.Floor, b.Floor), cmp.Compare(a.Number, b.Number)) > 0
 }
 
-type sighting struct {
+// progress is how many commits a store was last seen to have, and from which process.
+type progress struct {
 	by      peer.Incarnation
 	commits uint64
 }
 
 // A witness remembers how far each store has come. The zero value remembers nothing.
-type witness struct{ seen map[peer.StoreID]sighting }
+type witness struct{ seen map[peer.StoreID]progress }
 
 // Saw notes that a process, which is not Behind, has made that many commits in all.
 func (w *witness) Saw(p peer.Process, commits uint64) {
 	if w.seen == nil {
-		w.seen = make(map[peer.StoreID]sighting)
+		w.seen = make(map[peer.StoreID]progress)
 	}
-	w.seen[p.Store] = sighting{p.Incarnation, max(commits, w.seen[p.Store].commits)}
+	w.seen[p.Store] = progress{p.Incarnation, max(commits, w.seen[p.Store].commits)}
 }
 
 // Behind reports whether a process that found its store with that many commits lacks one
@@ -57,5 +58,5 @@ func (w *witness) Behind(p peer.Process, found uint64) bool {
 
 // Keep forgets all stores but the voters.
 func (w *witness) Keep(voters peer.Voters) {
-	maps.DeleteFunc(w.seen, func(s peer.StoreID, _ sighting) bool { return !voters.Has(s) })
+	maps.DeleteFunc(w.seen, func(s peer.StoreID, _ progress) bool { return !voters.Has(s) })
 }

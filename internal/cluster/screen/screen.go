@@ -20,6 +20,17 @@ import (
 
 const restored = "a data directory was restored from a backup, or copied"
 
+// The warnings of a verdict.
+const (
+	WentBack    = "this member's disk has gone back in time, so it starts afresh and will be swapped in: " + restored
+	ClusterGone = "this node's cluster is gone, or was founded again after its members lost their disks; " +
+		"it joins the new one"
+	HistoryDropped = "the cluster's history has gone back or split, so this node drops its own and rejoins: " +
+		restored + ", or most of them were lost"
+	HistoryDiffers = "another node knows a different history of the cluster: " +
+		restored + ", or most of them were lost"
+)
+
 // Config is a Screen's inputs.
 type Config struct {
 	Facts func() membership.Facts
@@ -27,7 +38,7 @@ type Config struct {
 	Enrolled func() bool
 	Seats    view.Seats
 	// Peers is told where other clusters answer.
-	Peers *detector.Detector[membership.Report]
+	Peers *detector.Detector[membership.Profile]
 }
 
 // A Verdict is what to do about an envelope that does not pass, in the order of its fields.
@@ -80,7 +91,8 @@ func (s *Screen) Check(e *wire.Envelope) *Verdict {
 		}
 		return v
 	case live && twin.Incarnation != from.Incarnation:
-		return &Verdict{Refusal: fmt.Sprintf("the ID %q is in use by another live process, with a copy of the same data directory", twin.ID)}
+		const inUse = "the ID %q is in use by another live process, with a copy of the same data directory"
+		return &Verdict{Refusal: fmt.Sprintf(inUse, twin.ID)}
 	case f.Voters.Has(from.Store):
 		s.witness.Saw(from, e.Commits)
 	}
@@ -90,12 +102,11 @@ func (s *Screen) Check(e *wire.Envelope) *Verdict {
 // onBehind takes word that this member's store has gone back in time. If a view comes with
 // it, the history that was built on that store has lost too.
 func (s *Screen) onBehind(f membership.Facts, e *wire.Envelope) *Verdict {
-	const warning = "this member's disk has gone back in time, so it starts afresh and will be swapped in: " + restored
 	switch {
 	case bringsView(e):
-		return s.follow(e.News, warning)
+		return s.follow(e.News, WentBack)
 	case f.Voters.Has(f.Store):
-		return &Verdict{Warning: warning, Distrust: f.View, Evict: s.served}
+		return &Verdict{Warning: WentBack, Distrust: f.View, Evict: s.served}
 	}
 	return &Verdict{}
 }
@@ -105,11 +116,11 @@ func (s *Screen) onBehind(f membership.Facts, e *wire.Envelope) *Verdict {
 func (s *Screen) onForeign(f membership.Facts, e *wire.Envelope) *Verdict {
 	v := &Verdict{}
 	if e.Pong != nil && e.From.Store != 0 && !f.Voters.Has(e.From.Store) {
-		report := s.cfg.Peers.Heard(e.From, e.Pong.Node, f.Now+lease.Silence(f.TTL), true)
-		report.Cluster, report.Bootstrap = e.Cluster, nil
+		profile := s.cfg.Peers.Heard(e.From, e.Pong.Node, f.Now+lease.Silence(f.TTL), true)
+		profile.Cluster, profile.Bootstrap = e.Cluster, nil
 		s.cfg.Peers.Answered(e.Pong.Addr, e.From.Incarnation)
 		if !s.cfg.Enrolled() && mayFollow(f, e) && f.Superseded(s.served) {
-			v = s.follow(e.News, "this node's cluster is gone, or was founded again after its members lost their disks; it joins the new one")
+			v = s.follow(e.News, ClusterGone)
 		}
 	}
 	v.Refusal = "it belongs to another cluster"
@@ -126,11 +137,11 @@ func (s *Screen) onFork(f membership.Facts, e *wire.Envelope, newer bool) *Verdi
 			v.Reply = &wire.Envelope{Behind: e.From.Store, News: f.View}
 		}
 	case newer:
-		return s.follow(e.News, "the cluster's history has gone back or split, so this node drops its own and rejoins: "+restored+", or most of them were lost")
+		return s.follow(e.News, HistoryDropped)
 	}
 	if e.Ping != nil && f.Voters.Has(f.Store) && f.Now >= s.quietUntil { // the other end's log may be out of sight
 		s.quietUntil = f.Now + time.Minute
-		v.Warning = "another node knows a different history of the cluster: " + restored + ", or most of them were lost"
+		v.Warning = HistoryDiffers
 	}
 	return v
 }
@@ -158,5 +169,6 @@ func mayFollow(f membership.Facts, e *wire.Envelope) bool {
 // bringsView reports whether the envelope comes from a member, with the view that it says it has.
 func bringsView(e *wire.Envelope) bool {
 	v := e.News
-	return v != nil && e.From.Store != 0 && v.Cluster == e.Cluster && v.Number == e.View && v.Floor == e.Floor && v.Valid()
+	return v != nil && e.From.Store != 0 && v.Cluster == e.Cluster && v.Number == e.View && v.Floor == e.Floor &&
+		v.Valid()
 }

@@ -18,7 +18,8 @@ var a, b = peer.Process{Incarnation: 100, Store: 1}, peer.Process{Incarnation: 2
 
 func viewAt(cluster, number uint64, floor int64) *view.View {
 	return &view.View{
-		Cluster: cluster, Number: number, Floor: floor, Ceiling: floor + 1, MembersVersion: 1, Epoch: 1, ElectorsVersion: 1, ClientVersion: 1,
+		Cluster: cluster, Number: number, Floor: floor, Ceiling: floor + 1, MembersVersion: 1, Epoch: 1,
+		ElectorsVersion: 1, ClientVersion: 1,
 		Settings: view.Settings{Algorithm: "lin", Election: "bully", Replicas: 3, VirtualNodes: 8},
 		Members:  []view.Member{{ID: "a", Addr: "a:1", Store: 1}, {ID: "b", Addr: "b:1", Store: 2}},
 	}
@@ -26,9 +27,13 @@ func viewAt(cluster, number uint64, floor int64) *view.View {
 
 // newScreen returns that of a process in view 5 of cluster 1, whose floor is 50.
 func newScreen(self peer.Process) *Screen {
-	peers, v := detector.New[membership.Report](self, "self"), viewAt(1, 5, 50)
+	peers, v := detector.New[membership.Profile](self, "self"), viewAt(1, 5, 50)
 	peers.Watch([]string{"b:1"})
-	f := membership.Facts{Config: &membership.Config{Process: self, TTL: time.Second, Seeds: v.Members[1:]}, View: v, Voters: view.Voters(v.Members), Peers: peers}
+	f := membership.Facts{
+		Config: &membership.Config{
+			Process: self, TTL: time.Second, Seeds: v.Members[1:],
+		}, View: v, Voters: view.Voters(v.Members), Peers: peers,
+	}
 	return New(Config{
 		Facts: func() membership.Facts { return f }, Enrolled: func() bool { return self.Store != 0 },
 		Seats: func(*view.View) []alg.Seat { return nil }, Peers: peers,
@@ -90,7 +95,8 @@ func TestAStoreThatWentBackIsToldAndDiscarded(t *testing.T) {
 }
 
 func TestACopyOfALiveStoreIsRefused(t *testing.T) {
-	expectRefusal(t, newScreen(a).Check(ping(peer.Process{Incarnation: 101, Store: a.Store}, viewAt(1, 5, 50))), "another live process")
+	expectRefusal(t, newScreen(a).Check(ping(peer.Process{Incarnation: 101, Store: a.Store}, viewAt(1, 5, 50))),
+		"another live process")
 }
 
 func TestOnlyANodeWithNoVoteFollowsAnotherCluster(t *testing.T) {

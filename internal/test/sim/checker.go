@@ -43,7 +43,10 @@ type checker struct {
 }
 
 func newChecker(w *World) checker {
-	return checker{world: w, fewestVoters: view.MaxMembers, holds: newHolds(), view: &view.View{}, views: make(map[uint64]*view.View)}
+	return checker{
+		world: w, fewestVoters: view.MaxMembers, holds: newHolds(), view: &view.View{},
+		views: make(map[uint64]*view.View),
+	}
 }
 
 // Err returns the first broken promise, after which the world runs no further.

@@ -41,7 +41,8 @@ func (k *checker) describeView(v *view.View) string {
 	for _, s := range v.Sessions {
 		sessions = append(sessions, k.session(s.ID))
 	}
-	return fmt.Sprintf("view %d: epoch %d, members %v, sessions %v, leader %s", v.Number, v.Epoch, members, sessions, k.session(v.Leader))
+	return fmt.Sprintf("view %d: epoch %d, members %v, sessions %v, leader %s",
+		v.Number, v.Epoch, members, sessions, k.session(v.Leader))
 }
 
 // describe says where each node stands, for when the cluster is stuck.

@@ -22,7 +22,8 @@ func (x *exploration) setClocks() {
 
 // clocksUntrusted reports whether wrong clocks may have been half of some view's voters.
 func (w *World) clocksUntrusted() bool {
-	return w.wrongClocks || w.fewestVoters < 3 && slices.ContainsFunc(w.Nodes, func(n *Node) bool { return n.ClockError != 0 })
+	return w.wrongClocks || w.fewestVoters < 3 &&
+		slices.ContainsFunc(w.Nodes, func(n *Node) bool { return n.ClockError != 0 })
 }
 
 // noteLoss looks whether half of the voters' disks are gone. A member change needs the
@@ -31,7 +32,8 @@ func (k *checker) noteLoss() {
 	lost := func(v *view.View) bool {
 		return v != nil && v.Number > 0 && !view.Voters(v.Members).Majority(func(s peer.StoreID) bool {
 			return slices.ContainsFunc(k.world.Nodes, func(n *Node) bool {
-				return n.disk.identity == s && (n.proc == nil && len(n.disk.records) > 0 || n.proc != nil && !n.proc.lostRecords())
+				return n.disk.identity == s &&
+					(n.proc == nil && len(n.disk.records) > 0 || n.proc != nil && !n.proc.lostRecords())
 			})
 		})
 	}
@@ -75,7 +77,8 @@ func (x *exploration) foundUnderEarlierClocks() {
 	x.Settle()
 	x.Run(x.upTo(x.TTL / 2))
 	for _, n := range x.Nodes {
-		if n.ClockError = 0; !n.Client {
+		n.ClockError = 0
+		if !n.Client {
 			n.Wipe()
 			x.startLater(n)
 		}
@@ -87,7 +90,8 @@ func (x *exploration) foundUnderEarlierClocks() {
 // A majority keeps its disks.
 func (x *exploration) wipeWithFirstList(n *Node) {
 	founders := x.Nodes[:x.Members]
-	if x.wipe(n); n.proc == nil && slices.Contains(founders, n) {
+	x.wipe(n)
+	if n.proc == nil && slices.Contains(founders, n) {
 		n.Peers = founders
 		n.Start()
 		n.Peers = nil
@@ -177,7 +181,9 @@ func (x *exploration) goBackInTime() {
 	default:
 		twin = victim.Copy()
 		x.employ(twin)
-		x.Partition(append(slices.DeleteFunc(slices.Clone(x.Nodes), func(n *Node) bool { return n == victim || n == twin || x.chance(0.5) }), twin)...)
+		x.Partition(append(slices.DeleteFunc(slices.Clone(x.Nodes), func(n *Node) bool {
+			return n == victim || n == twin || x.chance(0.5)
+		}), twin)...)
 	}
 	x.Run(x.upTo(x.TTL / 8))
 	for _, n := range x.Nodes {
@@ -185,7 +191,8 @@ func (x *exploration) goBackInTime() {
 	}
 	x.Run(x.outage())
 	x.calm()
-	if x.Run(x.TTL); twin != nil {
+	x.Run(x.TTL)
+	if twin != nil {
 		defer twin.Kill()
 		twin.removed = true
 	}

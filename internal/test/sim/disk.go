@@ -100,7 +100,9 @@ func (n *Node) Restore(s Snapshot) {
 // Copy returns another machine, not yet started, with this one's ID and a copy of its disk.
 func (n *Node) Copy() *Node {
 	twin := n.w.NewMember()
-	twin.ID, twin.Peers = n.ID, slices.DeleteFunc(slices.Clone(n.w.Nodes), func(m *Node) bool { return m == twin || n.w.view.Member(m.ID) == nil })
+	twin.ID, twin.Peers = n.ID, slices.DeleteFunc(slices.Clone(n.w.Nodes), func(m *Node) bool {
+		return m == twin || n.w.view.Member(m.ID) == nil
+	})
 	twin.Restore(n.Snapshot())
 	return twin
 }

@@ -48,7 +48,8 @@ type exploration struct {
 // go through every pairing of algorithm and election. One in eight has a registry.
 func Explore(seed uint64, log io.Writer) *World {
 	cfg, registry := drawConfig(seed)
-	if cfg.Log = log; registry {
+	cfg.Log = log
+	if registry {
 		return exploreFleet(cfg)
 	}
 	backend, _ := catalog.Lookup(cfg.Settings)
@@ -81,11 +82,13 @@ func drawConfig(seed uint64) (cfg Config, registry bool) {
 	method := catalog.Elections[seed/uint64(len(catalog.Backends))%uint64(len(catalog.Elections))]
 	cfg = Config{
 		Seed: seed, Drift: r.IntN(4) > 0, Wire: r.IntN(64) == 0,
-		Members:  cmp.Or([16]int{1, 1, 2, 2, 4, 5}[r.IntN(16)], 3),
-		Settings: view.Settings{Algorithm: backend.Name, Election: method.Name, Replicas: []int{1, 2, 3, 3, 3, 3, 5}[r.IntN(7)]},
-		Range:    cmp.Or([8]int64{6 * view.Step, 32 * view.Step}[r.IntN(8)], view.DefaultRange),
-		Wait:     longestTTL,
-		Packet:   [8]int{1, 2}[r.IntN(8)],
+		Members: cmp.Or([16]int{1, 1, 2, 2, 4, 5}[r.IntN(16)], 3),
+		Settings: view.Settings{
+			Algorithm: backend.Name, Election: method.Name, Replicas: []int{1, 2, 3, 3, 3, 3, 5}[r.IntN(7)],
+		},
+		Range:  cmp.Or([8]int64{6 * view.Step, 32 * view.Step}[r.IntN(8)], view.DefaultRange),
+		Wait:   longestTTL,
+		Packet: [8]int{1, 2}[r.IntN(8)],
 
 		Preemption: r.IntN(4) == 0, Waited: r.IntN(16) > 0,
 	}
@@ -97,10 +100,12 @@ func (x *exploration) drawWorkload() {
 		x.names = append(x.names, fmt.Sprint("name", i+x.rand.IntN(8)*3))
 	}
 	x.shared, x.try, x.impatient = pick(x.World, 0, 0, 0.3, 0.8), pick(x.World, 0, 0.1, 0.4), pick(x.World, 0, 0.1, 0.5)
-	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 3, 8, 16), x.TTL/pick[time.Duration](x.World, 2, 16, 64, 256)
+	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 3, 8, 16), x.TTL/pick[time.Duration](x.World, 2, 16, 64,
+		256)
 	x.lingering, x.nesting = pick(x.World, 0, 0.02, 0.2), x.chance(0.2)
 	x.jobs, x.scheduled = x.chance(0.15), x.chance(0.05)
-	x.several, x.counted, x.revoking = pick(x.World, 0, 0, 0, 0.3), pick(x.World, 0, 0, 0, 0, 0, 0, 0.2, 0.7), pick(x.World, 0, 0, 0, 0.1)
+	x.several, x.counted, x.revoking = pick(x.World, 0, 0, 0, 0.3), pick(x.World, 0, 0, 0, 0, 0, 0, 0.2,
+		0.7), pick(x.World, 0, 0, 0, 0.1)
 	x.sizes = pick(x.World, []int{1}, []int{2}, []int{3}, []int{5}, []int{2, 3})
 }
 
@@ -112,7 +117,8 @@ func (x *exploration) startWorkload() {
 	x.maxNodes = min(len(x.Nodes)+pick(x.World, 1, 1, 2, 5), 8)
 	standing := pick(x.World, 0, 0.5, 1)
 	for _, n := range x.Nodes {
-		if x.employ(n); x.chance(standing) {
+		x.employ(n)
+		if x.chance(standing) {
 			x.campaign(n)
 		}
 	}

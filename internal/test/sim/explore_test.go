@@ -21,7 +21,10 @@ var (
 
 // onceFailed lists every seed that has ever found a fault. A seed means another run
 // once the generator changes, so each of those faults has a scripted test too.
-var onceFailed = []uint64{247, 424, 917, 1188, 3376, 3939, 5712, 39453, 41152, 50531, 58472, 64566, 66778, 75524, 92869, 142179, 160234, 169736, 221889, 291058, 552458, 1137090, 1186345, 1262014, 1579633, 1632798, 1816485}
+var onceFailed = []uint64{
+	247, 424, 917, 1188, 3376, 3939, 5712, 39453, 41152, 50531, 58472, 64566, 66778, 75524, 92869, 142179, 160234,
+	169736, 221889, 291058, 552458, 1137090, 1186345, 1262014, 1579633, 1632798, 1816485,
+}
 
 // totals add up over runs, and so do those of different ranges of seeds.
 type totals struct {
@@ -83,7 +86,8 @@ func TestSeeds(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	if t.Logf("of %d seeds from %d:%v", *seeds, *first, &sum); t.Failed() {
+	t.Logf("of %d seeds from %d:%v", *seeds, *first, &sum)
+	if t.Failed() {
 		return
 	}
 	for p := range paths {
@@ -105,7 +109,8 @@ func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(64) {
 		var a, b bytes.Buffer
 		traced, quiet := Explore(seed, &a), Explore(seed, nil)
-		if Explore(seed, &b); !bytes.Equal(a.Bytes(), b.Bytes()) || traced.Now() != quiet.Now() || traced.Grants != quiet.Grants {
+		Explore(seed, &b)
+		if !bytes.Equal(a.Bytes(), b.Bytes()) || traced.Now() != quiet.Now() || traced.Grants != quiet.Grants {
 			t.Errorf("seed %d ran differently the second time", seed)
 		}
 	}

@@ -76,11 +76,13 @@ func (x *exploration) oneFaultAtATime() {
 	}
 	w.Settle()
 	for range pick(w, 1, 1, 1, 2) {
-		if w.Run(w.upTo(w.TTL / 2)); w.err != nil || len(w.view.Members) < 3 {
+		w.Run(w.upTo(w.TTL / 2))
+		if w.err != nil || len(w.view.Members) < 3 {
 			break
 		}
 		victim = pick(w, x.running()...)
-		pick(w, x.restart, x.close, x.wipe, x.wipeWithOldList, (*Node).DeleteDirectory, x.pause, x.stallDisk, x.cutLink, x.isolate, x.addMember, x.removeMember, x.move, x.evict, x.stand, slowLink,
+		pick(w, x.restart, x.close, x.wipe, x.wipeWithOldList, (*Node).DeleteDirectory, x.pause, x.stallDisk,
+			x.cutLink, x.isolate, x.addMember, x.removeMember, x.move, x.evict, x.stand, slowLink,
 			x.deadHolder, x.deadHolder, x.crashLooping, x.crashLooping, x.stalledDisk)(victim)
 		w.Run(w.TTL + w.upTo(w.TTL/2))
 		x.calm()
@@ -173,7 +175,8 @@ func (x *exploration) healLater() { x.After(x.outage()+x.outage(), x.Heal) }
 
 func (x *exploration) cutLink(n *Node) {
 	other := pick(x.World, x.Nodes...)
-	if x.Cut(n, other); x.chance(0.5) {
+	x.Cut(n, other)
+	if x.chance(0.5) {
 		x.Cut(other, n)
 	}
 	if x.chance(0.5) {

@@ -23,7 +23,8 @@ func (x *exploration) calm() {
 	x.DiskDelay, x.commitFate, x.dawdling = time.Millisecond, nil, min(x.dawdling, time.Millisecond)
 	for _, n := range x.Nodes {
 		n.MendDisk()
-		if n.Start(); n.proc != nil && n.proc.pausedUntil > x.now {
+		n.Start()
+		if n.proc != nil && n.proc.pausedUntil > x.now {
 			x.Run(n.proc.pausedUntil - x.now)
 		}
 	}
@@ -32,24 +33,30 @@ func (x *exploration) calm() {
 func (x *exploration) awaitOperations() {
 	x.demand("admin requests to end", 20*x.TTL, func() bool {
 		x.operate()
-		return !slices.ContainsFunc(x.operations, func(o *Operation) bool { return !o.Done && o.by.alive() && !x.stranded(o.by.node) })
+		return !slices.ContainsFunc(x.operations, func(o *Operation) bool {
+			return !o.Done && o.by.alive() && !x.stranded(o.by.node)
+		})
 	})
 }
 
 // stranded reports whether a node knows the address of no current member.
 func (x *exploration) stranded(n *Node) bool {
 	return x.view.Number > 0 && (n.Client || x.view.Member(n.ID) == nil) && len(n.proc.kept) > 0 &&
-		!slices.ContainsFunc(x.Nodes, func(m *Node) bool { return x.view.Member(m.ID) != nil && slices.Contains(n.proc.kept, m.Addr) })
+		!slices.ContainsFunc(x.Nodes, func(m *Node) bool {
+			return x.view.Member(m.ID) != nil && slices.Contains(n.proc.kept, m.Addr)
+		})
 }
 
 // operate does what only an operator can: it starts nodes, gives them current peer
 // lists, and tells the cluster of new addresses.
 func (x *exploration) operate() {
 	for _, n := range x.Nodes {
-		if n.Start(); n.proc == nil {
+		n.Start()
+		if n.proc == nil {
 			continue
 		}
-		if x.stranded(n) || n.proc.started <= x.movedAt && x.movedAt != 0 && !n.proc.Quorum() && x.now > x.calmAt+2*x.TTL {
+		if x.stranded(n) || n.proc.started <= x.movedAt && x.movedAt != 0 && !n.proc.Quorum() &&
+			x.now > x.calmAt+2*x.TTL {
 			n.Kill()
 			n.Start()
 		}
@@ -161,7 +168,8 @@ func (x *exploration) checkWaiters(name string, winners []*Call, limit time.Dura
 	waiter := n.begin(&Call{names: []string{name}, call: locks.Call{Name: name, Label: "next"}})
 	defer waiter.Unlock()
 	listed := x.list(survey.Query{Waiters: true}, limit)
-	if slices.ContainsFunc(winners, (*Call).Held) && waiter.waiting() && slices.Equal(view.Sessions, x.view.Sessions) && x.settled() &&
+	if slices.ContainsFunc(winners, (*Call).Held) && waiter.waiting() &&
+		slices.Equal(view.Sessions, x.view.Sessions) && x.settled() &&
 		(len(listed) != 1 || listed[0].ID != n.ID || listed[0].Name != name || listed[0].Label != "next") {
 		x.failf("the waiters are listed as %+v", listed)
 	}
@@ -197,7 +205,8 @@ func (n *Node) remembers() bool {
 	}
 	s := reflect.ValueOf(n.proc.Service).Elem()
 	epoch := s.FieldByName("handover").Elem().FieldByName("epoch")
-	return n.remembersEntries() || hasEntries(s.FieldByName("locks").Elem()) || !epoch.IsNil() && hasEntries(epoch.Elem().FieldByName("mutex").Elem().Elem())
+	return n.remembersEntries() || hasEntries(s.FieldByName("locks").Elem()) ||
+		!epoch.IsNil() && hasEntries(epoch.Elem().FieldByName("mutex").Elem().Elem())
 }
 
 // hasEntries looks for a map with entries in a struct, so that no algorithm needs

@@ -9,12 +9,11 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
+	"github.com/peerlock/peerlock/internal/cluster/screen"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
-func (n *Node) warned(text string) bool {
-	return slices.ContainsFunc(n.Warnings, func(w string) bool { return strings.Contains(w, text) })
-}
+func (n *Node) warned(warning string) bool { return slices.Contains(n.Warnings, warning) }
 
 func recreate(members ...*Node) {
 	for _, n := range members {
@@ -113,7 +112,7 @@ func TestSilenceIsNoLostDisk(t *testing.T) {
 }
 
 // Only b is left of the cluster, and c may come back.
-func TestAClaimedMemberFoundsNothing(t *testing.T) {
+func TestASummonedMemberFoundsNothing(t *testing.T) {
 	for name, listsAStranger := range map[string]bool{"alone": false, "with a stranger": true} {
 		t.Run(name, func(t *testing.T) {
 			s, m := newScript(t, "lin", 3)
@@ -206,7 +205,7 @@ func TestAHolderNoticesThatItsVotesAreForgotten(t *testing.T) {
 	rival := y.Lock("n")
 	s.Run(s.TTL)
 	s.Reunite()
-	s.expect("the old holder's lock has ended", held.Ended && m[0].warned("gone back in time"))
+	s.expect("the old holder's lock has ended", held.Ended && m[0].warned(screen.WentBack))
 	s.await("the rival follows", func() bool { return rival.Token != 0 })
 }
 
@@ -247,7 +246,7 @@ func TestOfTwoHistoriesTheLaterPrevails(t *testing.T) {
 	s.hold(a, "n").Unlock()
 	s.Run(2 * s.TTL)
 	c.Start()
-	s.await("c gives way", func() bool { return c.warned("history") })
+	s.await("c gives way", func() bool { return c.warned(screen.HistoryDropped) })
 	s.Reunite()
 	s.hold(c, "n")
 }
@@ -279,7 +278,9 @@ func TestADeletedDirectoryIsANewStore(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
 	held, old := s.hold(m[0], "n"), m[1].disk.identity
 	m[1].DeleteDirectory()
-	s.await("it is swapped in", func() bool { return m[1].disk.identity != old && s.View().IsVoter(m[1].disk.identity) })
+	s.await("it is swapped in", func() bool {
+		return m[1].disk.identity != old && s.View().IsVoter(m[1].disk.identity)
+	})
 	s.Settle()
 	s.expect("the holder is undisturbed", held.Held())
 }

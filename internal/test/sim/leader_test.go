@@ -11,7 +11,9 @@ import (
 func eachElection(t *testing.T, preemption bool, test func(s script, a, b, c *Node)) {
 	for _, method := range catalog.Elections {
 		t.Run(method.Name, func(t *testing.T) {
-			s, m := newScriptFor(t, Config{Members: 3, Settings: view.Settings{Election: method.Name}, Preemption: preemption})
+			s, m := newScriptFor(t, Config{
+				Members: 3, Settings: view.Settings{Election: method.Name}, Preemption: preemption,
+			})
 			test(s, m[0], m[1], m[2])
 		})
 	}

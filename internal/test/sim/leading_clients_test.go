@@ -15,7 +15,8 @@ func (s script) expectLeader(n *Node) {
 			continue // a slot has no callers to tell
 		}
 		l := other.Leader()
-		s.expect(other.ID+" names "+n.ID, other.proc == nil || l.ID == n.ID && l.Addr == n.Addr && l.Self == (other == n))
+		s.expect(other.ID+" names "+n.ID, other.proc == nil ||
+			l.ID == n.ID && l.Addr == n.Addr && l.Self == (other == n))
 	}
 }
 

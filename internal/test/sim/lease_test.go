@@ -131,7 +131,8 @@ func TestNoTokenPassesItsViewsRange(t *testing.T) {
 	var c *Call
 	for range 8 {
 		c = m[0].Lock("n")
-		if s.Run(s.TTL / 64); !c.Held() {
+		s.Run(s.TTL / 64)
+		if !c.Held() {
 			break
 		}
 		s.expect("a token within the range", c.Token < s.View().Ceiling)

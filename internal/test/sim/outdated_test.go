@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/screen"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
@@ -48,15 +49,17 @@ func TestASnapshotOfASmallerClusterDropsNoMember(t *testing.T) {
 			s.Heal()
 			s.Run(s.TTL)
 			s.Reunite()
-			s.expect("only a gives way", a.warned("gone back in time") && !slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.warned("drops its own") }))
+			s.expect("only a gives way", a.warned(screen.WentBack) &&
+				!slices.ContainsFunc(s.Nodes, func(n *Node) bool { return n.warned(screen.HistoryDropped) }))
 			s.hold(a, "other")
-			s.expect("three members", len(a.proc.View().Members) == 3 && a.proc.View().Member("c").Store == m[2].disk.identity)
+			s.expect("three members", len(a.proc.View().Members) == 3 &&
+				a.proc.View().Member("c").Store == m[2].disk.identity)
 		})
 	}
 }
 
-// c is down while the cluster moves on without it and b. It is the first to claim a and b.
-func TestALiveClusterCorrectsAMemberThatAStaleOneHasClaimed(t *testing.T) {
+// c is down while the cluster moves on without it and b. It is the first to summon a and b.
+func TestALiveClusterCorrectsAMemberThatAStaleOneHasSummoned(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
 	a, b, c := m[0], m[1], m[2]
 	c.Kill()
@@ -74,7 +77,8 @@ func TestALiveClusterCorrectsAMemberThatAStaleOneHasClaimed(t *testing.T) {
 	c.Start()
 	s.await("a takes c's view", func() bool { return a.proc.View().Number > 0 })
 	s.Heal()
-	s.drop(func(_, _ *Node, e *wire.Envelope) bool { return e.Paxos != nil && e.Paxos.Instance > s.View().Number }) // a swap is slow
+	// a swap is slow
+	s.drop(func(_, _ *Node, e *wire.Envelope) bool { return e.Paxos != nil && e.Paxos.Instance > s.View().Number })
 	s.Run(3 * s.TTL)
 	s.Intercept = nil
 	s.expectVoters(a, added[0], added[1])
@@ -110,7 +114,7 @@ func TestTheMembersReportARestoreThatOnlyAClientsViewShows(t *testing.T) {
 	s.Run(2 * s.TTL)
 	s.Heal()
 	s.hold(x, "n")
-	s.expect("one error", len(m[0].Warnings) == 1 && m[0].warned("restored"))
+	s.expect("one error", len(m[0].Warnings) == 1 && m[0].warned(screen.HistoryDiffers))
 }
 
 func TestAnEvictionEndsThoughItsClusterIsReplaced(t *testing.T) {
@@ -135,7 +139,10 @@ func TestAnEnvelopeThatContradictsItsViewCostsNoStore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, m := newScript(t, "lin", 3)
 			a, b, v := m[0].proc, m[1].proc, s.View()
-			e := wire.Envelope{From: v.Latest(v.Members[1]).Process(), Cluster: v.Cluster, View: v.Number, Floor: v.Floor, News: b.View()}
+			e := wire.Envelope{
+				From: v.Latest(v.Members[1]).Process(), Cluster: v.Cluster, View: v.Number, Floor: v.Floor,
+				News: b.View(),
+			}
 			spoil(&e)
 			a.do(func() { a.Receive(&e) })
 			s.expect("a keeps its store", a.IsVoter())

@@ -2,11 +2,12 @@ package sim
 
 import (
 	"slices"
-	"strings"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
+	"github.com/peerlock/peerlock/internal/cluster/screen"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
@@ -94,15 +95,15 @@ func (k *checker) noteMessage(p *process, m alg.Message) {
 	}
 }
 
-func (k *checker) noteWarning(fault string) {
-	k.reach(ClientFollows, strings.Contains(fault, "joins the new one"))
-	k.reach(RestoreNoticed, strings.Contains(fault, "gone back in time"))
-	k.reach(ForkNoticed, strings.Contains(fault, "history has"))
-	k.reach(DeletionNoticed, strings.Contains(fault, "deleted"))
-	// A forged envelope can claim another history. Logging that changes nothing.
-	hearsay := k.forged && strings.Contains(fault, "another node knows")
-	if !k.historyLost && !hearsay && strings.Contains(fault, "restored") {
-		k.failf("a false alarm: %s", fault)
+func (k *checker) noteWarning(warning string) {
+	k.reach(ClientFollows, warning == screen.ClusterGone)
+	k.reach(RestoreNoticed, warning == screen.WentBack)
+	k.reach(ForkNoticed, warning == screen.HistoryDropped)
+	k.reach(DeletionNoticed, warning == cluster.StoreDeleted)
+	// A forged envelope can tell of another history. Logging that changes nothing.
+	suspectsFork := warning == screen.HistoryDiffers && !k.forged
+	if !k.historyLost && (warning == screen.WentBack || warning == screen.HistoryDropped || suspectsFork) {
+		k.failf("a false alarm: %s", warning)
 	}
 }
 
@@ -111,7 +112,8 @@ func (k *checker) noteView(prev, next *view.View) {
 		return
 	}
 	k.reach(FoundedAnew, next.Cluster != prev.Cluster)
-	k.reach(FoundedAgain, next.Cluster == prev.Cluster && !view.Voters(prev.Members).Majority(next.IsVoter) && len(next.Sessions) == 0)
+	k.reach(FoundedAgain, next.Cluster == prev.Cluster && !view.Voters(prev.Members).Majority(next.IsVoter) &&
+		len(next.Sessions) == 0)
 	if next.Cluster != prev.Cluster && !k.historyLost {
 		k.failf("a second cluster was founded")
 	}
@@ -123,6 +125,7 @@ func (k *checker) noteView(prev, next *view.View) {
 	for _, s := range next.Sessions {
 		k.reach(Evicted, s.Evicting)
 		declared := k.world.byIncarnation[s.Incarnation].declared
-		k.reach(HandoverDuringHandover, next.Epoch > prev.Epoch && s.Joined < prev.Epoch && declared != 0 && declared < prev.Epoch)
+		k.reach(HandoverDuringHandover, next.Epoch > prev.Epoch && s.Joined < prev.Epoch && declared != 0 &&
+			declared < prev.Epoch)
 	}
 }

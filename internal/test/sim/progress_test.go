@@ -138,7 +138,8 @@ func TestReadersOfOneNodeShareRequests(t *testing.T) {
 	var readers []*Call
 	for i := range 500 {
 		readers = append(readers, x.Call(alg.Request{Name: "n", Shared: true}))
-		if s.Run(s.Delay); i == 250 {
+		s.Run(s.Delay)
+		if i == 250 {
 			writer.Unlock()
 		}
 	}

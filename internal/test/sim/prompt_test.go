@@ -40,7 +40,8 @@ func TestARollingRestartUnderLoadStopsNoOtherNames(t *testing.T) {
 					for _, n := range s.Nodes {
 						s.keepBusy(n)
 					}
-					if s.Run(s.TTL / 4); clientDies {
+					s.Run(s.TTL / 4)
+					if clientDies {
 						x.Crash()
 					}
 					rounds := 2

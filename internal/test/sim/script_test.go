@@ -102,7 +102,8 @@ func (s script) drop(match func(from, to *Node, e *wire.Envelope) bool) {
 
 // between reports whether e carries a link's packet from a to b, even by a relay.
 func between(e *wire.Envelope, a, b *Node) bool {
-	return e.Data != nil && a.proc != nil && b.proc != nil && e.Data.Packet.From == a.proc.Session() && e.Data.To == b.proc.incarnation
+	return e.Data != nil && a.proc != nil && b.proc != nil && e.Data.Packet.From == a.proc.Session() &&
+		e.Data.To == b.proc.incarnation
 }
 
 func (s script) sever(a, b *Node) {

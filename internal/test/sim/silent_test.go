@@ -237,7 +237,9 @@ func TestReportsGoInShortSteps(t *testing.T) {
 func eachSeed(t *testing.T, every uint64, run func(t *testing.T, cfg Config, r *rand.Rand)) {
 	for seed := *first; seed < *first+*seeds/every && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			run(t, Config{Seed: seed, Settings: view.Settings{Algorithm: coordinated[seed%2]}}, rand.New(rand.NewPCG(seed, 1)))
+			run(t, Config{
+				Seed: seed, Settings: view.Settings{Algorithm: coordinated[seed%2]},
+			}, rand.New(rand.NewPCG(seed, 1)))
 		})
 	}
 }
@@ -267,12 +269,14 @@ func TestSeedsWithASilentClient(t *testing.T) {
 						m = slices.Delete(slices.Clone(m), i, i+1)
 					}
 				default:
-					if s.exit(m[i]); s.chance(0.5) {
+					s.exit(m[i])
+					if s.chance(0.5) {
 						s.expectServed(y, "after an exit")
 					}
 					s.rejoin(m[i])
 				}
-				if s.Run(s.upTo(pick(s.World, 0, prompt, s.TTL))); s.chance(0.5) {
+				s.Run(s.upTo(pick(s.World, 0, prompt, s.TTL)))
+				if s.chance(0.5) {
 					s.expectServed(y, "after a change")
 				}
 			}
@@ -280,7 +284,8 @@ func TestSeedsWithASilentClient(t *testing.T) {
 			for _, c := range s.lockNames(y, 8, prompt) { // the world checks that none is still held
 				c.Unlock()
 			}
-			if s.Intercept = nil; x.proc == nil {
+			s.Intercept = nil
+			if x.proc == nil {
 				return // its lease outlasts the test
 			}
 			for len(x.proc.calls) > 0 {
@@ -328,11 +333,13 @@ func TestSeedsWithPartlySilentNodes(t *testing.T) {
 				n.Kill()
 				n.Start()
 			}
-			pick(x.World, bounce, bounce, x.close, x.close, x.addMember, x.removeMember, x.crashLoop)(pick(x.World, x.Nodes...))
+			pick(x.World, bounce, bounce, x.close, x.close, x.addMember, x.removeMember,
+				x.crashLoop)(pick(x.World, x.Nodes...))
 			x.Run(x.upTo(pick(x.World, x.TTL/32, x.TTL/3)))
 		}
 		x.recover()
-		if x.finish(); x.err != nil {
+		x.finish()
+		if x.err != nil {
 			t.Error(x.err)
 		}
 	})

@@ -14,7 +14,8 @@ func (k *checker) checkMessage(p *process, m alg.Message) {
 		return
 	}
 	for key, value := range p.node.disk.records {
-		if key >= journal.FirstVoteKey && alg.Session(binary.BigEndian.Uint64(value)) == m.Stamp.Session && (len(value) == 8 || string(value[8:]) == m.Name) {
+		if key >= journal.FirstVoteKey && alg.Session(binary.BigEndian.Uint64(value)) == m.Stamp.Session &&
+			(len(value) == 8 || string(value[8:]) == m.Name) {
 			return
 		}
 	}
