@@ -24,16 +24,21 @@ func TestInAPod(t *testing.T) {
 	must(t, err)
 	mount := filepath.Join(root, "var/run/secrets/kubernetes.io/serviceaccount")
 	must(t, os.MkdirAll(mount, 0o700))
-	for file, content := range map[string]string{"token": config.BearerToken, "ca.crt": string(ca), "namespace": n.name} {
+	files := map[string]string{"token": config.BearerToken, "ca.crt": string(ca), "namespace": n.name}
+	for file, content := range files {
 		must(t, os.WriteFile(filepath.Join(mount, file), []byte(content), 0o600))
 	}
 	server, err := url.Parse(config.Host)
 	must(t, err)
 
 	pod := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestInAPod$")
-	pod.Env = []string{"TEST_POD_ROOT=" + root, "KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port()}
+	pod.Env = []string{
+		"TEST_POD_ROOT=" + root,
+		"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port(),
+	}
 	if uid := os.Getuid(); uid != 0 {
-		pod.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: []syscall.SysProcIDMap{{HostID: uid, Size: 1}}}
+		asRoot := []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
+		pod.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER, UidMappings: asRoot}
 	}
 	if out, err := pod.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

@@ -20,6 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 
@@ -47,13 +48,14 @@ func Registry(cluster string) registry.Registry {
 		namespace, err = os.ReadFile(namespaceFile)
 	}
 	if err != nil {
-		return &secrets{err: fmt.Errorf("%w: run in a pod with automountServiceAccountToken, or use peerlockkube.RegistryFor", err)}
+		const fix = "run in a pod with automountServiceAccountToken, or use peerlockkube.RegistryFor"
+		return &secrets{err: fmt.Errorf("%w: %s", err, fix)}
 	}
 	return RegistryFor(config, strings.TrimSpace(string(namespace)), cluster)
 }
 
 // RegistryFor is like [Registry], with an API server and a namespace of your choice.
-// It ignores the configuration's rate limit.
+// It ignores the configuration's rate limit, and uses HTTP/1.1.
 func RegistryFor(config *rest.Config, namespace, cluster string) registry.Registry {
 	switch {
 	case config == nil:
@@ -76,9 +78,12 @@ func newClient(config *rest.Config) (*rest.RESTClient, error) {
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	config.APIPath, config.GroupVersion = "/api", &corev1.SchemeGroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	// The default of 5 requests a second would stall the move of a slot, and a limiter
-	// that is shared with the application could delay a renewal past its lease.
+	// The default of 5 requests a second would stall jobs, and a limiter that is shared
+	// with the application could delay a renewal past its lease.
 	config.QPS, config.RateLimiter = -1, nil
+	// HTTP/2 has one connection, and goes on using it for 45 s after it has fallen silent.
+	// Under HTTP/1.1 a request that is given up takes its connection with it.
+	config.NextProtos = []string{"http/1.1"}
 	return rest.RESTClientFor(config)
 }
 
@@ -109,9 +114,11 @@ func (s *secrets) Swap(ctx context.Context, key, version string, value []byte) (
 		if err != nil {
 			return "", explain(err)
 		}
-		if current := secret.Annotations[versionAnnotation]; current == next {
-			return next, nil // client-go sent the write twice.
-		} else if current != version {
+		current := secret.Annotations[versionAnnotation]
+		if current == next {
+			return next, nil // client-go sent the write twice. etcd shows only what will last.
+		}
+		if current != version {
 			return "", registry.ErrConflict
 		}
 		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, versionAnnotation, next)
@@ -120,7 +127,7 @@ func (s *secrets) Swap(ctx context.Context, key, version string, value []byte) (
 		if exists {
 			request = s.client.Put().Name(secret.Name)
 		}
-		err = request.Namespace(s.namespace).Resource("secrets").Body(secret).Do(ctx).Error()
+		err = s.send(ctx, request.Body(secret)).Error()
 		if err == nil {
 			return next, nil
 		}
@@ -144,7 +151,7 @@ func (s *secrets) read(ctx context.Context, key string) (*corev1.Secret, error) 
 		return nil, fmt.Errorf("bad key %.80q: %s", key, nameRule)
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: s.name(key)}}
-	err := s.client.Get().Namespace(s.namespace).Resource("secrets").Name(secret.Name).Do(ctx).Into(secret)
+	err := s.send(ctx, s.client.Get().Name(secret.Name)).Into(secret)
 	// A 404 from a proxy on the way says nothing about the Secret.
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
 		return secret, nil
@@ -152,11 +159,22 @@ func (s *secrets) read(ctx context.Context, key string) (*corev1.Secret, error) 
 	return secret, err
 }
 
+// send makes a request about Secrets. If that goes unanswered it closes the idle connections,
+// which have often fallen silent together, and would each cost a call.
+func (s *secrets) send(ctx context.Context, request *rest.Request) rest.Result {
+	result := request.Namespace(s.namespace).Resource("secrets").Do(ctx)
+	if ctx.Err() != nil {
+		utilnet.CloseIdleConnectionsFor(s.client.Client.Transport)
+	}
+	return result
+}
+
 func explain(err error) error {
 	var fix string
 	switch {
 	case apierrors.IsForbidden(err):
-		fix = ": apply peerlock's contrib/kubernetes/rbac.yaml with this cluster name and service account, which makes the Secrets and grants get and update on them"
+		fix = ": apply peerlock's contrib/kubernetes/rbac.yaml with this cluster name and service account, " +
+			"which makes the Secrets and grants get and update on them"
 	case apierrors.IsUnauthorized(err):
 		fix = ": check that the service account exists and that its token is current"
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,7 +34,8 @@ func refusesSwap(t *testing.T, r registry.Registry, key string, want ...string) 
 	t.Helper()
 	_, err := r.Swap(t.Context(), key, "", []byte("hunter2"))
 	for _, words := range want {
-		if err == nil || errors.Is(err, registry.ErrConflict) || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") {
+		failed := err != nil && !errors.Is(err, registry.ErrConflict)
+		if !failed || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q and no secret", err, words)
 		}
 	}
@@ -78,7 +80,8 @@ func TestTheManifestIsEnoughAndCanBeAppliedAgain(t *testing.T) {
 func TestMissingRightsAreExplained(t *testing.T) {
 	for kept, missing := range map[string]string{"[get]": "cannot update", "[update]": "cannot get"} {
 		n := newNamespace(t)
-		refusesSwap(t, n.registry(n.account("[get, update]", kept)), "slot-0", missing, "peerlock.billing.slot-0", "rbac.yaml")
+		r := n.registry(n.account("[get, update]", kept))
+		refusesSwap(t, r, "slot-0", missing, "peerlock.billing.slot-0", "rbac.yaml")
 	}
 
 	n := newNamespace(t)
@@ -102,6 +105,32 @@ func TestTheRateLimitIsIgnored(t *testing.T) {
 	defer cancel()
 	_, err := n.registry(config).Swap(ctx, "other", "", nil)
 	must(t, err)
+}
+
+func TestSilentConnectionsCostOneCall(t *testing.T) {
+	n := newNamespace(t)
+	config, relay := relayed(t, n.admin)
+	r := n.registry(config)
+	version := swap(t, r, "k", "")
+	var calls sync.WaitGroup
+	for range 20 { // These leave several connections idle.
+		calls.Go(func() { _, _, _ = r.Get(t.Context(), "k") })
+	}
+	calls.Wait()
+	relay.Mute()
+
+	get := func(timeout time.Duration) error {
+		ctx, cancel := context.WithTimeout(t.Context(), timeout)
+		defer cancel()
+		_, _, err := r.Get(ctx, "k")
+		return err
+	}
+	// A connection that was still being made may answer, and then it is the next to fall silent.
+	for get(500*time.Millisecond) == nil {
+		relay.Mute()
+	}
+	must(t, get(30*time.Second))
+	swap(t, r, "k", version)
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -129,7 +158,8 @@ func TestALabelIsNoConflictAndIsKept(t *testing.T) {
 		n.apply("{apiVersion: v1, kind: Secret, metadata: {name: peerlock.billing.k, labels: {team: payments}}}")
 	})
 	swap(t, r, "k", swap(t, r, "k", ""))
-	if secret := n.do(http.MethodGet, n.path("secrets/peerlock.billing.k"), ""); !strings.Contains(string(secret), "payments") {
+	secret := n.do(http.MethodGet, n.path("secrets/peerlock.billing.k"), "")
+	if !strings.Contains(string(secret), "payments") {
 		t.Errorf("the label is gone: %s", secret)
 	}
 }
@@ -156,13 +186,16 @@ func TestADeletionDuringASwapIsAConflict(t *testing.T) {
 func TestAProxysNotFoundIsNotAnAbsentRecord(t *testing.T) {
 	proxy := httptest.NewServer(http.NotFoundHandler())
 	defer proxy.Close()
-	if _, _, err := peerlockkube.RegistryFor(&rest.Config{Host: proxy.URL}, "default", "billing").Get(t.Context(), "k"); err == nil {
+	r := peerlockkube.RegistryFor(&rest.Config{Host: proxy.URL}, "default", "billing")
+	if _, _, err := r.Get(t.Context(), "k"); err == nil {
 		t.Error("the record was reported absent")
 	}
 }
 
 func TestBadArguments(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") }))
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a request was sent")
+	}))
 	defer server.Close()
 	config := &rest.Config{Host: server.URL}
 	refusesSwap(t, peerlockkube.RegistryFor(nil, "default", "billing"), "k", "is nil")

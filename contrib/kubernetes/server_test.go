@@ -8,12 +8,13 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	peerlockkube "github.com/peerlock/peerlock/contrib/kubernetes"
+	"github.com/peerlock/peerlock/internal/test/testproc"
+	"github.com/peerlock/peerlock/internal/test/testserver"
 	"github.com/peerlock/peerlock/registry"
 )
 
@@ -25,16 +26,8 @@ type namespace struct {
 }
 
 func newNamespace(t *testing.T) namespace {
-	host := os.Getenv("TEST_KUBERNETES")
-	if host == "" {
-		stop := t.Skip
-		if os.Getenv("TEST_SERVERS_REQUIRED") != "" {
-			stop = t.Fatal
-		}
-		stop("TEST_KUBERNETES is not set: run this test under .ci/servers kubernetes")
-	}
 	n := namespace{t, strings.ToLower(rand.Text()), &rest.Config{
-		Host:            host,
+		Host:            testserver.Getenv(t, "TEST_KUBERNETES"),
 		BearerToken:     os.Getenv("TEST_KUBERNETES_TOKEN"),
 		TLSClientConfig: rest.TLSClientConfig{CAFile: os.Getenv("TEST_KUBERNETES_CA")},
 	}}
@@ -49,13 +42,12 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func eventually(t *testing.T, condition func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(time.Minute); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatal("timed out")
-		}
-	}
+// relayed returns a configuration that connects through a new relay.
+func relayed(t *testing.T, config *rest.Config) (*rest.Config, *testserver.Relay) {
+	relay := testserver.NewRelay(t, strings.TrimPrefix(config.Host, "https://"))
+	config = rest.CopyConfig(config)
+	config.Host = "https://" + relay.Addr
+	return config, relay
 }
 
 // do makes a request as the administrator.
@@ -94,7 +86,8 @@ func (n namespace) apply(manifest string) {
 			Metadata struct{ Name string }
 		}
 		must(n.t, yaml.Unmarshal([]byte(doc), &object))
-		n.do(http.MethodPatch, n.path(strings.ToLower(object.Kind)+"s/"+object.Metadata.Name+"?fieldManager=test&fieldValidation=Strict"), doc)
+		path := n.path(strings.ToLower(object.Kind) + "s/" + object.Metadata.Name)
+		n.do(http.MethodPatch, path+"?fieldManager=test&fieldValidation=Strict", doc)
 	}
 }
 
@@ -111,8 +104,9 @@ func (n namespace) account(oldnew ...string) *rest.Config {
 	// The authorizer learns of a Role a moment after it is written.
 	client, err := rest.HTTPClientFor(config)
 	must(n.t, err)
-	eventually(n.t, func() bool {
-		reply, err := client.Post(config.Host+"/apis/authorization.k8s.io/v1/selfsubjectrulesreviews", "application/yaml", strings.NewReader("spec: {namespace: '"+n.name+"'}"))
+	testproc.Eventually(n.t, "the Role to take effect", func() bool {
+		reply, err := client.Post(config.Host+"/apis/authorization.k8s.io/v1/selfsubjectrulesreviews",
+			"application/yaml", strings.NewReader("spec: {namespace: '"+n.name+"'}"))
 		must(n.t, err)
 		defer reply.Body.Close()
 		rules, err := io.ReadAll(reply.Body)

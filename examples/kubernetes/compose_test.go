@@ -48,7 +48,8 @@ func TestTheComposeFilesMembersBecomeHealthy(t *testing.T) {
 		command := func(args ...string) *exec.Cmd {
 			cmd := exec.Command(peerlock, args...)
 			for variable, value := range s.Environment {
-				value = regexp.MustCompile(`^\$\{PEERLOCK_SECRET.*`).ReplaceAllString(value, "the secret that is in .env")
+				reference := regexp.MustCompile(`^\$\{PEERLOCK_SECRET.*`)
+				value = reference.ReplaceAllString(value, "the secret that is in .env")
 				cmd.Env = append(cmd.Env, variable+"="+local.Replace(value))
 			}
 			return cmd

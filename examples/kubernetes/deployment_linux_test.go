@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/peerlock/peerlock/internal/test/testserver"
 )
 
 // A namespace is on the API server that .ci/servers has started.
@@ -31,35 +33,33 @@ type namespace struct {
 }
 
 func newNamespace(t *testing.T) *namespace {
-	if os.Getenv("TEST_KUBERNETES") == "" {
-		stop := t.Skip
-		if os.Getenv("TEST_SERVERS_REQUIRED") != "" {
-			stop = t.Fatal
-		}
-		stop("TEST_KUBERNETES is not set: run this test under .ci/servers")
-	}
-	server, err := url.Parse(os.Getenv("TEST_KUBERNETES"))
+	server, err := url.Parse(testserver.Getenv(t, "TEST_KUBERNETES"))
 	must(t, err)
 	ca, err := os.ReadFile(os.Getenv("TEST_KUBERNETES_CA"))
 	must(t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
 	n := &namespace{t: t, name: strings.ToLower(rand.Text()), server: server, ca: ca}
-	n.client = http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
-	n.create("/api/v1/namespaces", "metadata: {name: '"+n.name+"', labels: {pod-security.kubernetes.io/warn: restricted}}")
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
+	n.client = http.Client{Timeout: time.Minute, Transport: transport}
+	const labels = "{pod-security.kubernetes.io/warn: restricted}"
+	n.create("/api/v1/namespaces", "metadata: {name: '"+n.name+"', labels: "+labels+"}")
 	return n
 }
 
 // create fails on an unknown field, and on a warning such as that of Pod Security.
 func (n *namespace) create(path, object string) (answer []byte) {
-	request, err := http.NewRequest(http.MethodPost, n.server.String()+path+"?fieldValidation=Strict", strings.NewReader(object))
+	target := n.server.String() + path + "?fieldValidation=Strict"
+	request, err := http.NewRequest(http.MethodPost, target, strings.NewReader(object))
 	must(n.t, err)
-	request.Header = http.Header{"Content-Type": {"application/yaml"}, "Authorization": {"Bearer " + os.Getenv("TEST_KUBERNETES_TOKEN")}}
+	request.Header.Set("Content-Type", "application/yaml")
+	request.Header.Set("Authorization", "Bearer "+os.Getenv("TEST_KUBERNETES_TOKEN"))
 	response, err := n.client.Do(request)
 	must(n.t, err)
 	defer response.Body.Close()
 	answer, err = io.ReadAll(response.Body)
-	if must(n.t, err); response.StatusCode != http.StatusCreated || response.Header.Get("Warning") != "" {
+	must(n.t, err)
+	if response.StatusCode != http.StatusCreated || response.Header.Get("Warning") != "" {
 		n.t.Fatalf("%s: %s %s", path, response.Header.Get("Warning"), answer)
 	}
 	return answer
@@ -89,10 +89,12 @@ func (n *namespace) image(account string) (root string) {
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), n.t.Output()
 	must(n.t, build.Run())
 	var issued struct{ Status struct{ Token string } }
-	must(n.t, json.Unmarshal(n.create("/api/v1/namespaces/"+n.name+"/serviceaccounts/"+account+"/token", "spec: {}"), &issued))
+	answer := n.create("/api/v1/namespaces/"+n.name+"/serviceaccounts/"+account+"/token", "spec: {}")
+	must(n.t, json.Unmarshal(answer, &issued))
 	mount := filepath.Join(root, "var/run/secrets/kubernetes.io/serviceaccount")
 	must(n.t, os.MkdirAll(mount, 0o700))
-	for file, content := range map[string]string{"token": issued.Status.Token, "ca.crt": string(n.ca), "namespace": n.name} {
+	files := map[string]string{"token": issued.Status.Token, "ca.crt": string(n.ca), "namespace": n.name}
+	for file, content := range files {
 		must(n.t, os.WriteFile(filepath.Join(mount, file), []byte(content), 0o600))
 	}
 	return root
@@ -110,7 +112,8 @@ func (n *namespace) start(p *pod, c container, root string) {
 	p.cmd.Env = []string{"KUBERNETES_SERVICE_HOST=" + n.server.Hostname(), "KUBERNETES_SERVICE_PORT=" + n.server.Port()}
 	p.cmd.Dir, p.cmd.Stderr, p.cmd.SysProcAttr = "/", n.t.Output(), &syscall.SysProcAttr{Chroot: root}
 	if uid := os.Getuid(); uid != 0 {
-		p.cmd.SysProcAttr.Cloneflags, p.cmd.SysProcAttr.UidMappings = syscall.CLONE_NEWUSER, []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
+		p.cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+		p.cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
 	}
 	must(n.t, p.cmd.Start())
 	n.t.Cleanup(p.kill)

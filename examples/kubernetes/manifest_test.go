@@ -103,12 +103,14 @@ func TestNothingWaitsForReadiness(t *testing.T) {
 	pod, member := set.Template, set.Template.Spec.Containers[0]
 	for property, holds := range map[string]bool{
 		"the Service is headless":                service.Spec.ClusterIP == "None",
-		"it names the pods":                      service.Metadata.Name == set.ServiceName && reflect.DeepEqual(service.Spec.Selector.Labels, pod.Metadata.Labels),
+		"it names the pods":                      service.Metadata.Name == set.ServiceName,
+		"it selects them":                        reflect.DeepEqual(service.Spec.Selector.Labels, pod.Metadata.Labels),
 		"it names them before they are ready":    service.Spec.PublishNotReadyAddresses,
 		"all pods start at once":                 set.PodManagementPolicy == "Parallel",
 		"nothing runs or probes before a member": len(pod.Spec.InitContainers) == 0 && member.Startup == nil,
 		"votes outlive a pod":                    member.Mounts[0].Name == set.Claims[0].Metadata.Name,
-		"a drain leaves a majority":              2*budget.MaxUnavailable < set.Replicas && reflect.DeepEqual(budget.Selector.MatchLabels, pod.Metadata.Labels),
+		"a drain leaves a majority":              2*budget.MaxUnavailable < set.Replicas,
+		"the budget is for these pods":           reflect.DeepEqual(budget.Selector.MatchLabels, pod.Metadata.Labels),
 	} {
 		if !holds {
 			t.Errorf("it is not true that %s", property)
@@ -151,7 +153,8 @@ func (p *pod) spec(t *testing.T, set object, pods []*pod) (args, env []string) {
 	for _, port := range c.Ports {
 		local = append(local, fmt.Sprint("=:", port.Port), "="+p.addrs[port.Name])
 		for _, other := range pods {
-			local = append(local, fmt.Sprintf("%s.%s.locks.svc:%d", other.name, set.Spec.ServiceName, port.Port), other.addrs[port.Name])
+			addr := fmt.Sprintf("%s.%s.locks.svc:%d", other.name, set.Spec.ServiceName, port.Port)
+			local = append(local, addr, other.addrs[port.Name])
 		}
 	}
 	expand := func(text string) string {

@@ -19,11 +19,13 @@ func newControlPlane(t *testing.T) controlPlane {
 	c := controlPlane{namespace: newNamespace(t)}
 	config := filepath.Join(t.TempDir(), "config")
 	must(t, os.WriteFile(config, fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: test,
-		clusters: [{name: test, cluster: {server: %q, certificate-authority: %q}}], users: [{name: test, user: {token: %q}}],
+		clusters: [{name: test, cluster: {server: %q, certificate-authority: %q}}],
+		users: [{name: test, user: {token: %q}}],
 		contexts: [{name: test, context: {cluster: test, user: test, namespace: %q}}]}`,
 		c.server, os.Getenv("TEST_KUBERNETES_CA"), os.Getenv("TEST_KUBERNETES_TOKEN"), c.name), 0o600))
 	c.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "KUBECONFIG=" + config}
-	c.background("kube-controller-manager", "--kubeconfig", config, "--controllers=statefulset,disruption,serviceaccount", "--leader-elect=false", "--secure-port=0")
+	c.background("kube-controller-manager", "--kubeconfig", config,
+		"--controllers=statefulset,disruption,serviceaccount", "--leader-elect=false", "--secure-port=0")
 	return c
 }
 
@@ -57,7 +59,8 @@ func (c controlPlane) kubectl(args ...string) string {
 }
 
 func (c controlPlane) setReady(name, status string) {
-	c.kubectl("patch", "pod", name, "--subresource=status", "-p", `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "`+status+`"}]}}`)
+	c.kubectl("patch", "pod", name, "--subresource=status", "-p",
+		`{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "`+status+`"}]}}`)
 }
 
 // pods lists those that have that field.
