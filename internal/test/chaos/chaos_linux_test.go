@@ -63,7 +63,8 @@ func (c *cluster) play(rng *rand.Rand, kinds []fault, longest time.Duration) {
 	defer func() {
 		c.killAll()
 		began := time.Now()
-		c.check(errors.Join(context.Cause(c.ctx), checkOverlap(c.history), checkLinearizable(c.history, testproc.Patience)))
+		overlap, illegal := checkOverlap(c.history), checkLinearizable(c.history, testproc.Patience)
+		c.check(errors.Join(context.Cause(c.ctx), overlap, illegal))
 		c.t.Logf("in %v, checked %s", time.Since(began).Round(time.Millisecond), describe(c.history))
 		c.t.Log(tableRow(c.config.Algorithm, injected, c.history))
 	}()
@@ -74,5 +75,6 @@ func (c *cluster) play(rng *rand.Rand, kinds []fault, longest time.Duration) {
 	healed := time.Now()
 	c.restore()
 	c.awaitProgress()
-	c.t.Logf("faults: %v; then every node held every name within %v", injected, time.Since(healed).Round(time.Millisecond))
+	c.t.Logf("faults: %v; then every node held every name within %v",
+		injected, time.Since(healed).Round(time.Millisecond))
 }

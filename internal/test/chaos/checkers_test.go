@@ -10,7 +10,10 @@ import (
 
 // writer is an exclusive hold, seen live from first to last.
 func writer(token int64, first, last instant) call {
-	return call{Name: "a", Outcome: granted, Token: token, Start: first - 1, Return: first, First: first, Last: last, End: last + 1}
+	return call{
+		Name: "a", Outcome: granted, Token: token,
+		Start: first - 1, Return: first, First: first, Last: last, End: last + 1,
+	}
 }
 
 func reader(token int64, first, last instant) call {
@@ -53,38 +56,68 @@ func TestCheckers(t *testing.T) {
 		"busy from a lost grant":     {history: []call{writer(1, 50, 60).asked(1).retried(), unheld(busy, 20, 30)}},
 		"busy from a killed caller":  {history: []call{unheld(pending, 10, 40), unheld(busy, 20, 30)}},
 
-		"TryRLock under a writer":      {history: []call{writer(1, 10, 40), unheld(busy, 20, 30).shared()}},
-		"TryRLock behind a waiter":     {history: []call{unheld(gaveUp, 10, 40), unheld(busy, 20, 30).shared()}},
-		"busy from a waiting LockAll":  {history: []call{unheld(gaveUp, 10, 40).early(), unheld(busy, 20, 30)}},
-		"permits up to the size":       {history: []call{permit(3, 1, 10, 40), permit(1, 2, 20, 60), permit(3, 3, 50, 70)}},
-		"no room for a try":            {history: []call{permit(3, 1, 10, 40), unheld(busy, 20, 30).weighing(2)}},
-		"try behind an earlier caller": {history: []call{unheld(gaveUp, 10, 40).weighing(4), unheld(busy, 20, 30).weighing(1)}},
+		"TryRLock under a writer":     {history: []call{writer(1, 10, 40), unheld(busy, 20, 30).shared()}},
+		"TryRLock behind a waiter":    {history: []call{unheld(gaveUp, 10, 40), unheld(busy, 20, 30).shared()}},
+		"busy from a waiting LockAll": {history: []call{unheld(gaveUp, 10, 40).early(), unheld(busy, 20, 30)}},
+		"permits up to the size": {
+			history: []call{permit(3, 1, 10, 40), permit(1, 2, 20, 60), permit(3, 3, 50, 70)},
+		},
+		"no room for a try": {history: []call{permit(3, 1, 10, 40), unheld(busy, 20, 30).weighing(2)}},
+		"try behind an earlier caller": {
+			history: []call{unheld(gaveUp, 10, 40).weighing(4), unheld(busy, 20, 30).weighing(1)},
+		},
 
-		"too many permits":             {[]call{permit(2, 1, 10, 60), permit(2, 2, 20, 50), permit(1, 3, 30, 40)}, exclusion.ErrOverlap, errIllegal},
-		"writer during a LockAll":      {[]call{writer(1, 10, 40).early(), writer(1, 10, 40).on("b"), writer(2, 20, 30)}, exclusion.ErrOverlap, errIllegal},
-		"LockAll fences only one name": {[]call{writer(2, 10, 20), writer(1, 30, 40).early(), writer(1, 30, 40).on("b")}, nil, errIllegal},
-		"busy after a LockAll gave up": {[]call{unheld(gaveUp, 1, 50), unheld(gaveUp, 10, 20).early(), unheld(busy, 30, 40)}, nil, errIllegal},
-		"TryRLock under readers":       {[]call{reader(1, 10, 40), unheld(pending, 10, 40).shared(), unheld(busy, 20, 30).shared()}, nil, errIllegal},
-		"permit's token falls":         {[]call{permit(1, 2, 10, 40), permit(1, 1, 20, 30)}, nil, errIllegal},
-		"permit's token repeats":       {[]call{permit(1, 1, 10, 20), permit(1, 1, 30, 40)}, nil, errIllegal},
-		"try refused with room":        {[]call{permit(3, 1, 10, 40), unheld(busy, 20, 30).weighing(1)}, nil, errIllegal},
-		"tries refuse each other":      {[]call{unheld(busy, 10, 40).weighing(4), unheld(busy, 20, 30).weighing(4)}, nil, errIllegal},
+		"too many permits": {
+			[]call{permit(2, 1, 10, 60), permit(2, 2, 20, 50), permit(1, 3, 30, 40)}, exclusion.ErrOverlap, errIllegal,
+		},
+		"writer during a LockAll": {
+			[]call{writer(1, 10, 40).early(), writer(1, 10, 40).on("b"), writer(2, 20, 30)},
+			exclusion.ErrOverlap, errIllegal,
+		},
+		"LockAll fences only one name": {
+			[]call{writer(2, 10, 20), writer(1, 30, 40).early(), writer(1, 30, 40).on("b")}, nil, errIllegal,
+		},
+		"busy after a LockAll gave up": {
+			[]call{unheld(gaveUp, 1, 50), unheld(gaveUp, 10, 20).early(), unheld(busy, 30, 40)}, nil, errIllegal,
+		},
+		"TryRLock under readers": {
+			[]call{reader(1, 10, 40), unheld(pending, 10, 40).shared(), unheld(busy, 20, 30).shared()}, nil, errIllegal,
+		},
+		"permit's token falls":   {[]call{permit(1, 2, 10, 40), permit(1, 1, 20, 30)}, nil, errIllegal},
+		"permit's token repeats": {[]call{permit(1, 1, 10, 20), permit(1, 1, 30, 40)}, nil, errIllegal},
+		"try refused with room": {
+			[]call{permit(3, 1, 10, 40), unheld(busy, 20, 30).weighing(1)}, nil, errIllegal,
+		},
+		"tries refuse each other": {
+			[]call{unheld(busy, 10, 40).weighing(4), unheld(busy, 20, 30).weighing(4)}, nil, errIllegal,
+		},
 
-		"two writers":              {[]call{writer(1, 10, 30), writer(2, 20, 40)}, exclusion.ErrOverlap, errIllegal},
-		"two leaders":              {[]call{writer(1, 10, 30).on(leadership), writer(2, 20, 40).on(leadership)}, exclusion.ErrOverlap, errIllegal},
-		"reader during a writer":   {[]call{writer(1, 10, 40), reader(2, 20, 30)}, exclusion.ErrOverlap, errIllegal},
-		"writer during a reader":   {[]call{reader(1, 10, 90), reader(2, 20, 30), writer(3, 50, 60)}, exclusion.ErrOverlap, errIllegal},
-		"frozen holder wakes live": {[]call{writer(1, 10, 90), writer(2, 30, 40).asked(1)}, exclusion.ErrOverlap, errIllegal},
+		"two writers": {[]call{writer(1, 10, 30), writer(2, 20, 40)}, exclusion.ErrOverlap, errIllegal},
+		"two leaders": {
+			[]call{writer(1, 10, 30).on(leadership), writer(2, 20, 40).on(leadership)},
+			exclusion.ErrOverlap, errIllegal,
+		},
+		"reader during a writer": {[]call{writer(1, 10, 40), reader(2, 20, 30)}, exclusion.ErrOverlap, errIllegal},
+		"writer during a reader": {
+			[]call{reader(1, 10, 90), reader(2, 20, 30), writer(3, 50, 60)}, exclusion.ErrOverlap, errIllegal,
+		},
+		"frozen holder wakes live": {
+			[]call{writer(1, 10, 90), writer(2, 30, 40).asked(1)}, exclusion.ErrOverlap, errIllegal,
+		},
 
-		"token is zero":               {[]call{writer(0, 10, 20)}, nil, errIllegal},
-		"token repeats over a cut":    {[]call{writer(1, 10, 20), writer(1, 30, 40)}, nil, errIllegal},
-		"token falls in a stretch":    {[]call{writer(2, 10, 20), writer(1, 30, 40).asked(1)}, nil, errIllegal},
-		"writer below a reader":       {[]call{reader(3, 10, 20), reader(1, 30, 40), writer(2, 50, 60)}, nil, errIllegal},
+		"token is zero":            {[]call{writer(0, 10, 20)}, nil, errIllegal},
+		"token repeats over a cut": {[]call{writer(1, 10, 20), writer(1, 30, 40)}, nil, errIllegal},
+		"token falls in a stretch": {[]call{writer(2, 10, 20), writer(1, 30, 40).asked(1)}, nil, errIllegal},
+		"writer below a reader": {
+			[]call{reader(3, 10, 20), reader(1, 30, 40), writer(2, 50, 60)}, nil, errIllegal,
+		},
 		"reader below a writer":       {[]call{writer(2, 10, 20), reader(1, 30, 40)}, nil, errIllegal},
 		"lost grant has an old token": {[]call{writer(2, 10, 20), writer(1, 30, 30).neverLive()}, nil, errIllegal},
 		"busy while free":             {[]call{writer(1, 10, 20), unheld(busy, 30, 40)}, nil, errIllegal},
 		"busy from a mere waiter":     {[]call{unheld(gaveUp, 10, 40), unheld(busy, 20, 30)}, nil, errIllegal},
-		"busy after a caller died":    {[]call{unheld(gaveUp, 1, 50), unheld(pending, 10, 20), unheld(busy, 30, 40)}, nil, errIllegal},
+		"busy after a caller died": {
+			[]call{unheld(gaveUp, 1, 50), unheld(pending, 10, 20), unheld(busy, 30, 40)}, nil, errIllegal,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if err := checkOverlap(tc.history); !errors.Is(err, tc.overlap) {

@@ -32,7 +32,7 @@ type cluster struct {
 	net    *network        // nil on loopback
 	procs  [nodes]*process // nil while down
 
-	relays []*relay // each host's way to PostgreSQL, in registry mode
+	database *database // nil unless the nodes use a registry
 
 	removed int               // the member that is out of the cluster or on its way out, or nobody
 	admin   *testproc.Process // makes the change of members that is under way, if any
@@ -52,7 +52,8 @@ func newCluster(ctx context.Context, t *testing.T, config nodeConfig) *cluster {
 	c := &cluster{t: t, config: config, removed: nobody}
 	c.ctx, c.abort = context.WithCancelCause(ctx)
 	var err error
-	if c.net, err = newNetwork(t); err == nil {
+	c.net, err = newNetwork(t)
+	if err == nil {
 		c.hosts = c.net.hosts
 	} else {
 		t.Logf("skipping the network's faults, which need root, ip, nft and tc: %v", err)
@@ -68,7 +69,8 @@ func newCluster(ctx context.Context, t *testing.T, config nodeConfig) *cluster {
 	c.check(err)
 	t.Cleanup(func() {
 		c.killAll()
-		if keep := *keep || t.Failed() && ctx.Err() == nil; !keep {
+		interrupted := ctx.Err() != nil
+		if failed := t.Failed() && !interrupted; !failed && !*keep {
 			c.check(os.RemoveAll(c.dir))
 			return
 		}
@@ -114,8 +116,9 @@ func (c *cluster) spawn(host int, role string, input any, logName string, stdout
 
 func (c *cluster) start(i int) {
 	c.config.Index, c.config.Dir = i, c.disk(i)
-	if c.config.Seed++; c.relays != nil {
-		c.config.Postgres, c.config.Listen = c.relays[i].url, c.hosts[i].addr
+	c.config.Seed++
+	if c.database != nil {
+		c.config.Postgres, c.config.Listen = c.database.url(i), c.hosts[i].addr
 		c.forget(i)
 	}
 	reports, stdout, err := os.Pipe()
@@ -129,7 +132,8 @@ func (c *cluster) start(i int) {
 		open := c.gather(i, reports)
 		<-p.Done()
 		// SIGTERM ends a process that has only just started.
-		if sig := p.Cmd.ProcessState.Sys().(syscall.WaitStatus).Signal(); sig != syscall.SIGKILL && sig != syscall.SIGTERM {
+		sig := p.Cmd.ProcessState.Sys().(syscall.WaitStatus).Signal()
+		if sig != syscall.SIGKILL && sig != syscall.SIGTERM {
 			c.abort(fmt.Errorf("%s exited by itself: %v", nodeID(i), p.Cmd.ProcessState))
 		}
 		c.mu.Lock()
@@ -225,8 +229,8 @@ func (c *cluster) heal() {
 	if c.net != nil {
 		c.check(c.net.heal())
 	}
-	for _, r := range c.relays {
-		r.set(passing)
+	if c.database != nil {
+		c.database.heal()
 	}
 	for i, p := range c.procs {
 		c.signal(i, syscall.SIGCONT)

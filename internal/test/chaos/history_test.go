@@ -74,7 +74,8 @@ func (c call) hold() exclusion.Hold[call] {
 // byName splits a history by name, each part in order of Start.
 func byName(history []call) map[string][]call {
 	parts := map[string][]call{}
-	for _, c := range slices.SortedFunc(slices.Values(history), func(a, b call) int { return cmp.Compare(a.Start, b.Start) }) {
+	byStart := func(a, b call) int { return cmp.Compare(a.Start, b.Start) }
+	for _, c := range slices.SortedFunc(slices.Values(history), byStart) {
 		parts[c.Name] = append(parts[c.Name], c)
 	}
 	return parts

@@ -125,10 +125,12 @@ type link struct{ from, to int }
 func (n *network) drop(percent int, links []link) error {
 	n.dropping = len(links) > 0
 	for i, h := range n.hosts {
-		rules := "add table ip chaos\nflush table ip chaos\nadd chain ip chaos arrive { type filter hook input priority 0; }\n"
+		rules := "add table ip chaos\nflush table ip chaos\n" +
+			"add chain ip chaos arrive { type filter hook input priority 0; }\n"
 		for _, l := range links {
 			if l.to == i {
-				rules += fmt.Sprintf("add rule ip chaos arrive ip saddr %s numgen random mod 100 <= %d drop\n", ipOf(l.from), percent-1)
+				rules += fmt.Sprintf("add rule ip chaos arrive ip saddr %s numgen random mod 100 <= %d drop\n",
+					ipOf(l.from), percent-1)
 			}
 		}
 		if err := h.run(rules, "nft", "-f", "-"); err != nil {
@@ -141,7 +143,8 @@ func (n *network) drop(percent int, links []link) error {
 // limit lets each of those hosts send that many kbit/s, and queue a TTL's worth.
 func (n *network) limit(kbits int, hosts []int) error {
 	n.limited = slices.Clone(hosts)
-	return n.tc(fmt.Sprintf("qdisc add dev eth0 root tbf rate %dkbit burst 2kb latency %dms\n", kbits, ttl.Milliseconds()))
+	const script = "qdisc add dev eth0 root tbf rate %dkbit burst 2kb latency %dms\n"
+	return n.tc(fmt.Sprintf(script, kbits, ttl.Milliseconds()))
 }
 
 func (n *network) tc(script string) (err error) {
@@ -153,7 +156,8 @@ func (n *network) tc(script string) (err error) {
 
 func (n *network) heal() error {
 	err := n.tc("qdisc delete dev eth0 root\n")
-	if n.limited = nil; n.dropping {
+	n.limited = nil
+	if n.dropping {
 		err = errors.Join(err, n.drop(0, nil))
 	}
 	return err

@@ -19,8 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/cluster"
-	"github.com/peerlock/peerlock/internal/node"
+	clusterlayer "github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/test/testproc"
 	"github.com/peerlock/peerlock/registry"
 )
@@ -46,20 +45,24 @@ type nodeConfig struct {
 	TTL         time.Duration
 
 	// In registry mode these take the place of Peers, Dir and Secret.
-	Postgres, Cluster, Listen string
+	Postgres, Listen string
 }
 
 func (cfg nodeConfig) options() []peerlock.Option {
-	common := []peerlock.Option{peerlock.WithAlgorithm(cfg.Algorithm), peerlock.WithElection(cfg.Election), peerlock.WithTTL(cfg.TTL)}
+	common := []peerlock.Option{
+		peerlock.WithAlgorithm(cfg.Algorithm), peerlock.WithElection(cfg.Election), peerlock.WithTTL(cfg.TTL),
+	}
 	if isClient(cfg.Index) {
 		common = append(common, peerlock.AsClient())
 	}
 	if cfg.Postgres == "" {
-		return append(common, peerlock.WithID(nodeID(cfg.Index)), peerlock.WithPeers(cfg.Peers...), peerlock.WithDataDir(cfg.Dir), peerlock.WithSecret(cfg.Secret))
+		return append(common, peerlock.WithID(nodeID(cfg.Index)), peerlock.WithPeers(cfg.Peers...),
+			peerlock.WithDataDir(cfg.Dir), peerlock.WithSecret(cfg.Secret))
 	}
 	db, err := sql.Open("pgx", cfg.Postgres)
 	must(err)
-	return append(common, peerlock.WithRegistry(registry.Postgres(db, cfg.Cluster)), peerlock.WithRegistryLease(registryLease()), peerlock.WithListen(cfg.Listen))
+	return append(common, peerlock.WithRegistry(registry.Postgres(db, "chaos")),
+		peerlock.WithRegistryLease(registryLease()), peerlock.WithListen(cfg.Listen))
 }
 
 // locks reports whether a node can lock. Any can lead.
@@ -118,7 +121,7 @@ func runNode() {
 // dismissed reports whether err comes of the node's leaving or being removed. One that is
 // removed without cause fails the run by making no progress.
 func dismissed(err error) bool {
-	return errors.Is(err, peerlock.ErrClosed) && (leaving.Load() || errors.Is(err, cluster.ErrRemoved))
+	return errors.Is(err, peerlock.ErrClosed) && (leaving.Load() || errors.Is(err, clusterlayer.ErrRemoved))
 }
 
 // send makes one short write to a pipe, so a kill can't tear it.

@@ -52,7 +52,8 @@ func (c *cluster) awaitProgress() {
 		}
 		for i := range nodes {
 			for _, name := range append([]string{semaphore}, names...) {
-				if c.config.locks(i) && !slices.ContainsFunc(held, func(h call) bool { return h.Node == i && h.Name == name }) {
+				hasHeld := slices.ContainsFunc(held, func(h call) bool { return h.Node == i && h.Name == name })
+				if c.config.locks(i) && !hasHeld {
 					missing = append(missing, nodeID(i)+" to lock "+name)
 				}
 			}

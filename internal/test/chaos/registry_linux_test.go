@@ -1,50 +1,38 @@
 package chaos
 
 import (
-	cryptorand "crypto/rand"
-	"database/sql"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/test/testserver"
 )
 
 func registryLease() time.Duration { return 3 * ttl }
 
 func TestRegistry(t *testing.T) {
-	postgres := os.Getenv("TEST_POSTGRES")
-	if postgres == "" {
-		stop := t.Skip
-		if os.Getenv("TEST_SERVERS_REQUIRED") != "" {
-			stop = t.Fatal
-		}
-		stop("TEST_POSTGRES is not set: run this test under .ci/servers")
-	}
+	testserver.Getenv(t, "TEST_POSTGRES_BIN")
 	eachAlgorithm(t, []peerlock.Algorithm{peerlock.Lin, peerlock.Centralized}, func(c *cluster, rng *rand.Rand) {
-		c.config.Cluster = cryptorand.Text()
-		for _, h := range c.hosts {
-			r, err := newRelay(c.t, h, postgres)
-			c.check(err)
-			c.relays = append(c.relays, r)
-		}
-		db, err := sql.Open("pgx", postgres)
-		c.check(err)
-		defer db.Close()
-		c.play(rng, slices.Concat(processFaults(c, rng), registryFaults(c, rng, db), networkFaults(c, rng)), 2*registryLease())
+		c.database = newDatabase(c)
+		faults := slices.Concat(processFaults(c, rng), registryFaults(c, rng), networkFaults(c, rng))
+		c.play(rng, faults, 2*registryLease())
 	})
 }
 
-func registryFaults(c *cluster, rng *rand.Rand, db *sql.DB) []fault {
-	set := func(replicas []int, s relayState) {
-		for _, i := range replicas {
-			c.relays[i].set(s)
+func registryFaults(c *cluster, rng *rand.Rand) []fault {
+	db := c.database
+	// split cuts some nodes off from the others, where the network allows that, and returns them.
+	split := func(order []int) []int {
+		n := 1 + rng.IntN(nodes-1)
+		if c.net != nil {
+			c.check(c.net.drop(100, between(order[:n], order[n:])))
 		}
+		return order[:n]
 	}
-	all := []fault{
+	return []fault{
 		{kind: "scale-in", inject: func(order []int) { c.end(syscall.SIGTERM, some(rng, order)...) }},
 		{kind: "roll", inject: func(order []int) {
 			for _, i := range order {
@@ -56,21 +44,17 @@ func registryFaults(c *cluster, rng *rand.Rand, db *sql.DB) []fault {
 		// The replicas die first, since one that is starved of answers may run on beside a new cluster.
 		{kind: "registry-emptied", inject: func(order []int) {
 			c.kill(membersIn(order)...)
-			_, err := db.ExecContext(c.ctx, "DELETE FROM peerlock_registry WHERE cluster = $1", c.config.Cluster)
-			c.check(err)
+			db.primary.SQL("DROP TABLE IF EXISTS peerlock_registry")
 		}},
-		{kind: "registry-down", inject: func(order []int) { set(order, refusing) }},
-		{kind: "registry-slow", inject: func(order []int) { set(order, slow) }},
-		{kind: "registry-silent", inject: func(order []int) { set(some(rng, order), silent) }},
-		{kind: "answers-lost", inject: func(order []int) { set(some(rng, order), losingAnswers) }},
+		{kind: "registry-down", inject: func(order []int) { db.set(order, testserver.Fault{Refusing: true}) }},
+		{kind: "registry-slow", inject: func(order []int) { db.set(order, testserver.Fault{Delay: ttl / 10}) }},
+		{kind: "registry-silent", inject: func(order []int) {
+			db.set(some(rng, order), testserver.Fault{Silent: true})
+		}},
+		{kind: "answers-lost", inject: func(order []int) {
+			db.set(some(rng, order), testserver.Fault{LosesAnswers: true})
+		}},
+		// The others must go on without them while they still run.
+		{kind: "cut-off", inject: func(order []int) { db.set(split(order), testserver.Fault{Silent: true}) }},
 	}
-	if c.net == nil {
-		return all
-	}
-	// The others must take their slots while they still run.
-	return append(all, fault{kind: "cut-off", inject: func(order []int) {
-		n := 1 + rng.IntN(nodes-1)
-		c.check(c.net.drop(100, between(order[:n], order[n:])))
-		set(order[:n], silent)
-	}})
 }

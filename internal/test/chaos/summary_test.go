@@ -27,7 +27,8 @@ func describe(history []call) string {
 	holds := func(match func(call) bool) int {
 		return count(history, func(c call) bool { return isHold(c) && match(c) })
 	}
-	return fmt.Sprintf("%d holds (%d by clients, %d shared, %d of permits, %d by LockAll, %d lost, %d killed), %d terms (%d of clients), %d ErrLocked and %d calls that gave up",
+	return fmt.Sprintf("%d holds (%d by clients, %d shared, %d of permits, %d by LockAll, %d lost, %d killed), "+
+		"%d terms (%d of clients), %d ErrLocked and %d calls that gave up",
 		count(history, isHold),
 		holds(func(c call) bool { return isClient(c.Node) }),
 		holds(func(c call) bool { return c.Shared }),
@@ -48,7 +49,8 @@ func tableRow(algorithm peerlock.Algorithm, injected map[string]int, history []c
 	for _, n := range injected {
 		rarest = min(n, cmp.Or(rarest, n))
 	}
-	return fmt.Sprintf("| %v | %d | %d | %d | %d | %d | %.1f s |", algorithm, injected["kill"], injected["stop"], rarest,
+	return fmt.Sprintf("| %v | %d | %d | %d | %d | %d | %.1f s |",
+		algorithm, injected["kill"], injected["stop"], rarest,
 		count(history, isHold), count(history, isTerm), longestStall(history).Seconds())
 }
 

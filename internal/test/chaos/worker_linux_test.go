@@ -71,7 +71,8 @@ func (w *worker) choose() func(context.Context, string) (*peerlock.Lock, error) 
 		early = slices.Sorted(slices.Values(all))[:len(all)-1]
 		wait = func(ctx context.Context, _ string) (*peerlock.Lock, error) { return w.node.LockAll(ctx, all...) }
 	}
-	if w.begin(c, early...); c.Try {
+	w.begin(c, early...)
+	if c.Try {
 		return try
 	}
 	return wait
