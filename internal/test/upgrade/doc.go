@@ -1,3 +1,4 @@
-// Package upgrade holds only a test, which starts today's command on the stores of the
-// last release's. It is skipped unless it is given both, which .ci/upgrade-test builds.
+// Package upgrade holds only tests, which replace each release with today's code: members on
+// their stores, and replicas on their registry. They are skipped unless they are given the
+// programs, which .ci/upgrade-test builds.
 package upgrade

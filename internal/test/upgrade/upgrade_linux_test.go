@@ -14,15 +14,31 @@ import (
 	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
-var (
-	released = flag.String("released", "", "the `path` of the last release's command")
-	current  = flag.String("current", "", "the `path` of today's command")
-)
+var built = flag.String("built", "", "the `directory` into which .ci/upgrade-test has built each version's programs")
+
+// A release is a commit that users have run.
+type release struct {
+	commit     string
+	olderStore bool // today's command upgrades its stores, after which it must refuse them
+}
+
+var releases = []release{{commit: "5ae7e22", olderStore: true}, {commit: "b78de41"}}
+
+// program returns the path of a program of that release, or of "today".
+func program(t *testing.T, version, name string) string {
+	if *built == "" {
+		t.Skip("run .ci/upgrade-test")
+	}
+	return filepath.Join(*built, version, name)
+}
 
 // holderTTL is far longer than a restart takes, so a forgotten lease would show.
 const holderTTL = 10 * time.Second
 
-var ids = []string{"a", "b", "c"}
+var (
+	ids        = []string{"a", "b", "c"}
+	algorithms = []string{"lin", "centralized"} // those that take clients
+)
 
 type cluster struct {
 	*testing.T
@@ -40,12 +56,14 @@ func (c cluster) start(command string, args ...string) *testproc.Process {
 }
 
 func (c cluster) serve(command string, i int, flags ...string) *testproc.Process {
-	return c.start(command, append([]string{"serve", "--id", ids[i], "--data-dir", filepath.Join(c.dir, ids[i]), "--algorithm", c.algorithm}, flags...)...)
+	args := []string{"serve", "--id", ids[i], "--data-dir", filepath.Join(c.dir, ids[i]), "--algorithm", c.algorithm}
+	return c.start(command, append(args, flags...)...)
 }
 
 // run starts a run whose command prints its token and its process ID, and then runs script.
 func (c cluster) run(command, name, script string) *testproc.Process {
-	return c.start(command, "run", "--ttl", holderTTL.String(), name, "--", "sh", "-c", `echo "$PEERLOCK_TOKEN $$"; `+script)
+	script = `echo "$PEERLOCK_TOKEN $$"; ` + script
+	return c.start(command, "run", "--ttl", holderTTL.String(), name, "--", "sh", "-c", script)
 }
 
 // granted waits until a run has its lock.
@@ -92,38 +110,48 @@ func (c cluster) awaitAll(command string) (s status) {
 	return s
 }
 
-func TestUpgrade(t *testing.T) {
-	if *released == "" || *current == "" {
-		t.Skip("run .ci/upgrade-test")
-	}
-	for _, algorithm := range []string{"lin", "centralized"} { // those that take clients
-		for name, first := range map[string]int{"all at once": 3, "one is left running": 2} {
-			t.Run(algorithm+"/"+name, func(t *testing.T) {
-				t.Parallel()
-				c := cluster{T: t, algorithm: algorithm, dir: t.TempDir()}
-				for i, addr := range testproc.Addrs(t, len(ids)) {
-					c.peers = append(c.peers, ids[i]+"="+addr)
-				}
-				c.upgrade(first)
-			})
+func TestMembersAreUpgraded(t *testing.T) {
+	for _, from := range releases {
+		released, current := program(t, from.commit, "peerlock"), program(t, "today", "peerlock")
+		for _, algorithm := range algorithms {
+			for name, first := range map[string]int{"all at once": 3, "one is left running": 2} {
+				t.Run(from.commit+"/"+algorithm+"/"+name, func(t *testing.T) {
+					t.Parallel()
+					c := cluster{T: t, algorithm: algorithm, dir: t.TempDir()}
+					for i, addr := range testproc.Addrs(t, len(ids)) {
+						c.peers = append(c.peers, ids[i]+"="+addr)
+					}
+					members := c.upgrade(released, current, first)
+					if from.olderStore {
+						members[0].Kill()
+						c.refusesStore(released)
+					}
+				})
+			}
 		}
 	}
 }
 
-// upgrade replaces the first few members amid held locks, and then the rest.
-func (c cluster) upgrade(first int) {
-	var members []*testproc.Process
-	for i := range ids {
-		members = append(members, c.serve(*released, i))
+func (c cluster) refusesStore(released string) {
+	back := c.serve(released, 0)
+	if back.Wait() == 0 || !strings.Contains(back.Stderr.String(), "newer") {
+		c.Error("the release did not refuse an upgraded store")
 	}
-	before := c.awaitAll(*released)
-	finished := c.run(*released, "free", "true")
+}
+
+// upgrade replaces the first few members amid held locks, and then the rest.
+func (c cluster) upgrade(released, current string, first int) (members []*testproc.Process) {
+	for i := range ids {
+		members = append(members, c.serve(released, i))
+	}
+	before := c.awaitAll(released)
+	finished := c.run(released, "free", "true")
 	freeToken, _ := c.granted(finished)
 	finished.Wait()
 
 	// No lease of these two can end before this.
 	leased := time.Now().Add(holderTTL)
-	running, killed := c.run(*released, "running", "exec cat"), c.run(*released, "killed", "exec cat")
+	running, killed := c.run(released, "running", "exec cat"), c.run(released, "killed", "exec cat")
 	runningToken, runningPID := c.granted(running)
 	killedToken, _ := c.granted(killed)
 
@@ -132,22 +160,24 @@ func (c cluster) upgrade(first int) {
 			m.Kill()
 		}
 		for i := from; i < to; i++ { // each lists only itself, so the others must come from its store
-			members[i] = c.serve(*current, i, "--peers", c.peers[i])
+			members[i] = c.serve(current, i, "--peers", c.peers[i])
 		}
 	}
 	replace(0, first)
 	killed.Kill()
 
-	free, afterKilled := c.run(*current, "free", "true"), c.run(*current, "killed", "date +%s%N")
-	afterRunning := c.run(*current, "running", fmt.Sprintf(`! grep -qs '^State:.[^ZX]' /proc/%d/status`, runningPID))
+	free, afterKilled := c.run(current, "free", "true"), c.run(current, "killed", "date +%s%N")
+	afterRunning := c.run(current, "running", fmt.Sprintf(`! grep -qs '^State:.[^ZX]' /proc/%d/status`, runningPID))
 	token, _ := c.granted(free)
 	c.rises("the token of a free name", freeToken, token)
 	c.Logf("a free name was granted %v before the old leases could end", time.Until(leased).Round(time.Millisecond))
 
 	token, _ = c.granted(afterKilled)
 	c.rises("the token of the killed holder's name", killedToken, token)
-	if at, err := strconv.ParseInt(afterKilled.Stdout.Await(c, "\n"), 10, 64); err != nil || at < leased.UnixNano() {
-		c.Errorf("the killed holder's lock was granted %v before its lease ended (%v)", leased.Sub(time.Unix(0, at)), err)
+	at, err := strconv.ParseInt(afterKilled.Stdout.Await(c, "\n"), 10, 64)
+	if err != nil || at < leased.UnixNano() {
+		c.Errorf("the killed holder's lock was granted %v before its lease ended (%v)",
+			leased.Sub(time.Unix(0, at)), err)
 	}
 
 	token, _ = c.granted(afterRunning)
@@ -160,10 +190,6 @@ func (c cluster) upgrade(first int) {
 	}
 
 	replace(first, len(ids))
-	c.rises("the leader's term", before.Term, c.awaitAll(*current).Term)
-
-	members[0].Kill()
-	if back := c.serve(*released, 0); back.Wait() == 0 || !strings.Contains(back.Stderr.String(), "newer") {
-		c.Error("the last release did not refuse an upgraded store")
-	}
+	c.rises("the leader's term", before.Term, c.awaitAll(current).Term)
+	return members
 }
