@@ -12,7 +12,8 @@ import (
 )
 
 func FuzzAlgorithmNames(f *testing.F) {
-	for _, name := range slices.Concat(catalog.AlgorithmNames.Names, catalog.ElectionNames.Names, []string{"", " Token_Ring\n", "centralised", "algorithm(7)", "\x1b[2J"}) {
+	for _, name := range slices.Concat(catalog.AlgorithmNames.Names, catalog.ElectionNames.Names,
+		[]string{"", " Token_Ring\n", "centralised", "algorithm(7)", "\x1b[2J"}) {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -72,7 +72,8 @@ func (n *Node) describe(found []driver.Holder) []Holder {
 		}
 	}
 	slices.SortFunc(holders, func(a, b Holder) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Token, b.Token), a.Since.Compare(b.Since), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Token, b.Token), a.Since.Compare(b.Since),
+			cmp.Compare(a.ID, b.ID))
 	})
 	return holders
 }

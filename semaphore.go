@@ -35,5 +35,6 @@ func (s *Semaphore) TryAcquire(ctx context.Context, weight int) (*Lock, error) {
 }
 
 func (s *Semaphore) acquire(ctx context.Context, weight int, try bool) (*Lock, error) {
-	return s.node.acquire(ctx, driver.Request{Name: s.name, Kind: driver.Semaphore, Size: s.size, Weight: weight, Try: try})
+	r := driver.Request{Name: s.name, Kind: driver.Semaphore, Size: s.size, Weight: weight, Try: try}
+	return s.node.acquire(ctx, r)
 }

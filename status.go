@@ -8,6 +8,7 @@ import (
 
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/host/driver"
+	"github.com/peerlock/peerlock/internal/host/monitor"
 )
 
 // A Status is what one node knows at one moment.
@@ -111,20 +112,22 @@ type Histogram struct {
 
 // Bound returns the upper limit of a bucket: 25 µs for the first, and four times
 // as much for each that follows.
-func (Histogram) Bound(bucket int) time.Duration { return driver.Bound(bucket) }
+func (Histogram) Bound(bucket int) time.Duration { return monitor.Bound(bucket) }
 
 // Status returns a snapshot of this node, without using the network.
 func (n *Node) Status() Status {
 	d := n.driver.Status()
 	v, clients := d.View, describeClients(d.View.Clients())
 	s := Status{
-		ID: d.Config.ID, Client: d.Config.Client && !d.Config.TakesSlots, TTL: d.Config.TTL, Ready: d.Ready, Problem: d.Problem, Holdup: d.Holdup,
+		ID: d.Config.ID, Client: d.Config.Client && !d.Config.TakesSlots, TTL: d.Config.TTL,
+		Ready: d.Ready, Problem: d.Problem, Holdup: d.Holdup,
 		View: v.Number, Replicas: v.Settings.Replicas, VirtualNodes: v.Settings.VirtualNodes,
 		Clients: len(clients), ClientList: clients, Leader: d.Leader.ID, Term: d.Leader.Term,
 		Held: d.Held, Waiting: d.Waiting, Locks: n.describe(d.Locks), Votes: d.Votes, OldestHold: d.OldestHold,
 		Stats: Stats{
 			Waits: Histogram(d.Waits), Holds: Histogram(d.Holds), Commits: Histogram(d.Commits),
-			Losses: d.Losses, Timeouts: d.Timeouts, Deadlocks: d.Deadlocks, LeaderChanges: d.LeaderChanges, VotesLoaded: d.VotesLoaded,
+			Losses: d.Losses, Timeouts: d.Timeouts, Deadlocks: d.Deadlocks,
+			LeaderChanges: d.LeaderChanges, VotesLoaded: d.VotesLoaded,
 			Messages: d.Posted, FramesSent: d.FramesSent, BytesSent: d.BytesSent, BadFrames: d.BadFrames,
 		},
 	}

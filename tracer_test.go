@@ -24,7 +24,8 @@ func (j *journal) Hold(ctx context.Context, call peerlock.Call, token int64) (co
 	if call.Names[0] == "panic" {
 		panic("in the tracer")
 	}
-	return context.WithValue(ctx, holdKey{}, token), func(err error) { j.lines = append(j.lines, fmt.Sprint("hold ", call.Names, err)) }
+	end := func(err error) { j.lines = append(j.lines, fmt.Sprint("hold ", call.Names, err)) }
+	return context.WithValue(ctx, holdKey{}, token), end
 }
 
 func TestATracerSeesEachCallOnce(t *testing.T) {

@@ -71,7 +71,7 @@ func (s *server) serve() error {
 	}
 	lines := logqueue.New(log.With("peerlock", node.Status().ID))
 	defer lines.Start()()
-	lines.Report(slog.LevelInfo, "started")
+	lines.Log(slog.LevelInfo, "started")
 	webFailed := make(chan error, 1)
 	if port != nil {
 		handler := web.Handler(node, web.Config{ShowNames: s.httpNames, Reword: inFlagTerms.Replace})
@@ -89,7 +89,7 @@ func (s *server) serve() error {
 func watch(ctx context.Context, node *peerlock.Node, lines *logqueue.Queue, failed <-chan error) error {
 	err := node.Ready(ctx)
 	if err == nil {
-		lines.Report(slog.LevelInfo, "serving")
+		lines.Log(slog.LevelInfo, "serving")
 	}
 	// It goes on with a failed disk, because the others still count on it for leases.
 	for tick := time.Tick(250 * time.Millisecond); ctx.Err() == nil && !errors.Is(err, peerlock.ErrClosed); {
@@ -102,7 +102,7 @@ func watch(ctx context.Context, node *peerlock.Node, lines *logqueue.Queue, fail
 		}
 	}
 	if !errors.Is(err, peerlock.ErrClosed) {
-		lines.Report(slog.LevelInfo, "leaving")
+		lines.Log(slog.LevelInfo, "leaving")
 		return nil
 	}
 	return reworded{err}

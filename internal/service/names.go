@@ -26,6 +26,10 @@ type (
 	Holdup = holdup.Holdup
 	// A Leader is a term of the cluster's leader, or of a role's.
 	Leader = leader.Leader
+	// A Campaign is the steps of a node's calls of Lead.
+	Campaign = leader.Campaign
+	// A Candidate is one of those calls.
+	Candidate = leader.Candidate
 
 	// A Stake is something that is held or awaited.
 	Stake = locks.Stake

@@ -45,6 +45,7 @@ type Service struct {
 	outlook   outlook
 
 	office   *leader.Office
+	campaign *leader.Campaign
 	standing bool // it wants to lead
 	roles    *roles.Roles
 	jobs     jobs
@@ -67,6 +68,7 @@ func New(cfg Config, base cluster.Base, leaderChanged func(Leader), records []st
 	})
 	s.surveys = survey.New(survey.Config{Calls: s.locks, Reaches: base.Reaches, Now: now, Send: s.sendControl})
 	s.office = leader.New(leader.Config{Preemptible: cfg.Preemption, Send: s.sendAlgorithm, Changed: leaderChanged})
+	s.campaign = leader.NewCampaign(s.office)
 	s.roles = roles.New(roles.Config{
 		ID: node.ID, Incarnation: node.Incarnation,
 		Send: func(to alg.Session, m *roles.Message) { s.send(to, message.Message{Roles: m}) },
@@ -102,6 +104,7 @@ func (s *Service) Work(budget int) int {
 	budget = s.roles.Work(budget)
 	budget = s.deadlocks.Work(budget)
 	s.office.Review()
+	s.standing = s.campaign.Standing()
 	return budget
 }
 

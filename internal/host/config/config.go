@@ -83,14 +83,16 @@ func New(o Options) (*Config, error) {
 }
 
 func newConfig(o Options) (*Config, error) {
-	if err := errors.Join(checkChoice(catalog.AlgorithmNames, o.Algorithm), checkChoice(catalog.ElectionNames, o.Election)); err != nil {
+	err := errors.Join(checkChoice(catalog.AlgorithmNames, o.Algorithm), checkChoice(catalog.ElectionNames, o.Election))
+	if err != nil {
 		return nil, err
 	}
 	if o.UseRegistry {
 		return newReplica(o)
 	}
 	if o.RegistryLease != nil || strings.TrimSpace(o.Advertise) != "" {
-		return nil, errors.New("WithRegistryLease and WithAdvertise apply only with WithRegistry; a member's address is its entry in WithPeers")
+		return nil, errors.New("WithRegistryLease and WithAdvertise apply only with WithRegistry; " +
+			"a member's address is its entry in WithPeers")
 	}
 	peers, err := parsePeers(o.PeerLists, o.Client)
 	if err != nil {
@@ -98,16 +100,17 @@ func newConfig(o Options) (*Config, error) {
 	}
 	c := &Config{Options: o, Peers: peers}
 	c.fillIn()
-	if err := cmp.Or(c.checkID(), c.checkMember(), c.checkSettings(), c.loadCredentials(!c.Client), c.secure()); err != nil {
+	err = cmp.Or(c.checkID(), c.checkMember(), c.checkSettings(), c.loadCredentials(!c.Client), c.secure())
+	if err != nil {
 		return nil, err
 	}
-	// On loopback nothing can be cut off, so whoever holds a lease is soon heard.
-	if test, fresh := o.Transport.(Fresh); fresh {
+	switch test, fresh := o.Transport.(Fresh); {
+	case fresh:
 		c.TokenLead = test.TokenLead
-	} else {
-		if c.FoundingWait = listenTime; slices.ContainsFunc(c.Peers, func(m view.Member) bool { return !onLoopback(m.Addr) }) {
-			c.FoundingWait = max(c.TTL, listenTime)
-		}
+	case slices.ContainsFunc(c.Peers, func(m view.Member) bool { return !onLoopback(m.Addr) }):
+		c.FoundingWait = max(c.TTL, listenTime)
+	default: // on loopback nothing can be cut off, so whoever holds a lease is soon heard
+		c.FoundingWait = listenTime
 	}
 	return c, nil
 }
@@ -138,12 +141,14 @@ type Fresh struct {
 }
 
 func (c *Config) checkID() error {
-	if c.ID = strings.TrimSpace(c.ID); c.ID == "" {
+	c.ID = strings.TrimSpace(c.ID)
+	if c.ID == "" {
 		host, err := os.Hostname()
 		if err != nil {
 			return fmt.Errorf("no ID; set one with WithID: %w", err)
 		}
-		if c.ID = host; c.Client {
+		c.ID = host
+		if c.Client {
 			c.ID = fmt.Sprintf("%.100s-%08x", host, rand.Uint32())
 		}
 	}
@@ -161,14 +166,18 @@ func (c *Config) checkMember() error {
 		for _, m := range c.Peers {
 			ids = append(ids, m.ID)
 		}
-		return fmt.Errorf("this node's ID, %q, is not among the peers %q; choose one with WithID or list it in WithPeers, or use AsClient", c.ID, ids)
+		return fmt.Errorf("this node's ID, %q, is not among the peers %q; "+
+			"choose one with WithID or list it in WithPeers, or use AsClient", c.ID, ids)
 	}
-	if c.DataDir = strings.TrimSpace(c.DataDir); c.DataDir == "" && c.Store == nil {
+	c.DataDir, c.Listen = strings.TrimSpace(c.DataDir), strings.TrimSpace(c.Listen)
+	if c.DataDir == "" && c.Store == nil {
 		return errors.New("a member needs a data directory; set one with WithDataDir, or use AsClient")
 	}
-	if c.Listen = strings.TrimSpace(c.Listen); c.Listen == "" {
+	if c.Listen == "" {
 		c.Listen = c.Peers[self].Addr
-		if host, port, _ := net.SplitHostPort(c.Listen); c.overTCP && !onLoopback(c.Listen) && net.ParseIP(host) == nil {
+		// A name may lead to an address that is not this machine's own, as behind a NAT.
+		host, port, _ := net.SplitHostPort(c.Listen)
+		if isName := net.ParseIP(host) == nil; isName && c.overTCP && !onLoopback(c.Listen) {
 			c.Listen = ":" + port
 		}
 	}
@@ -184,14 +193,17 @@ func (c *Config) checkListen() error {
 
 func (c *Config) checkSettings() error {
 	if c.TTL < view.MinTTL {
-		return fmt.Errorf("a TTL of %v is too small to renew; give WithTTL at least %v, such as 5*time.Second", c.TTL, view.MinTTL)
+		return fmt.Errorf("a TTL of %v is too small to renew; give WithTTL at least %v, such as 5*time.Second", c.TTL,
+			view.MinTTL)
 	}
 	if c.TTL > view.MaxTTL {
-		return fmt.Errorf("a TTL of %v is over the limit of %v; locks are renewed for as long as they are held, so give WithTTL a few seconds", c.TTL, view.MaxTTL)
+		return fmt.Errorf("a TTL of %v is over the limit of %v; locks are renewed for as long as they are held, "+
+			"so give WithTTL a few seconds", c.TTL, view.MaxTTL)
 	}
 	c.Settings.Algorithm, c.Settings.Election = c.Algorithm, c.Election
 	if !c.Client { // a client takes the cluster's
-		c.Settings.Algorithm, c.Settings.Election = cmp.Or(c.Algorithm, catalog.Defaults.Algorithm), cmp.Or(c.Election, catalog.Defaults.Election)
+		c.Settings.Algorithm = cmp.Or(c.Algorithm, catalog.Defaults.Algorithm)
+		c.Settings.Election = cmp.Or(c.Election, catalog.Defaults.Election)
 	}
 	var errs []error
 	count := func(option string, given *int, most int) int {
@@ -199,7 +211,8 @@ func (c *Config) checkSettings() error {
 			return 0
 		}
 		if *given < 1 || *given > most {
-			errs = append(errs, fmt.Errorf("%d is out of range for %s; give 1 to %d, or leave it out", *given, option, most))
+			errs = append(errs, fmt.Errorf("%d is out of range for %s; give 1 to %d, or leave it out", *given, option,
+				most))
 		}
 		return *given
 	}
@@ -259,7 +272,8 @@ func (c *Config) MemberAddr(addr string) (string, error) {
 func (c *Config) MayDial(ip netip.Addr) bool { return !c.loopbackOnly || ip.IsLoopback() }
 
 func errExposed(addr string) error {
-	return fmt.Errorf("%s is not on loopback, so anyone who reaches it could take or break locks; use WithSecret or WithTLS, or WithInsecure to allow that", addr)
+	return fmt.Errorf("%s is not on loopback, so anyone who reaches it could take or break locks; "+
+		"use WithSecret or WithTLS, or WithInsecure to allow that", addr)
 }
 
 // StoreName names the store in messages.

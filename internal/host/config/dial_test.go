@@ -8,7 +8,8 @@ import (
 
 func TestPlainTCPSeeksMembersOnlyOnLoopback(t *testing.T) {
 	for _, insecure := range []bool{false, true} {
-		c, err := New(Options{ID: "client", Client: true, TTL: time.Second, PeerLists: []string{"localhost:7400"}, Insecure: insecure})
+		c, err := New(Options{ID: "client", Client: true, TTL: time.Second, PeerLists: []string{"localhost:7400"},
+			Insecure: insecure})
 		if err != nil {
 			t.Fatal(err)
 		}

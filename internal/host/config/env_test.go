@@ -60,7 +60,8 @@ func (s *site) file(text string) string { return s.write(filepath.Join(s.TempDir
 
 func (s *site) member(opts ...peerlock.Option) *peerlock.Node {
 	s.Helper()
-	node, err := peerlock.New(append(opts, peerlock.WithStore(store.NewMemory()), peerlock.WithTransport(s.network.Host("127.0.0.1")),
+	node, err := peerlock.New(append(opts, peerlock.WithStore(store.NewMemory()),
+		peerlock.WithTransport(s.network.Host("127.0.0.1")),
 		peerlock.WithLogger(slog.New(slog.NewTextHandler(&s.log, nil))))...)
 	if err != nil {
 		s.Fatal(err)
@@ -76,7 +77,8 @@ func (s *site) ready(node *peerlock.Node, problem string) {
 	ctx, cancel := context.WithTimeout(s.Context(), 2*time.Second)
 	defer cancel()
 	err, status := node.Ready(ctx), node.Status()
-	if status.Ready != (problem == "") || errors.Is(err, peerlock.ErrNoQuorum) == status.Ready || !strings.Contains(status.Problem, problem) || err != nil && !strings.Contains(err.Error(), problem) {
+	if status.Ready != (problem == "") || errors.Is(err, peerlock.ErrNoQuorum) == status.Ready ||
+		!strings.Contains(status.Problem, problem) || err != nil && !strings.Contains(err.Error(), problem) {
 		s.Fatalf("got %v and the problem %q; want %q", err, status.Problem, problem)
 	}
 }
@@ -140,9 +142,12 @@ func (s *site) certificate(p, ca testcert.Pair) peerlock.Option {
 
 func TestVariablesWinOverEarlierOptionsOnly(t *testing.T) {
 	atSite(t, func(s *site) {
-		s.setenv("PEERLOCK_TTL= 7 ", "PEERLOCK_ALGORITHM=Centralised", "PEERLOCK_ELECTION=ring", "PEERLOCK_REPLICAS=", "PEERLOCK_VIRTUAL_NODES=9", "PEERLOCK_SECRET="+envSecret+"\n")
-		got := s.member(peerlock.WithTTL(time.Second), peerlock.WithReplicas(5), peerlock.WithInsecure(), peerlock.FromEnv(), peerlock.WithElection(peerlock.RingMax)).Status()
-		if got.ID != "a" || got.TTL != 7*time.Second || got.Algorithm != peerlock.Centralized || got.Election != peerlock.RingMax || got.Replicas != 5 || got.VirtualNodes != 9 {
+		s.setenv("PEERLOCK_TTL= 7 ", "PEERLOCK_ALGORITHM=Centralised", "PEERLOCK_ELECTION=ring", "PEERLOCK_REPLICAS=",
+			"PEERLOCK_VIRTUAL_NODES=9", "PEERLOCK_SECRET="+envSecret+"\n")
+		got := s.member(peerlock.WithTTL(time.Second), peerlock.WithReplicas(5), peerlock.WithInsecure(),
+			peerlock.FromEnv(), peerlock.WithElection(peerlock.RingMax)).Status()
+		if got.ID != "a" || got.TTL != 7*time.Second || got.Algorithm != peerlock.Centralized ||
+			got.Election != peerlock.RingMax || got.Replicas != 5 || got.VirtualNodes != 9 {
 			t.Errorf("got %+v", got)
 		}
 		s.join("", peerlock.WithSecret(envSecret))
@@ -172,7 +177,8 @@ func TestABadVariableIsNamed(t *testing.T) {
 		atSite(t, func(s *site) {
 			s.setenv("PEERLOCK_DATA_DIR=" + s.TempDir())
 			s.setenv(strings.Split(env, ";")...)
-			if _, err := peerlock.New(peerlock.FromEnv()); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), envSecret) {
+			if _, err := peerlock.New(peerlock.FromEnv()); err == nil || !strings.Contains(err.Error(), want) ||
+				strings.Contains(err.Error(), envSecret) {
 				t.Errorf("%s: got %v, want %q", env, err, want)
 			}
 		})
@@ -206,7 +212,8 @@ func TestAChangeOfSecretShutsOutOnlyTheOldOne(t *testing.T) {
 		own, accepted := s.file(envSecret), s.file("")
 		s.setenv("PEERLOCK_SECRET_FILE="+own, "PEERLOCK_ACCEPT_SECRET_FILE="+accepted)
 		s.member(peerlock.FromEnv())
-		renewed, outdated := s.hold("renewed", peerlock.FromEnv()), s.hold("outdated", peerlock.WithSecret(envSecret, nextSecret))
+		renewed, outdated := s.hold("renewed", peerlock.FromEnv()), s.hold("outdated",
+			peerlock.WithSecret(envSecret, nextSecret))
 		s.write(accepted, nextSecret)
 		s.drained(renewed, outdated, nil)
 		s.write(own, nextSecret)
@@ -223,7 +230,8 @@ func TestAChangeOfCAShutsOutOnlyTheOldOne(t *testing.T) {
 		files := oldCA.Issue(year).Files(oldCA.Cert)
 		s.setenv(files.Env()...)
 		s.member(peerlock.FromEnv())
-		renewed, outdated := s.hold("renewed", peerlock.FromEnv()), s.hold("outdated", s.certificate(oldCA.Issue(year), oldCA))
+		renewed, outdated := s.hold("renewed", peerlock.FromEnv()), s.hold("outdated",
+			s.certificate(oldCA.Issue(year), oldCA))
 		files.Write(files.CA, oldCA.Cert+newCA.Cert)
 		s.drained(renewed, outdated, nil)
 		// The outdated client would refuse this certificate, so it shows that no connection is made anew.
@@ -266,7 +274,8 @@ func TestOnlyAWholeRenewalIsTakenUp(t *testing.T) {
 
 func TestAnExpiryIsForetoldAndEndsReadiness(t *testing.T) {
 	const life = 20 * time.Second
-	for subject, lives := range map[string][2]time.Duration{"this node's certificate": {year, life}, "this node's CA": {life, year}} {
+	for subject, lives := range map[string][2]time.Duration{"this node's certificate": {year, life},
+		"this node's CA": {life, year}} {
 		atSite(t, func(s *site) {
 			ca := testcert.NewCA(s, lives[0])
 			files := ca.Issue(lives[1]).Files(ca.Cert)

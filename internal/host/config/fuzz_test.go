@@ -11,15 +11,18 @@ import (
 // Each line of an input is a variable, named as its flag is.
 func FuzzEnvironment(f *testing.F) {
 	for _, env := range []string{
-		"", "ttl= 2.5 \nalgorithm=Token Ring\nelection=ring\nreplicas=5\nvirtual-nodes=64", "ttl=5000", "ttl=NaN", "ttl=25h",
-		"replicas=-1", "insecure=yes", "insecure=1\npeers=a=example.com:1,\nlisten=:2", "listen=:2", "listen=:\x12", "id=\x1b[2J",
+		"", "ttl= 2.5 \nalgorithm=Token " +
+			"Ring\nelection=ring\nreplicas=5\nvirtual-nodes=64", "ttl=5000", "ttl=NaN", "ttl=25h",
+		"replicas=-1", "insecure=yes", "insecure=1\npeers=a=example.com:1,\nlisten=:2", "listen=:2",
+		"listen=:\x12", "id=\x1b[2J",
 	} {
 		f.Add(env)
 	}
 	f.Fuzz(func(t *testing.T, env string) {
 		values := map[string]string{"id": "a", "peers": "a=127.0.0.1:1", "data-dir": "data"}
 		for line := range strings.SplitSeq(strings.ReplaceAll(env, "\x00", ""), "\n") {
-			if name, value, _ := strings.Cut(line, "="); !strings.HasSuffix(name, "-file") && !strings.HasPrefix(name, "tls-") { // those would be opened
+			name, value, _ := strings.Cut(line, "=")
+			if opensFile := strings.HasSuffix(name, "-file") || strings.HasPrefix(name, "tls-"); !opensFile {
 				values[name] = value
 			}
 		}
@@ -34,7 +37,8 @@ func FuzzEnvironment(f *testing.F) {
 			checkPrintable(t, strings.ReplaceAll(err.Error(), "\n", " "))
 			return
 		}
-		if c.TTL < view.MinTTL || c.TTL > view.MaxTTL || CheckID(c.ID) != nil || c.Settings.Replicas < 0 || c.Settings.VirtualNodes < 0 {
+		if c.TTL < view.MinTTL || c.TTL > view.MaxTTL || CheckID(c.ID) != nil || c.Settings.Replicas < 0 ||
+			c.Settings.VirtualNodes < 0 {
 			t.Errorf("accepted %+v", c)
 		}
 		if c.Credentials == nil && !c.Insecure && !onLoopback(c.Listen) {

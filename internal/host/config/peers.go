@@ -27,10 +27,12 @@ func parsePeers(lists []string, client bool) ([]view.Member, error) {
 	text := spacedEquals.ReplaceAllString(strings.Join(lists, ","), "=")
 	entries := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	if len(entries) == 0 {
-		return nil, errors.New(`no peers; list the members with WithPeers("a=host-a:7400,b=host-b:7400,c=host-c:7400"), or let replicas find each other with WithRegistry`)
+		return nil, errors.New(`no peers; list the members with ` +
+			`WithPeers("a=host-a:7400,b=host-b:7400,c=host-c:7400"), or let replicas find each other with WithRegistry`)
 	}
 	if len(entries) > view.MaxMembers {
-		return nil, fmt.Errorf("%d peers is over the limit of %d members; list a few, and run the rest with AsClient", len(entries), view.MaxMembers)
+		return nil, fmt.Errorf("%d peers is over the limit of %d members; list a few, and run the rest with AsClient",
+			len(entries), view.MaxMembers)
 	}
 	var peers []view.Member
 	for _, entry := range entries {
@@ -43,7 +45,8 @@ func parsePeers(lists []string, client bool) ([]view.Member, error) {
 				return nil, fmt.Errorf("duplicate peer: the ID %q is listed twice; list each member once", m.ID)
 			}
 			if m.Addr == other.Addr {
-				return nil, fmt.Errorf("duplicate peer: the address %s is listed twice; give each member its own", m.Addr)
+				return nil, fmt.Errorf("duplicate peer: the address %s is listed twice; give each member its own",
+					m.Addr)
 			}
 		}
 		peers = append(peers, m)
@@ -71,7 +74,8 @@ func parsePeer(entry string, client bool) (m view.Member, err error) {
 // CheckID returns what is wrong with an ID, if anything.
 func CheckID(id string) error {
 	if id == "" || len(id) > view.MaxID || !printable(id) || strings.ContainsAny(id, ",= ") {
-		return fmt.Errorf("the ID %.200q must be 1 to %d bytes of printable text, with no spaces, commas or equals signs", id, view.MaxID)
+		return fmt.Errorf("the ID %.200q must be 1 to %d bytes of printable text, with no spaces, "+
+			"commas or equals signs", id, view.MaxID)
 	}
 	return nil
 }
@@ -95,7 +99,8 @@ func parseAddr(addr string) (string, error) {
 	ip, err := netip.ParseAddr(host)
 	switch {
 	case host == "" || ip.IsUnspecified():
-		return "", fmt.Errorf("the address %q needs a host that other nodes can dial; WithListen sets where to listen", addr)
+		return "", fmt.Errorf("the address %q needs a host that other nodes can dial; WithListen sets where to listen",
+			addr)
 	case err == nil && ip.Zone() == "":
 		host = ip.String()
 	case hostName.MatchString(strings.ToLower(host)):

@@ -20,7 +20,8 @@ func checkPrintable(t *testing.T, text string) {
 func FuzzPeers(f *testing.F) {
 	for _, list := range []string{
 		"a=host-a:7400,b=host-b:7400", " b = HOST:07400 ,\n a=[0:0::1]:1,", "host:1 [::ffff:10.0.0.1]:2",
-		"", "=", "a=", "a=:1", "a=h:0", "a=h:1,a=g:1", "a=h:1,b=H:1", "a=[fe80::1%eth0]:1", "a=http://h:1", "\x1b[2J=h:1", "a=\xff:1",
+		"", "=", "a=", "a=:1", "a=h:0", "a=h:1,a=g:1", "a=h:1,b=H:1", "a=[fe80::1%eth0]:1", "a=http://h:1",
+		"\x1b[2J=h:1", "a=\xff:1",
 	} {
 		f.Add(list, false)
 		f.Add(list, true)

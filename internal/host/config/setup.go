@@ -43,27 +43,36 @@ func (s *Setup) Flags(member bool) *flag.FlagSet {
 	f := new(flag.FlagSet)
 	f.StringVar(&s.Peers, "peers", "", "the members, as a `list` of id=host:port with commas; only serve needs the IDs")
 	f.Var((*lease)(&s.TTL), "ttl", "this node's lease: the `time` for which its locks outlive it")
-	f.StringVar(&s.SecretFile, "secret-file", "", "a `file` with the cluster's secret; or put the secret itself in "+credentials.SecretVariable)
-	f.StringVar(&s.AcceptSecretFile, "accept-secret-file", "", "a `file` with a second secret to accept during a change; or put it in "+credentials.AcceptSecretVariable)
+	f.StringVar(&s.SecretFile, "secret-file", "", "a `file` with the cluster's secret; "+
+		"or put the secret itself in "+credentials.SecretVariable)
+	f.StringVar(&s.AcceptSecretFile, "accept-secret-file", "",
+		"a `file` with a second secret to accept during a change; or put it in "+credentials.AcceptSecretVariable)
 	f.StringVar(&s.TLSCert, "tls-cert", "", "a PEM `file` with this node's certificate, in place of a secret")
 	f.StringVar(&s.TLSKey, "tls-key", "", "a PEM `file` with that certificate's key")
 	f.StringVar(&s.TLSCA, "tls-ca", "", "a PEM `file` with the authority that signs the nodes' certificates")
-	f.BoolVar(&s.Insecure, "insecure", false, "allow plain TCP off loopback, where anyone who reaches a member controls the cluster")
+	f.BoolVar(&s.Insecure, "insecure", false, "allow plain TCP off loopback, "+
+		"where anyone who reaches a member controls the cluster")
 	if member {
 		f.StringVar(&s.ID, "id", "", "this member's `ID` in the peer list (default the host name)")
 		f.StringVar(&s.Listen, "listen", "", "the `address` to listen on (default from the peer list)")
-		f.StringVar(&s.DataDir, "data-dir", "", "the `directory` for this member's votes; never restore it from a backup")
-		f.Func("algorithm", "the lock algorithm's `name`: lin (the default), centralized, ricart-agrawala or token-ring", choose(catalog.AlgorithmNames, &s.Algorithm))
-		f.Func("election", "the election's `name`: bully (the default), ring, ring-max or chang-roberts", choose(catalog.ElectionNames, &s.Election))
-		f.Func("replicas", "the `number` of coordinators for each name under lin (default the cluster's)", count(&s.Replicas))
-		f.Func("virtual-nodes", "each member's `number` of points on the hash ring (default the cluster's)", count(&s.VirtualNodes))
+		f.StringVar(&s.DataDir, "data-dir", "", "the `directory` for this member's votes; "+
+			"never restore it from a backup")
+		f.Func("algorithm", "the lock algorithm's `name`: lin (the default), centralized, "+
+			"ricart-agrawala or token-ring", choose(catalog.AlgorithmNames, &s.Algorithm))
+		f.Func("election", "the election's `name`: bully (the default), ring, ring-max or chang-roberts",
+			choose(catalog.ElectionNames, &s.Election))
+		f.Func("replicas", "the `number` of coordinators for each name under lin (default the cluster's)",
+			count(&s.Replicas))
+		f.Func("virtual-nodes", "each member's `number` of points on the hash ring (default the cluster's)",
+			count(&s.VirtualNodes))
 	}
 	return f
 }
 
 // Apply replaces those options that s gives.
 func (s *Setup) Apply(o *Options) {
-	o.ID, o.Listen, o.DataDir, o.TTL = cmp.Or(s.ID, o.ID), cmp.Or(s.Listen, o.Listen), cmp.Or(s.DataDir, o.DataDir), cmp.Or(s.TTL, o.TTL)
+	o.ID, o.Listen = cmp.Or(s.ID, o.ID), cmp.Or(s.Listen, o.Listen)
+	o.DataDir, o.TTL = cmp.Or(s.DataDir, o.DataDir), cmp.Or(s.TTL, o.TTL)
 	o.Algorithm, o.Election = cmp.Or(s.Algorithm, o.Algorithm), cmp.Or(s.Election, o.Election)
 	if s.Peers != "" {
 		o.PeerLists = []string{s.Peers}
@@ -89,10 +98,16 @@ func FromEnv(o *Options) {
 
 // nameVariables adds the variables to advice that names options.
 var nameVariables = strings.NewReplacer(
-	"WithID", "PEERLOCK_ID or WithID", "WithPeers", "PEERLOCK_PEERS or WithPeers", "WithListen", "PEERLOCK_LISTEN or WithListen",
-	"WithDataDir", "PEERLOCK_DATA_DIR or WithDataDir", "WithTTL", "PEERLOCK_TTL or WithTTL",
-	"WithReplicas", "PEERLOCK_REPLICAS or WithReplicas", "WithVirtualNodes", "PEERLOCK_VIRTUAL_NODES or WithVirtualNodes",
-	"WithSecret", "WithSecret (PEERLOCK_SECRET)", "WithTLS", "WithTLS (PEERLOCK_TLS_CERT)", "WithInsecure", "WithInsecure (PEERLOCK_INSECURE)",
+	"WithID", "PEERLOCK_ID or WithID",
+	"WithPeers", "PEERLOCK_PEERS or WithPeers",
+	"WithListen", "PEERLOCK_LISTEN or WithListen",
+	"WithDataDir", "PEERLOCK_DATA_DIR or WithDataDir",
+	"WithTTL", "PEERLOCK_TTL or WithTTL",
+	"WithReplicas", "PEERLOCK_REPLICAS or WithReplicas",
+	"WithVirtualNodes", "PEERLOCK_VIRTUAL_NODES or WithVirtualNodes",
+	"WithSecret", "WithSecret (PEERLOCK_SECRET)",
+	"WithTLS", "WithTLS (PEERLOCK_TLS_CERT)",
+	"WithInsecure", "WithInsecure (PEERLOCK_INSECURE)",
 )
 
 // Variable returns the name of a flag's variable.

@@ -10,7 +10,8 @@ import (
 	"github.com/peerlock/peerlock/internal/host/config"
 )
 
-var errSlots = errors.New("the members of a cluster with a registry are its three slots, which the replicas share out by themselves; start or stop a replica instead")
+var errSlots = errors.New("the members of a cluster with a registry are its three slots, " +
+	"which the replicas share out by themselves; start or stop a replica instead")
 
 // Evict ends a node's lease.
 func (d *Driver) Evict(ctx context.Context, id string) error {

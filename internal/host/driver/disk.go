@@ -89,10 +89,10 @@ func (k *disk) commit(changes []store.Record) error {
 	d.step(func() {
 		if k.err != nil {
 			k.err = nil
-			d.monitor.report(slog.LevelInfo, "this member is voting again")
-			d.notify()
+			d.monitor.Log(slog.LevelInfo, "this member is voting again")
+			d.changed.raise()
 		}
-		d.stats.Commits.add(d.clock.Now() - start)
+		d.monitor.Stats.Commits.Add(d.clock.Now() - start)
 		d.node.Committed()
 	})
 	return nil
@@ -106,13 +106,13 @@ func (k *disk) reopen(cause error, tick <-chan time.Time) bool {
 		first := k.err == nil
 		k.err = fmt.Errorf("peerlock: this member has stopped voting until its disk works again: %w", cause)
 		if first && !d.halted {
-			d.monitor.report(slog.LevelError, k.err.Error())
+			d.monitor.Log(slog.LevelError, k.err.Error())
 		}
 		d.node.CommitFailed()
 		for len(k.commits) > 0 {
 			<-k.commits // the machine repeats it
 		}
-		d.notify()
+		d.changed.raise()
 	})
 	_ = guard(k.store.Close) // it has failed already
 	for {

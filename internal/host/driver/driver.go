@@ -1,15 +1,16 @@
 // Package driver runs a node's state machine on real sockets, disks and clocks. Its
 // exported methods are all that the root package uses, and are safe for concurrent use.
 //
-// A [Driver] takes the machine's steps (step.go) and wires together parts that keep their
-// own state: a disk, the hosting of slots, the leadership, the watches of roles and of
-// calls, and the monitor that writes the log. Its other methods turn a blocking call into steps.
+// A [Driver] takes the machine's steps (step.go), and turns blocking calls into steps and waits
+// (wait.go). Its parts keep their own state: a disk, the hosting of members under a registry, the
+// leadership and the watches of roles. Package monitor has its log and its figures.
 package driver
 
 import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"sync"
@@ -26,6 +27,7 @@ import (
 	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/mesh"
+	"github.com/peerlock/peerlock/internal/host/monitor"
 	"github.com/peerlock/peerlock/internal/host/replica"
 	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/internal/service"
@@ -42,32 +44,31 @@ type Driver struct {
 	mesh    *mesh.Mesh
 	disk    disk
 	hosting hosting
+	monitor *monitor.Monitor
 
 	deadline atomic.Int64 // of the lease, for reading without the mutex
 	waking   atomic.Int32 // callers that have been granted a lock and have yet to run
 
 	stepDue  chan struct{} // asks for a step to do what another has left
-	finished chan struct{} // closed when the machine has closed
+	stopping chan struct{} // closed when the machine starts to close
+	finished chan struct{} // closed when it has
 	left     chan struct{} // closed when its replica, if any, has given up its slots too
 	closed   chan struct{} // closed when all is released
 	closeErr error
 
-	gate    sync.Mutex // see [Driver.callStep]
-	mu      sync.Mutex // held for each step, and guards what follows
-	node    *node.Node
-	halted  bool // the machine has closed, or has panicked
-	ready   bool // as of the last step
-	timer   *time.Timer
-	wakeAt  peer.Time     // when the timer fires
-	changed chan struct{} // non-nil while someone awaits a change
+	gate   sync.Mutex // see [Driver.callStep]
+	mu     sync.Mutex // held for each step, and guards what follows
+	node   *node.Node
+	halted bool // the machine has closed, or has panicked
+	ready  bool // as of the last step
+	timer  *time.Timer
+	wakeAt peer.Time // when the timer fires
 
+	changed    signal // in its readiness, or in who leads
+	ticked     signal // at each timed step
 	leadership leadership
 	roles      roleWatches
-	calls      callWatch
-	stats      Stats
-	recent     recent                  // waits that have ended
 	ticks      map[time.Duration]int64 // the last answer of Tick for each period, in Unix nanoseconds
-	monitor    monitor
 }
 
 // Start opens the port and the store, and starts the node.
@@ -76,11 +77,15 @@ func Start(c *config.Config) (*Driver, error) { return launch(c, nil) }
 // launch starts a node. With a slot, that node is the slot's member inside a replica.
 func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	d = &Driver{
-		config: c, monitor: newMonitor(c), ticks: make(map[time.Duration]int64),
-		stepDue: make(chan struct{}, 1), finished: make(chan struct{}), left: make(chan struct{}), closed: make(chan struct{}),
+		config: c, monitor: monitor.New(c), ticks: make(map[time.Duration]int64), stepDue: make(chan struct{}, 1),
+		stopping: make(chan struct{}), finished: make(chan struct{}),
+		left: make(chan struct{}), closed: make(chan struct{}),
 	}
 	d.disk = disk{driver: d, commits: make(chan []store.Record, 1)}
-	cfg := membership.Config{ID: c.ID, TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings, Range: view.DefaultRange, TokenLead: c.TokenLead, FoundingWait: c.FoundingWait}
+	cfg := membership.Config{
+		ID: c.ID, TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings,
+		Range: view.DefaultRange, TokenLead: c.TokenLead, FoundingWait: c.FoundingWait,
+	}
 	cfg.Incarnation = peer.Incarnation(newIdentity())
 
 	// The port comes first, so that a failure there leaves the disk untouched.
@@ -93,7 +98,8 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 		Timeout: min(max(c.TTL/2, 250*time.Millisecond), 5*time.Second), MinSetup: 2 * time.Second,
 	})
 	if err != nil {
-		return nil, fmt.Errorf("can't listen on %s; stop whatever uses it, or choose another address with WithPeers or WithListen: %w", c.Listen, err)
+		return nil, fmt.Errorf("can't listen on %s; stop whatever uses it, "+
+			"or choose another address with WithPeers or WithListen: %w", c.Listen, err)
 	}
 	var records []store.Record
 	if !c.Client {
@@ -105,27 +111,23 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	// The clock starts after the store is ours, and so after the last process
 	// that made promises from it.
 	d.clock, cfg.Unix = clock.New(), time.Duration(time.Now().UnixNano())
-	warn := func(fault string) { d.monitor.report(slog.LevelError, fault) }
+	warn := func(fault string) { d.monitor.Log(slog.LevelError, fault) }
 	d.node, err = node.New(node.Config{
 		Cluster: cluster.Config{Config: cfg, Warn: warn, Locator: locator{d}},
 		Service: service.Config{Preemption: c.Preemption},
 	}, &host{driver: d}, records)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("can't start from %s: %w", c.StoreName(), err), d.mesh.Close(), d.disk.store.Close())
+		err = fmt.Errorf("can't start from %s: %w", c.StoreName(), err)
+		return nil, errors.Join(err, d.mesh.Close(), d.disk.store.Close())
 	}
 	if slot != nil {
 		d.node.RunAsSlot(slot.Charter.Lease, slot.Hosted)
 	}
-	if members := len(d.node.View().Members); !c.Client && (members == 2 || members == 0 && len(c.Peers) == 2) {
-		d.monitor.report(slog.LevelWarn, twoMembers)
-	}
-	if d.node.View().Number == 0 {
-		d.monitor.readyAt = c.FoundingWait // that wait is no news
-	}
+	d.monitor.Attach(d.node, d.node.Service)
 	if r := d.hosting.replica; r != nil {
 		d.node.Advertise(r.Advertised()) // replicas lead in place of their slots
 	}
-	d.stats.VotesLoaded = d.node.Counts().Votes
+	d.monitor.Stats.VotesLoaded = d.node.Counts().Votes
 	d.timer = time.NewTimer(0)
 	d.mesh.Start()
 	if r := d.hosting.replica; r != nil {
@@ -166,11 +168,10 @@ func (d *Driver) keepTime() error {
 		select {
 		case <-d.timer.C:
 			d.step(func() {
-				d.wakeAt = 1<<63 - 1
+				d.wakeAt = math.MaxInt64
 				d.node.SetTimeOfDay(time.Duration(time.Now().UnixNano()))
-				d.monitor.watch(d.node)
-				d.calls.logLongWaits(d.node, &d.monitor)
-				d.calls.logDroppedHolds(d.node, &d.monitor)
+				d.monitor.Tick(d.node.Stopped() != nil)
+				d.ticked.raise()
 			})
 		case <-d.finished:
 			return nil
@@ -192,11 +193,23 @@ func (d *Driver) catchUp() error {
 	}
 }
 
+// writeLog writes the queued lines until the machine has closed, and then says why it has.
+func (d *Driver) writeLog() error {
+	defer d.monitor.Start()()
+	<-d.finished
+	var reason error
+	d.step(func() { reason = d.node.Stopped() })
+	if reason != errs.ErrClosed { //nolint:errorlint // a plain Close is no news
+		d.monitor.Log(slog.LevelError, "stopped", slog.String("reason", reason.Error()))
+	}
+	return nil
+}
+
 // watchCredentials takes up renewed secrets and certificates, until the machine has closed.
 func (d *Driver) watchCredentials() error {
-	d.config.Credentials.Watch(d.finished, d.monitor.report, func() {
+	d.config.Credentials.Watch(d.finished, d.monitor.Log, func() {
 		d.mesh.Hurry()
-		d.step(d.notify)
+		d.step(d.changed.raise)
 	})
 	return nil
 }
@@ -209,6 +222,7 @@ func (d *Driver) Close() error {
 	case <-d.closed:
 		return d.closeErr
 	case <-time.After(closeTimeout):
-		return errors.New("peerlock: the node has stopped, but a write to its store is hanging; the store is closed when that returns")
+		return errors.New("peerlock: the node has stopped, but a write to its store is hanging; " +
+			"the store is closed when that returns")
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/errs"
-	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/service"
 )
 
@@ -31,26 +30,19 @@ func checkPeriod(period time.Duration) error {
 
 // clusterTime waits until a majority of members has told the time.
 func (d *Driver) clusterTime(ctx context.Context) (unix time.Duration, err error) {
-	for {
-		ended := ctx.Err()
-		d.step(func() {
-			if unix, err = d.node.ClusterTime(), d.node.Stopped(); err == nil && ended != nil {
-				err = d.whyWaiting("", ended)
-			}
-		})
-		if unix != 0 || err != nil {
-			return unix, err
-		}
-		d.sleep(ctx, lease.Tick(d.config.TTL))
-	}
+	err = d.await(ctx, &d.ticked, "", func() bool {
+		unix = d.node.ClusterTime()
+		return unix != 0
+	})
+	return unix, err
 }
 
-func (d *Driver) sleep(ctx context.Context, wait time.Duration) {
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-	case <-d.finished:
-	}
+func (d *Driver) sleep(ctx context.Context, duration time.Duration) error {
+	_, err := ask(ctx, d, func(done func(struct{})) func() {
+		timer := time.AfterFunc(duration, func() { d.callStep(false, func() { done(struct{}{}) }) })
+		return func() { timer.Stop() }
+	})
+	return err
 }
 
 // Tick returns the start of the period that a scheduler has just fired for.
@@ -97,11 +89,13 @@ func (d *Driver) Every(ctx context.Context, name string, period time.Duration, f
 			return err
 		}
 		if wait := s.Wait(d.clock.Now(), now); wait > 0 {
-			d.sleep(ctx, min(wait, maxSleep))
+			if err := d.sleep(ctx, min(wait, maxSleep)); err != nil {
+				return err
+			}
 			continue
 		}
 		err = d.withRun(ctx, name, func(r *run) error { return r.tick(s, fn) })
-		if err != nil && ctx.Err() == nil && !errors.Is(err, errs.ErrLost) {
+		if err != nil && !errors.Is(err, errs.ErrLost) {
 			return err
 		}
 	}
@@ -133,11 +127,11 @@ func (r *run) tick(s *service.Schedule, fn func(context.Context, time.Time) erro
 		}
 	}
 	if s.Tried(began, now, time.Duration(last)) {
-		d.monitor.report(slog.LevelWarn, "a job's last tick is ahead of the members' clocks, so its ticks count on from there; once the clocks are right, Forget its name",
+		d.monitor.Log(slog.LevelWarn, "a job's last tick is ahead of the members' clocks, so its ticks count on from there; once the clocks are right, Forget its name",
 			slog.String("name", r.name), slog.Time("tick", time.Unix(0, last)))
 	}
 	if cancelled := errors.Is(err, context.Canceled) && !errors.Is(err, errs.ErrLost) && r.ctx.Err() != nil; err != nil && !cancelled {
-		d.monitor.report(slog.LevelError, "a job has failed", slog.String("name", r.name), slog.Time("tick", tick), slog.String("reason", err.Error()))
+		d.monitor.Log(slog.LevelError, "a job has failed", slog.String("name", r.name), slog.Time("tick", tick), slog.String("reason", err.Error()))
 	}
 	return nil
 }

@@ -34,9 +34,9 @@ func (h *host) Keep(addrs []string) { h.driver.mesh.Keep(addrs) }
 func (h *host) LeaderChanged(l service.Leader) {
 	if d := h.driver; d.leadership.follow(d.node, l) {
 		if l.Term != 0 {
-			d.stats.LeaderChanges++
+			d.monitor.Stats.LeaderChanges++
 		}
-		d.notify()
+		d.changed.raise()
 	}
 }
 
@@ -65,7 +65,7 @@ func (r receiver) Frames(from uint64, frames [][]byte) {
 		}
 	}
 	r.step(func(d *Driver) {
-		d.stats.BadFrames += uint64(len(frames) - good)
+		d.monitor.Stats.BadFrames += uint64(len(frames) - good)
 		for i := range good {
 			d.node.Receive(&envelopes[i])
 		}
@@ -79,7 +79,7 @@ func (r receiver) Down(p uint64) {
 
 func (r receiver) Trouble(addr string, err error) {
 	r.step(func(d *Driver) {
-		d.monitor.dials.note(d.node.Now(), addr, err, d.node.Ready())
+		d.monitor.Dialled(addr, err)
 		if errors.Is(err, mesh.ErrReplica) {
 			d.node.UseSlots()
 		}

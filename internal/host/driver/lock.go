@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
+	"time"
 
-	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/errs"
-	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/host/monitor"
 	"github.com/peerlock/peerlock/internal/service"
 )
 
@@ -15,12 +17,9 @@ import (
 type Hold struct {
 	Tenure
 	call    service.Call
-	decided chan struct{} // closed when the wait is over
+	decided chan struct{} // closed when the machine has granted or refused it
 	token   int64
-	since   peer.Time // when the wait began, and then the hold
-
-	place  compact.Element[*Hold] // in the [callWatch]
-	handle *Handle                // until that watches it
+	record  monitor.Call
 
 	traceEnd func(error) // nil without a tracer; only its first call counts
 }
@@ -32,6 +31,9 @@ type Handle struct {
 	Ctx context.Context // the call's, with what a tracer has added; the parent for [Tenure.Context]
 }
 
+// WhenDropped implements [monitor.Handle].
+func (h *Handle) WhenDropped(f func()) { runtime.AddCleanup(h, func(f func()) { f() }, f) }
+
 // Acquire waits for a lock.
 func (d *Driver) Acquire(ctx context.Context, r Request) (h *Handle, err error) {
 	if d.config.Tracer != nil && r.Kind != Role { // a term is too long for a span
@@ -40,7 +42,7 @@ func (d *Driver) Acquire(ctx context.Context, r Request) (h *Handle, err error) 
 		h, err = d.acquire(ctx, r)
 	}
 	if errors.Is(err, errs.ErrDeadlock) {
-		d.callStep(false, func() { d.stats.Deadlocks++ })
+		d.callStep(false, func() { d.monitor.Stats.Deadlocks++ })
 	}
 	return h, err
 }
@@ -57,16 +59,12 @@ func (d *Driver) acquire(ctx context.Context, r Request) (*Handle, error) {
 		}
 		h := &Hold{Tenure: Tenure{driver: d}, decided: make(chan struct{})}
 		handle := &Handle{h, ctx}
-		h.nesting = nesting{hold: h, outer: outer}
-		h.call, h.handle, h.place.Value = r.call(label, h), handle, h
+		h.nesting, h.call = nesting{hold: h, outer: outer}, r.call(label, h)
 		d.callStep(false, func() {
-			h.since = d.node.Now()
-			if r.Kind != Role { // whose candidates wait for as long as its leader is well
-				d.calls.waiting.Push(&h.place)
-			}
+			d.monitor.Asked(&h.record, &h.call, handle)
 			d.node.Service.Lock(&h.call, d.under(outer)...)
 		})
-		h.wait(ctx)
+		h.waitForGrant(ctx)
 		if h.token != 0 {
 			d.waking.Add(-1)
 		}
@@ -79,6 +77,44 @@ func (d *Driver) acquire(ctx context.Context, r Request) (*Handle, error) {
 		}
 		_ = h.Unlock() // so that Close does not wait for it
 	}
+}
+
+// waitForGrant returns when the call is decided, and ends it if ctx ends first. Shortly before a
+// deadline it asks who is in the way, for the error to name.
+func (h *Hold) waitForGrant(ctx context.Context) {
+	if deadline, ok := ctx.Deadline(); ok {
+		left := time.Until(deadline)
+		defer time.AfterFunc(left-min(left/2, monitor.Notice), h.inquire).Stop()
+	}
+	h.driver.wait(ctx, h.decided, h.giveUp)
+}
+
+func (h *Hold) inquire() {
+	h.driver.callStep(false, func() { h.driver.node.Service.Inquire(&h.call) })
+}
+
+// giveUp withdraws a call whose context has ended, within a step.
+func (h *Hold) giveUp(ended error) {
+	d := h.driver
+	blocker := d.node.Service.Blocker(&h.call)
+	d.node.Service.Unlock(&h.call)
+	if errors.Is(ended, context.DeadlineExceeded) {
+		d.monitor.TimedOut(&h.record)
+	}
+	d.monitor.Ended(&h.record, ended)
+	why := d.whyWaiting(service.Key(blocker.Kind, blocker.Name), ended)
+	h.end(fmt.Errorf("%w, waiting for %s", why, describe(blocker)))
+}
+
+func describe(blocker service.Holder) string {
+	text := fmt.Sprintf("the %v %q", blocker.Kind, blocker.Name)
+	if blocker.Token != 0 {
+		text += fmt.Sprintf(", last seen held by %q", blocker.ID)
+	}
+	if blocker.Label != "" {
+		text += fmt.Sprintf(" for %q", blocker.Label)
+	}
+	return text
 }
 
 // Token returns the fencing token.
@@ -100,31 +136,22 @@ func (h *Hold) Unlock() (err error) {
 // Granted implements [service.Caller].
 func (h *Hold) Granted(token int64) {
 	d := h.driver
-	if h.call.Kind != Role { // whose waits and terms would swamp the figures
-		d.stats.Waits.add(d.node.Now() - h.since)
-		d.recent.add(h.since, d.node.Now())
-	}
-	h.token, h.since = token, d.node.Now()
-	d.calls.holding.Push(&h.place)
-	h.cluster = d.node.View().Cluster
+	h.token, h.cluster = token, d.node.View().Cluster
+	d.monitor.Granted(&h.record, token)
 	d.waking.Add(1)
 	close(h.decided)
 }
 
 // Failed implements [service.Caller].
 func (h *Hold) Failed(err error) {
-	if !h.end(h.driver.hosting.explainLoss(err)) {
+	wasLive := h.end(h.driver.hosting.explainLoss(err))
+	if !wasLive {
 		return
 	}
-	if h.place.Remove(); h.token == 0 {
+	h.driver.monitor.Ended(&h.record, err)
+	if h.token == 0 {
 		close(h.decided)
-		return
-	}
-	d := h.driver
-	if h.traceLoss(); h.call.Kind != Role {
-		d.stats.Holds.add(d.node.Now() - h.since)
-	}
-	if errors.Is(err, errs.ErrLost) {
-		d.stats.Losses++
+	} else {
+		h.traceLoss()
 	}
 }

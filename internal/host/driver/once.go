@@ -91,7 +91,7 @@ func (r *run) once(seq int64, fn func() error) (ran bool, last int64, err error)
 		return true, 0, err
 	}
 	giveUp := make(chan struct{})
-	defer afterGrace(r.ctx, r.driver.config.TTL, func() { close(giveUp) })()
+	defer afterEnd(r.ctx, r.driver.config.TTL, func() { close(giveUp) })()
 	if _, err := r.ask(giveUp, service.FinishRun, seq); err != nil {
 		return true, 0, fmt.Errorf("peerlock: %q has run, but that may not be on record, so it may run again: %w", r.name, err)
 	}

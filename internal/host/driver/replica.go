@@ -37,8 +37,8 @@ func (d *Driver) openTransport(self peer.Incarnation) (t transport.Transport, li
 		return h.dialer, "", nil
 	}
 	h.replica, err = replica.New(replica.Config{
-		Config: c, Incarnation: self, Client: tenant{d}, Start: d.startSlot, Report: d.monitor.report,
-		ReadyChanged: func() { d.step(d.notify) },
+		Config: c, Incarnation: self, Client: tenant{d}, Start: d.startSlot, Report: d.monitor.Log,
+		ReadyChanged: func() { d.step(d.changed.raise) },
 	})
 	if err != nil {
 		return nil, "", err

@@ -34,9 +34,11 @@ func (r *Request) check() error {
 		return fmt.Errorf("peerlock: LockAll was given %d names, and takes at most %d", 1+len(r.More), service.MaxParts)
 	case r.Kind != Semaphore:
 	case r.Size < 1 || r.Size > service.MaxParts:
-		return fmt.Errorf("peerlock: the semaphore %q has the size %d, and must have 1 to %d", r.Name, r.Size, service.MaxParts)
+		return fmt.Errorf("peerlock: the semaphore %q has the size %d, and must have 1 to %d", r.Name, r.Size,
+			service.MaxParts)
 	case r.Weight < 1 || r.Weight > r.Size:
-		return fmt.Errorf("peerlock: the weight is %d, and must be 1 to the size of the semaphore %q, which is %d", r.Weight, r.Name, r.Size)
+		return fmt.Errorf("peerlock: the weight is %d, and must be 1 to the size of the semaphore %q, which is %d",
+			r.Weight, r.Name, r.Size)
 	}
 	for _, name := range r.More {
 		if err := checkName(name); err != nil {

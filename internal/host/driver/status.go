@@ -11,6 +11,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/slots"
 	"github.com/peerlock/peerlock/internal/host/config"
+	"github.com/peerlock/peerlock/internal/host/monitor"
 	"github.com/peerlock/peerlock/internal/node"
 )
 
@@ -31,19 +32,19 @@ type Status struct {
 	Locks  []Holder
 
 	OldestHold  time.Duration
-	RecentWaits []Histogram
+	RecentWaits []monitor.Histogram
 	node.Counts
-	Stats
+	monitor.Stats
 }
 
 // Ready waits until the node can take locks.
 func (d *Driver) Ready(ctx context.Context) (err error) {
 	var unfit string
-	waitErr := d.await(ctx, func() bool {
+	waitErr := d.await(ctx, &d.changed, "", func() bool {
 		err, unfit = d.disk.err, d.unfit()
 		return d.node.Ready() && unfit == "" || err != nil
 	})
-	if unfit != "" && errors.Is(waitErr, ctx.Err()) && waitErr != nil {
+	if timedOut := waitErr != nil && errors.Is(waitErr, ctx.Err()); timedOut && unfit != "" {
 		waitErr = fmt.Errorf("%w: %s: %w", errs.ErrNoQuorum, unfit, ctx.Err())
 	}
 	return errors.Join(waitErr, err)
@@ -71,8 +72,8 @@ func (d *Driver) Status() Status {
 			s.Holdup = holdup.String()
 		}
 		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Service.Sample(maxListed)
-		s.Counts, s.Stats = d.node.Counts(), d.stats
-		s.OldestHold, s.RecentWaits = d.calls.oldestHold(d.node.Now()), d.recent.list(d.node.Now())
+		s.Counts, s.Stats = d.node.Counts(), d.monitor.Stats
+		s.OldestHold, s.RecentWaits = d.monitor.OldestHold(), d.monitor.RecentWaits()
 		for _, m := range s.View.Members {
 			s.Up = append(s.Up, d.node.Reaches(m.Store))
 		}

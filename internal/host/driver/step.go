@@ -1,7 +1,6 @@
 package driver
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -45,12 +44,15 @@ func (d *Driver) takeStep(gather bool, event func()) {
 		return
 	}
 	d.deadline.Store(int64(d.node.Deadline()))
-	if ready := d.node.Ready(); ready != d.ready || d.node.Stopped() != nil {
+	if ready := d.node.Ready(); ready != d.ready {
 		d.ready = ready
-		d.notify()
+		d.changed.raise()
+	}
+	if d.node.Stopped() != nil {
+		d.stop()
 	}
 	d.hosting.watch(d.node)
-	d.monitor.watchView(d.node)
+	d.monitor.Stepped()
 	if o.Behind || o.Gathered {
 		select {
 		case d.stepDue <- struct{}{}:
@@ -66,7 +68,8 @@ func (d *Driver) takeStep(gather bool, event func()) {
 // stopOnPanic turns a broken invariant into a stopped node, not a crashed host.
 func (d *Driver) stopOnPanic() {
 	if r := recover(); r != nil && !d.halted {
-		d.monitor.report(slog.LevelError, "stopping on an internal error; please report it", slog.String("panic", fmt.Sprint(r)), slog.String("stack", string(debug.Stack())))
+		d.monitor.Log(slog.LevelError, "stopping on an internal error; please report it",
+			slog.String("panic", fmt.Sprint(r)), slog.String("stack", string(debug.Stack())))
 		d.halt()
 		defer d.stopOnPanic() // Abort may trip over the same fault
 		d.node.Abort(fmt.Errorf("%w: internal error, please report it: %v", errs.ErrClosed, r))
@@ -77,73 +80,14 @@ func (d *Driver) halt() {
 	if !d.halted {
 		d.halted, d.ready = true, false
 		d.deadline.Store(0)
-		d.notify()
+		d.stop()
 		close(d.finished)
 	}
 }
 
-// await waits until cond, which runs within a step, reports true.
-func (d *Driver) await(ctx context.Context, cond func() bool) (err error) {
-	for {
-		changed, over := d.finished, false // as they stay if the step panics
-		ended := ctx.Err()                 // not within the step: a lock's context may take one
-		d.step(func() {
-			switch err = d.node.Stopped(); {
-			case err != nil || cond():
-			case ended != nil:
-				err = d.whyWaiting("", ended)
-			default:
-				if d.changed == nil {
-					d.changed = make(chan struct{})
-				}
-				changed = d.changed
-				return
-			}
-			over = true
-		})
-		if over {
-			return err
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+// stop fails the calls that await anything.
+func (d *Driver) stop() {
+	if !isClosed(d.stopping) {
+		close(d.stopping)
 	}
-}
-
-// ask starts an operation of the machine, and waits for its result.
-func ask[T any](ctx context.Context, d *Driver, start func(done func(T)) (cancel func())) (result T, err error) {
-	var cancel func()
-	answered := false
-	d.step(func() {
-		cancel = start(func(r T) {
-			result, answered = r, true
-			d.notify()
-		})
-	})
-	err = d.await(ctx, func() bool { return answered })
-	if d.step(cancel); answered {
-		return result, nil // even if the node has stopped since, having removed itself
-	}
-	return result, err
-}
-
-// notify wakes all who await.
-func (d *Driver) notify() {
-	if d.changed != nil {
-		close(d.changed)
-		d.changed = nil
-	}
-}
-
-// whyWaiting returns the error for a call whose context has ended, within a step. The
-// name is that of its lock, if it has one.
-func (d *Driver) whyWaiting(name string, ended error) error {
-	if problem := d.hosting.explain(d.node.Problem()); problem != "" {
-		return fmt.Errorf("%w: %s: %w", errs.ErrNoQuorum, problem, ended)
-	}
-	if holdup, _ := d.node.Service.Holdup(name); holdup.Why != "" {
-		return fmt.Errorf("peerlock: %s: %w", holdup.Why, ended)
-	}
-	return ended
 }

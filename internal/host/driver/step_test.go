@@ -68,7 +68,8 @@ func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 		"step":     func(_ *testing.T, d *Driver) { d.step(func() { panic("oops") }) },
 		"callStep": func(_ *testing.T, d *Driver) { d.callStep(true, func() { panic("oops") }) },
 		"await": func(t *testing.T, d *Driver) {
-			if err := d.await(t.Context(), func() bool { panic("oops") }); !errors.Is(err, errs.ErrClosed) {
+			err := d.await(t.Context(), &d.changed, "", func() bool { panic("oops") })
+			if !errors.Is(err, errs.ErrClosed) {
 				t.Errorf("await returned %v", err)
 			}
 		},
@@ -89,7 +90,7 @@ func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 				}
 				held, waits := holder.Context(t.Context()), make(chan error, 2)
 				go func() { waits <- acquire("x") }()
-				go func() { waits <- d.await(t.Context(), func() bool { return false }) }()
+				go func() { waits <- d.await(t.Context(), &d.changed, "", func() bool { return false }) }()
 				synctest.Wait()
 				if len(waits) > 0 || holder.Err() != nil {
 					t.Fatal("a call has ended already")
@@ -97,8 +98,10 @@ func TestAPanicWithinAStepStopsTheNode(t *testing.T) {
 
 				provoke(t, d)
 				synctest.Wait()
-				for _, err := range []error{context.Cause(held), holder.Err(), <-waits, <-waits, acquire("later"), holder.Unlock()} {
-					if !errors.Is(err, errs.ErrClosed) || !strings.Contains(err.Error(), "internal error, please report it: oops") {
+				for _, err := range []error{context.Cause(held), holder.Err(), <-waits, <-waits, acquire("later"),
+					holder.Unlock()} {
+					if !errors.Is(err, errs.ErrClosed) ||
+						!strings.Contains(err.Error(), "internal error, please report it: oops") {
 						t.Errorf("got the error %v", err)
 					}
 				}

@@ -12,6 +12,9 @@ import (
 	"github.com/peerlock/peerlock/internal/service"
 )
 
+// listBudget is the most names that one step lists.
+const listBudget = 4096
+
 // A Holder describes a held lock. Its time counts from [Driver.Started].
 type Holder = service.Holder
 
@@ -26,11 +29,12 @@ func (d *Driver) List(ctx context.Context, name string, waiters bool) ([]Holder,
 		// Even its own answer needs a session and a member, and it may have neither.
 		found = slices.DeleteFunc(found, func(h Holder) bool { return h.ID == d.config.ID })
 		var own compact.Tasks
-		d.step(func() { own.Add(d.node.Service.ListOwn(name, waiters, func(h Holder) { found = append(found, h) })) })
+		add := func(h Holder) { found = append(found, h) }
+		d.step(func() { own.Add(d.node.Service.ListOwn(name, waiters, add)) })
 		for more := true; more; {
 			more = false // as it stays if the step panics
 			d.callStep(false, func() {
-				own.Run(watchBudget)
+				own.Run(listBudget)
 				more = own.Pending()
 			})
 		}

@@ -13,19 +13,10 @@ import (
 	"github.com/peerlock/peerlock/store"
 )
 
-func closed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}
-
 // A node alone takes no step once its timer is stopped, as if its goroutines were starved.
 func TestAContextReadsTheClock(t *testing.T) {
 	for method, ended := range map[string]func(context.Context) bool{
-		"Done": func(ctx context.Context) bool { return closed(ctx.Done()) },
+		"Done": func(ctx context.Context) bool { return isClosed(ctx.Done()) },
 		"Err":  func(ctx context.Context) bool { return ctx.Err() != nil },
 	} {
 		starve := func(t *testing.T, d *Driver, ctx context.Context) {
@@ -35,10 +26,10 @@ func TestAContextReadsTheClock(t *testing.T) {
 				t.Error("it has ended early")
 			}
 			time.Sleep(config.DefaultTTL)
-			if closed(done) {
+			if isClosed(done) {
 				t.Error("the node was not starved")
 			}
-			if !ended(ctx) || !closed(done) || !errors.Is(context.Cause(ctx), errs.ErrLost) {
+			if !ended(ctx) || !isClosed(done) || !errors.Is(context.Cause(ctx), errs.ErrLost) {
 				t.Errorf("it outlived the lease, or has the wrong cause: %v", context.Cause(ctx))
 			}
 			d.timer.Reset(0)
@@ -70,7 +61,7 @@ func TestPollingALiveContextDoesNotWaitForTheNode(t *testing.T) {
 		d, holder := start(t, store.NewMemory(), io.Discard)
 		holder.Context(t.Context())
 		d.step(func() {
-			if closed(holder.Context(t.Context()).Done()) {
+			if isClosed(holder.Context(t.Context()).Done()) {
 				t.Error("it has ended")
 			}
 		})

@@ -10,7 +10,10 @@ import (
 )
 
 func (d *Driver) acquireTraced(ctx context.Context, r Request) (*Handle, error) {
-	call := config.TracedCall{Names: append([]string{r.Name}, r.More...), Kind: r.Kind.String(), Label: labelOf(ctx), Shared: r.Shared, Try: r.Try, Weight: r.Weight}
+	call := config.TracedCall{
+		Names: append([]string{r.Name}, r.More...), Kind: r.Kind.String(), Label: labelOf(ctx),
+		Shared: r.Shared, Try: r.Try, Weight: r.Weight,
+	}
 	endWait := d.config.Tracer.Wait(ctx, call)
 	h, err := d.acquire(ctx, r)
 	if err != nil {

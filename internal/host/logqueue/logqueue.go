@@ -30,8 +30,8 @@ type line struct {
 // New returns a Queue that keeps its lines until [Queue.Start].
 func New(log *slog.Logger) *Queue { return &Queue{log: log, lines: make(chan line, capacity)} }
 
-// Report queues a line, or drops it if the log is far behind. It never blocks.
-func (q *Queue) Report(level slog.Level, text string, attrs ...slog.Attr) {
+// Log queues a line, or drops it if the log is far behind. It never blocks.
+func (q *Queue) Log(level slog.Level, text string, attrs ...slog.Attr) {
 	select {
 	case q.lines <- line{level, text, attrs}:
 	default:
@@ -39,9 +39,9 @@ func (q *Queue) Report(level slog.Level, text string, attrs ...slog.Attr) {
 	}
 }
 
-// Write reports a warning, so that a Queue can be the output of package log.
+// Write logs a warning, so that a Queue can be the output of package log.
 func (q *Queue) Write(text []byte) (int, error) {
-	q.Report(slog.LevelWarn, strings.TrimSpace(string(text)))
+	q.Log(slog.LevelWarn, strings.TrimSpace(string(text)))
 	return len(text), nil
 }
 

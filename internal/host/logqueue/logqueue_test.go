@@ -13,7 +13,7 @@ func TestAStalledLogHoldsUpNobodyAndCountsWhatItMissed(t *testing.T) {
 		r, w := io.Pipe()
 		q := New(slog.New(slog.NewTextHandler(w, nil)))
 		for range capacity + 7 {
-			q.Report(slog.LevelInfo, "news")
+			q.Log(slog.LevelInfo, "news")
 		}
 		q.Start()()
 		var log strings.Builder

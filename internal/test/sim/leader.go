@@ -6,10 +6,35 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service"
 )
 
 // randomWindUp is how long a leader's work takes to return: now and then more than a lease.
 func (w *World) randomWindUp() time.Duration { return w.upTo(pick(w, w.TTL/4, w.TTL/4, 2*w.TTL)) }
+
+// stand cancels the process's call of Lead, if it has one, and makes another if it is to be a candidate.
+func (p *process) stand(candidate bool) {
+	campaign := p.Service.Campaign()
+	if p.candidate {
+		campaign.Withdraw(p.lead)
+	}
+	p.candidate, p.steppedDown = candidate, p.working
+	if candidate {
+		p.lead = new(service.Candidate)
+		campaign.Enter(p.lead)
+	}
+}
+
+// startWork follows each step, and starts the function of a call of Lead that has won.
+func (p *process) startWork() {
+	if !p.candidate {
+		return
+	}
+	if term := p.Service.Campaign().Begin(p.lead); term != 0 {
+		p.working, p.workingIn = term, p.Session()
+		p.w.checkWork(p)
+	}
+}
 
 // entrenched reports whether p leads, and no election may change that.
 func (p *process) entrenched() bool {

@@ -191,10 +191,7 @@ func (n *Node) Stand(candidate bool) {
 	if p := n.proc; p != nil {
 		p.do(func() {
 			n.w.logf("%s stands: %v", n.ID, candidate)
-			p.candidate = candidate
-			p.Service.Stand(candidate)
-			p.steppedDown = p.working
-			p.Service.StepDown()
+			p.stand(candidate)
 		})
 	}
 }

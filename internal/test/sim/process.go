@@ -12,6 +12,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/node"
+	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/leader"
 	"github.com/peerlock/peerlock/internal/service/message"
@@ -48,9 +49,10 @@ type process struct {
 	calls       []*Call
 	leader      leader.Leader
 	candidate   bool
-	working     int64       // the term whose work is running
-	workingIn   alg.Session // and its session
-	steppedDown int64       // the last term whose work was cancelled
+	lead        *service.Candidate // its latest call of Lead
+	working     int64              // the term whose work is running
+	workingIn   alg.Session        // and its session
+	steppedDown int64              // the last term whose work was cancelled
 	view        *view.View
 	declared    uint64 // the last epoch in which it declared
 }
@@ -121,11 +123,7 @@ func (p *process) step(fn func()) {
 	if o.Gathered {
 		p.later(w.upTo(w.Delay), func() {})
 	}
-	if p.candidate && p.leader.Self && p.working == 0 {
-		p.working, p.workingIn = p.leader.Term, p.Session()
-		p.Service.BeginWork()
-		w.checkWork(p)
-	}
+	p.startWork()
 	w.checkStep(p)
 	if batch := p.pending; batch != nil {
 		p.pending = nil
@@ -217,7 +215,7 @@ func (p *process) LeaderChanged(l leader.Leader) {
 		w.checkTermEnd(p)
 		p.later(w.windUp(), func() {
 			p.working = 0
-			p.Service.EndWork()
+			p.Service.Campaign().End()
 		})
 	}
 	if l.Self && l.Term != p.leader.Term {

@@ -1,4 +1,4 @@
-package driver
+package monitor
 
 import (
 	"slices"
@@ -26,7 +26,8 @@ type Histogram struct {
 // Bound returns the upper limit of a histogram's bucket.
 func Bound(bucket int) time.Duration { return 25 * time.Microsecond << (2 * bucket) }
 
-func (h *Histogram) add(d time.Duration) {
+// Add counts one duration.
+func (h *Histogram) Add(d time.Duration) {
 	h.Count++
 	h.Sum += d
 	for i := range h.Buckets {
@@ -50,7 +51,7 @@ type recent struct {
 }
 
 // add counts a wait that has just ended.
-func (r *recent) add(since, now peer.Time) { r.current(now).add(now - since) }
+func (r *recent) add(since, now peer.Time) { r.current(now).Add(now - since) }
 
 // current returns the histogram of the period that includes now.
 func (r *recent) current(now peer.Time) *Histogram {

@@ -1,4 +1,4 @@
-package driver
+package monitor
 
 import (
 	"cmp"
@@ -28,7 +28,8 @@ type changeLog struct {
 // so there only the loss of a leader is above the debug level.
 func (c *changeLog) follow(now peer.Time, next *view.View, slot bool) {
 	prev := c.view
-	if c.view = next; prev != nil && prev.Number > 0 {
+	c.view = next
+	if prev != nil && prev.Number > 0 {
 		c.members(prev, next)
 		c.sessions(now, prev, next)
 	}
@@ -42,7 +43,7 @@ func (c *changeLog) follow(now peer.Time, next *view.View, slot bool) {
 			if slot && !c.lost {
 				level = slog.LevelDebug
 			}
-			c.queue.Report(level, "new leader", attrs...)
+			c.queue.Log(level, "new leader", attrs...)
 		}
 		c.term, c.leader, c.lost = next.Term, id, false
 	}
@@ -58,24 +59,24 @@ func leaderID(v *view.View) string {
 func (c *changeLog) members(prev, next *view.View) {
 	for _, m := range prev.Members {
 		if next.Member(m.ID) == nil {
-			c.queue.Report(slog.LevelInfo, "a member was removed", slog.String("id", m.ID))
+			c.queue.Log(slog.LevelInfo, "a member was removed", slog.String("id", m.ID))
 		}
 	}
 	for _, m := range next.Members {
 		id, old := slog.String("id", m.ID), prev.Member(m.ID)
 		if old == nil {
-			c.queue.Report(slog.LevelInfo, "a member was added", id, slog.String("addr", m.Addr))
+			c.queue.Log(slog.LevelInfo, "a member was added", id, slog.String("addr", m.Addr))
 			continue
 		}
 		if m.Addr != old.Addr {
-			c.queue.Report(slog.LevelInfo, "a member has moved", id, slog.String("addr", m.Addr))
+			c.queue.Log(slog.LevelInfo, "a member has moved", id, slog.String("addr", m.Addr))
 		}
 		if m.Store != old.Store && m.Store != 0 { // a swap goes through 0
-			c.queue.Report(slog.LevelWarn, "a member's disk was replaced", id)
+			c.queue.Log(slog.LevelWarn, "a member's disk was replaced", id)
 		}
 	}
 	if len(next.Members) == 2 && len(prev.Members) != 2 {
-		c.queue.Report(slog.LevelWarn, twoMembers)
+		c.queue.Log(slog.LevelWarn, twoMembers)
 	}
 }
 
@@ -98,11 +99,13 @@ func (c *changeLog) sessions(now peer.Time, prev, next *view.View) {
 
 func (c *changeLog) ended(s view.Session, how string) {
 	c.lost = c.lost || s.Node == c.leader
-	c.queue.Report(slog.LevelWarn, how+", which ends its locks", slog.String("id", s.Node))
+	c.queue.Log(slog.LevelWarn, how+", which ends its locks", slog.String("id", s.Node))
 }
 
 // lapsed tells a session that has been silent for about its TTL from one that has left.
 func (c *changeLog) lapsed(now peer.Time, s view.Session) bool {
-	i, found := slices.BinarySearchFunc(c.silent, s.ID, func(n lease.Note, id alg.Session) int { return cmp.Compare(n.Session, id) })
+	i, found := slices.BinarySearchFunc(c.silent, s.ID, func(n lease.Note, id alg.Session) int {
+		return cmp.Compare(n.Session, id)
+	})
 	return found && now-c.silent[i].Silent >= s.TTL-lease.Silence(s.TTL)
 }
