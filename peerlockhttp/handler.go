@@ -13,11 +13,13 @@ import (
 
 // Handler serves these paths under any prefix, with or without [http.StripPrefix]:
 //
-//	/         the page; ?name=TEXT keeps the names that contain the text
+//	/         the page; ?name=TEXT keeps what has the text in a name, a label or an ID
 //	/livez    200, whatever the state of the other nodes
 //	/readyz   200 if [peerlock.Status.Ready], or else 503 with the reason
 //	/status   the node's view of the cluster, as JSON
 //	/metrics  the node's metrics, in Prometheus's text format
+//
+// Each may end in a slash. A mistyped probe, such as /healthz/, gets 404.
 //
 // It changes nothing, and authenticates nobody. The page shows the names and labels of the
 // whole cluster's locks, so keep it from the public. The other paths show neither.

@@ -159,6 +159,19 @@ func (b *browser) open(url string) {
 	b.load(url, func() { b.call("Page.navigate", params{"url": url}, nil) })
 }
 
+// click follows a link, once the script that finds it has returned.
+func (b *browser) click(selector string) {
+	b.t.Helper()
+	b.eval(fmt.Sprintf(`{ const link = document.querySelector(%q); setTimeout(() => link.click()) }`, selector))
+}
+
+// passTime moves the tab's clock on, which then stands still.
+func (b *browser) passTime(d time.Duration) {
+	b.t.Helper()
+	budget := params{"policy": "pauseIfNetworkFetchesPending", "budget": d.Milliseconds()}
+	b.call("Emulation.setVirtualTimePolicy", budget, nil)
+}
+
 // submit types into the element that has the focus, and presses Enter.
 func (b *browser) submit(text string) {
 	b.t.Helper()

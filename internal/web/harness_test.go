@@ -79,7 +79,7 @@ func get(h http.Handler, target string) *httptest.ResponseRecorder {
 }
 
 var (
-	inline = regexp.MustCompile(`(?s)<style>.*</style>|</?(bdi|code|strong)[^>]*>`)
+	inline = regexp.MustCompile(`(?s)<style>.*</style>|</?(a|bdi|code|strong)\b[^>]*>`)
 	tags   = regexp.MustCompile(`<[^>]*>`)
 )
 

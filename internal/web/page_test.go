@@ -77,7 +77,45 @@ func TestASilentNodeHidesOnlyItsOwnLocks(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.promptly("incomplete:", `waiting for an answer from "node-2"`, "for silent, of which no holder is known",
 			"silent none known node-1", "here node-0", "there node-1")
+		s.read("/?name=other", 200, "can't tell whether any lock matches")
 	}, peerlock.WithTTL(time.Hour))
+}
+
+func TestASilentClientIsNamed(t *testing.T) {
+	simulate(t, func(s *site) {
+		s.Client()
+		s.Client()
+		s.lacks(s.read("/", 200, "Ready.", "Clients", "client-3", "client-4"), "silent")
+		s.Isolate(4)
+		s.lacks(s.read("/", 200, "Clients", "client-4 ○ silent", "client-3"), "Ready.")
+	}, peerlock.WithTTL(time.Hour))
+}
+
+func TestOnlyALongWaitIsAWarning(t *testing.T) {
+	simulate(t, func(s *site) {
+		s.hold(1, "x", "")
+		s.queue(2, "x", "")
+		time.Sleep(9 * time.Second)
+		s.read("/", 200, "Ready.", "Longest wait: node-2 has waited 9 s")
+		s.lacks(get(s.handler, "/").Body.String(), "finding warn", "state warn", `class="long`)
+		time.Sleep(time.Minute)
+		s.lacks(s.read("/", 200, "Longest wait"), "Ready.")
+	})
+}
+
+func TestAFilterShowsEveryHolderAndHowToEndItsHold(t *testing.T) {
+	simulate(t, func(s *site) {
+		var last *peerlock.Lock
+		for range 6 {
+			last = s.keep(s.Node(1).Semaphore("pool", 10).Acquire(s.Context(), 1))
+		}
+		s.read("/", 200, "and 2 more", "peerlock revoke NAME TOKEN")
+		s.lacks(s.read("/?name=poo", 200, fmt.Sprint("peerlock revoke pool ", last.Token())), "more")
+		for name, word := range map[string]string{"it's $x": `'it'\''s $x'`, "-n": "-- -n", "a\nb": `'"a\nb"'`} {
+			token := s.hold(0, name, "").Token()
+			s.read("/?name="+url.QueryEscape(name), 200, fmt.Sprintf("peerlock revoke %s %d", word, token))
+		}
+	})
 }
 
 func TestAMemberIsDown(t *testing.T) {
@@ -122,7 +160,13 @@ func TestTheFilter(t *testing.T) {
 		s.lacks(s.read("/", 200, "302 held", "the first 200 of 302 names"), "raw")
 		s.lacks(s.read("/?name=+invoice/1299%0A", 200, "Invoice/1299 node-2"), "Invoice/1000", "the first")
 		s.read("/?name=Invoice/1", 200, "Invoice/1 node-1", "the first 200 of 301 names")
-		s.read("/?name=nothing", 200, "No lock's name contains that.")
+		s.read("/?name=nothing", 200, "No lock's name, label or node contains that.")
+		s.hold(2, "x", "Nightly")
+		s.queue(1, "x", "refund")
+		for _, typed := range []string{"nightly", "REFUND"} {
+			s.lacks(s.read("/?name="+typed, 200, "x node-2 (Nightly)"), "Invoice")
+		}
+		s.lacks(s.read("/?name=node-0", 200, "Invoice/1000 node-0"), "Invoice/1001")
 		for _, typed := range []string{"w\xff", `w\xff`} {
 			s.read("/?name="+url.QueryEscape(typed), 200, `"raw\xff" node-1`)
 		}

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,6 +18,8 @@ import (
 )
 
 var picture = flag.String("picture", "", "the `file` to which TestPicture writes, such as ../../docs/page.png")
+
+var width = flag.Int("width", 1100, "that of the picture, in pixels")
 
 // TestPicture draws the manual's picture, of ten minutes in fake time.
 func TestPicture(t *testing.T) {
@@ -44,6 +47,7 @@ func TestPicture(t *testing.T) {
 		s.queue(2, "ledger/eu", "refund 8841")
 		work(90*time.Second, 300*time.Millisecond)
 		s.queue(0, "ledger/eu", "payout batch")
+		s.Client()
 		s.keep(c.Node(2).Semaphore("exports", 8).Acquire(t.Context(), 3))
 		work(20*time.Second, time.Second)
 		page = get(s.handler, "/").Body.Bytes()
@@ -52,7 +56,10 @@ func TestPicture(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(serve))
 	defer server.Close()
 	b := newBrowser(t)
-	b.emulate(1100, 692, "light")
+	b.emulate(*width, 800, "light")
 	b.open(server.URL + "/")
+	height, err := strconv.ParseFloat(b.eval(`document.documentElement.offsetHeight`), 64)
+	check(t, err)
+	b.emulate(*width, int(height)+1, "light")
 	b.screenshot(*picture)
 }

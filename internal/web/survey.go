@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/base/errs"
 )
 
 const (
@@ -25,8 +27,11 @@ const (
 
 // A survey is who held and awaited what at one time. It is immutable.
 type survey struct {
-	at  time.Time
-	err error // why some calls may be missing
+	at     time.Time
+	err    error           // why some calls may be missing
+	silent errs.Unanswered // the nodes that it waited for in vain, if those are known
+
+	clients []peerlock.Client
 
 	locks, roles  []*entry // the longest wait first, and then the oldest hold
 	held, waiting int      // calls for the locks
@@ -79,8 +84,10 @@ func (s *surveyor) run(r *round) {
 	)
 	g.Go(func() (err error) { holders, err = s.node.Holders(ctx, ""); return err })
 	g.Go(func() (err error) { waiters, err = s.node.Waiters(ctx, ""); return err })
-	err := g.Wait()
+	clients, clientsErr := s.node.Clients(ctx)
+	err := cmp.Or(g.Wait(), clientsErr)
 	r.result = newSurvey(holders, waiters, err)
+	r.result.clients = clients
 
 	forget := func() {
 		s.mu.Lock()
@@ -96,6 +103,7 @@ func (s *surveyor) run(r *round) {
 
 func newSurvey(holders []peerlock.Holder, waiters []peerlock.Waiter, err error) *survey {
 	s := &survey{at: time.Now(), err: err}
+	errors.As(err, &s.silent)
 	type key struct{ kind, name string }
 	entries := make(map[key]*entry, len(holders))
 	find := func(kind, name string) *entry {
@@ -120,6 +128,7 @@ func newSurvey(holders []peerlock.Holder, waiters []peerlock.Waiter, err error) 
 		e.waiters = append(e.waiters, w)
 	}
 	for _, e := range entries {
+		e.dropFormerHolders()
 		slices.SortStableFunc(e.holders, func(a, b peerlock.Holder) int { return a.Since.Compare(b.Since) })
 		slices.SortStableFunc(e.waiters, func(a, b peerlock.Waiter) int { return a.Since.Compare(b.Since) })
 	}
@@ -137,6 +146,41 @@ func newSurvey(holders []peerlock.Holder, waiters []peerlock.Waiter, err error) 
 	return s
 }
 
+// dropFormerHolders removes those that can't have lasted beside a later one. Nodes answer at different
+// moments, so a busy name's holders in turn may all be listed. Tokens give their order.
+func (e *entry) dropFormerHolders() {
+	if e.kind == "semaphore" {
+		return
+	}
+	var latest, latestExclusive int64
+	for _, h := range e.holders {
+		latest = max(latest, h.Token)
+		if !h.Shared {
+			latestExclusive = max(latestExclusive, h.Token)
+		}
+	}
+	e.holders = slices.DeleteFunc(e.holders, func(h peerlock.Holder) bool {
+		return h.Token < latestExclusive || !h.Shared && h.Token < latest
+	})
+}
+
+// stuckFor returns how long its first waiter has waited, or 0 if that wait is no sign of trouble.
+// Candidates wait for as long as a role's leader does well.
+func (e *entry) stuckFor(now time.Time) time.Duration {
+	if len(e.waiters) == 0 || e.kind == "role" {
+		return 0
+	}
+	return now.Sub(e.waiters[0].Since)
+}
+
+// mostStuck returns the lock with the longest wait, or nil if there is no lock.
+func (s *survey) mostStuck() *entry {
+	if len(s.locks) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(s.locks, func(a, b *entry) int { return cmp.Compare(a.stuckFor(s.at), b.stuckFor(s.at)) })
+}
+
 func byUrgency(a, b *entry) int {
 	switch awaited := len(a.waiters) > 0; {
 	case awaited != (len(b.waiters) > 0):
@@ -147,20 +191,28 @@ func byUrgency(a, b *entry) int {
 	return cmp.Or(a.holders[0].Since.Compare(b.holders[0].Since), cmp.Compare(a.name, b.name))
 }
 
-// matching returns the entries whose names contain text, in any letter case, either as they
-// are or as the page shows them. One with that very name comes first, or a limit might cut it.
+// matching returns the entries in whose name, labels or nodes' IDs text occurs. One with that very
+// name comes first, or a limit might cut it.
 func matching(entries []*entry, text string) (found []*entry) {
 	if text == "" {
 		return entries
 	}
 	lower := strings.ToLower(text)
+	// The text may be in any letter case, and of a string as it is or as the page shows it.
+	has := func(s string) bool {
+		return strings.Contains(s, text) || strings.Contains(strings.ToLower(legible(s)), lower)
+	}
+	holderHas := func(h peerlock.Holder) bool { return has(h.ID) || has(h.Label) }
+	waiterHas := func(w peerlock.Waiter) bool { return has(w.ID) || has(w.Label) }
 	for _, e := range entries {
-		switch shown := legible(e.name); {
-		case e.name == text:
+		switch {
+		case e.isNamed(text):
 			found = slices.Insert(found, 0, e)
-		case strings.Contains(strings.ToLower(shown), lower), shown != e.name && strings.Contains(e.name, text):
+		case has(e.name), slices.ContainsFunc(e.holders, holderHas), slices.ContainsFunc(e.waiters, waiterHas):
 			found = append(found, e)
 		}
 	}
 	return found
 }
+
+func (e *entry) isNamed(text string) bool { return e.name == text || legible(e.name) == text }

@@ -4,7 +4,6 @@ package web
 import (
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/metrics"
@@ -38,36 +37,28 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "this is read-only: use GET", http.StatusMethodNotAllowed)
 		return
 	}
-	// The prefix is unknown, so only the end of the path counts.
-	switch path := "/" + r.URL.Path; {
-	case strings.HasSuffix(strings.TrimRight(path, "/"), "/livez"):
+	switch route(r) {
+	case livez:
 		h.status() // hangs if the node does
 		fmt.Fprintln(w, "ok")
-	case strings.HasSuffix(strings.TrimRight(path, "/"), "/readyz"):
+	case readyz:
 		if s := h.status(); !s.Ready {
 			http.Error(w, OneLine(s.Problem), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")
-	case strings.HasSuffix(path, "/status"):
+	case status:
 		w.Header().Set("Content-Type", "application/json")
 		_ = WriteJSON(w, NewStatus(h.status())) // the caller has gone
-	case strings.HasSuffix(path, "/metrics"):
+	case exported:
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		writeMetrics(w, metrics.Read(h.status()))
-	case strings.HasSuffix(path, "/") || meansPage(r):
+	case thePage:
 		h.servePage(w, r)
 	default:
 		http.Error(w, "not found: the path must end in /livez, /readyz, /status, /metrics, or / for the page",
 			http.StatusNotFound)
 	}
-}
-
-// meansPage tells a prefix that lacks its slash from a mistyped probe, which must not get
-// a 200. Either a ServeMux has matched the very path, or a browser is asking.
-func meansPage(r *http.Request) bool {
-	exact := r.Pattern != "" && !strings.HasSuffix(r.Pattern, "/") && !strings.HasSuffix(r.Pattern, "...}")
-	return exact || strings.Contains(r.Header.Get("Accept"), "text/html")
 }
 
 func (h *handler) status() peerlock.Status {

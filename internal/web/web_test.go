@@ -31,7 +31,9 @@ func TestAnyPrefix(t *testing.T) {
 				s.read(prefix+"/", 200, "peerlock on node-0")
 				s.read(prefix+"/status", 200, `"ready": true`)
 				s.read(prefix+"/metrics", 200, "peerlock_ready 1")
+				s.read(prefix+"/metrics/", 200, "peerlock_ready 1")
 				s.read(prefix+"/healthz", 404, "/readyz")
+				s.read(prefix+"/healthz/", 404, "/readyz")
 				for _, probe := range []string{"/livez", "/readyz", "/readyz/"} {
 					if got := s.read(prefix+probe, 200); got != "ok" {
 						s.Errorf("%s%s: got %q", prefix, probe, got)
@@ -39,7 +41,12 @@ func TestAnyPrefix(t *testing.T) {
 				}
 			}
 		}
+		s.read("/status/", 200, `"ready": true`)
 		s.handler = mux
+		for _, prefix := range []string{"", "/a/b", "/app/status", "/wild", "/cut", "/slash"} {
+			s.read(prefix+"/status/", 200, `"ready": true`)
+			s.read(prefix+"/redyz/", 404, "/readyz")
+		}
 		s.read("/exact", 200, "peerlock on node-0")
 		s.read("/bare", 200, "peerlock on node-0")
 
