@@ -51,10 +51,10 @@ func (k Kind) ForMutex() bool { return Ask <= k && k < Election }
 func (k Kind) ForElection() bool { return k >= Election }
 
 // A Message goes from one session to another. Its receiver must not change what
-// it points to. Token and Request are positional on the wire, so only append to their fields.
+// it points to. It and its structs are positional on the wire, so only append to their fields.
 type Message struct {
-	Kind Kind
-	Request
+	Kind       Kind
+	Request    `codec:"Request"`
 	Token      *Token // with Pass
 	Candidates []int  // in elections
 }

@@ -22,14 +22,13 @@ const module = "github.com/peerlock/peerlock/"
 var pureImports = []string{
 	"bytes", "cmp", "encoding/binary", "errors", "iter", "maps", "math", "math/bits",
 	"slices", "sort", "strconv", "strings", "unicode", "unicode/utf8",
-	module + "internal/base/codec", "github.com/hashicorp/go-msgpack/v2/codec",
+	module + "internal/base/codec",
 }
 
 // pureNames is what it may use of packages that are only partly pure.
 var pureNames = map[string]*regexp.Regexp{
 	"time":           regexp.MustCompile(`^(Duration|Nanosecond|Microsecond|Millisecond|Second|Minute|Hour)$`),
 	module + "store": regexp.MustCompile(`^(Record|Err\w+)$`),
-	"runtime":        regexp.MustCompile(`^Caller$`), // for an error message in generated code
 	"fmt":            regexp.MustCompile(`^(Errorf|Stringer|(Sprint|Append)(f|ln)?)$`),
 }
 

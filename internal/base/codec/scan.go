@@ -23,6 +23,15 @@ var (
 // msgpack package can't be left to do so: its own depth limit misses nested
 // extensions, and a stack overflow kills the process.
 func scan(data []byte) error {
+	rest, err := skip(data)
+	if err == nil && len(rest) > 0 {
+		return errTrailing
+	}
+	return err
+}
+
+// skip returns what follows the first value of data, if that value is within the limits.
+func skip(data []byte) (rest []byte, err error) {
 	due := append(make([]uint64, 0, 1+maxDepth), 1) // values to come: in all, then in each open array
 	for total := uint64(1); len(due) > 0; {
 		depth := len(due) - 1
@@ -32,7 +41,7 @@ func scan(data []byte) error {
 		}
 		due[depth]--
 		if len(data) == 0 {
-			return errTruncated
+			return nil, errTruncated
 		}
 		tag := data[0]
 		data = data[1:]
@@ -56,17 +65,17 @@ func scan(data []byte) error {
 		case tag == 0xdc, tag == 0xdd:
 			width, array = 2<<(tag-0xdc), true
 		default:
-			return errKind
+			return nil, errKind
 		}
 		if len(data) < width {
-			return errTruncated
+			return nil, errTruncated
 		}
 		for _, b := range data[:width] {
 			size = size<<8 | uint64(b)
 		}
 		data = data[width:]
 		if size > uint64(len(data)) {
-			return errTruncated
+			return nil, errTruncated
 		}
 		if !array {
 			data = data[size:]
@@ -74,15 +83,12 @@ func scan(data []byte) error {
 		}
 		total += size
 		if total > maxValues {
-			return errValues
+			return nil, errValues
 		}
 		if depth == maxDepth {
-			return errDepth
+			return nil, errDepth
 		}
 		due = append(due, size)
 	}
-	if len(data) > 0 {
-		return errTrailing
-	}
-	return nil
+	return data, nil
 }

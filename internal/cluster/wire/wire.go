@@ -20,6 +20,8 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
 )
 
+//go:generate go run ../../base/codec/generate Envelope Data
+
 // An Address is where an envelope goes: to a process that has been heard from, or else
 // to whatever answers at a network address.
 type Address struct {

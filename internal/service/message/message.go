@@ -15,7 +15,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/roles"
 )
 
-//go:generate go run -tags codecgen.exec ./generate
+//go:generate go run ../../base/codec/generate inView controlBody control.Holding algorithms.Token
 
 // A Message is for one part of the service, whose field is set.
 type Message struct {
@@ -40,51 +40,43 @@ const (
 	forHoldup
 )
 
-// Flat is an algorithm's message as it is sent.
-//
-// A lock takes up to nine of these, and reflection on them was the largest cost under
-// load. So this struct alone has a generated coder: run go generate after changing it.
-// It is flat because the generator leaves other packages' structs to reflection.
-type Flat struct {
-	View uint64
-	Kind alg.Kind
+// The bodies of the messages that locks take have generated coders.
+type (
+	inView struct {
+		View    uint64
+		Message alg.Message
+	}
+	controlBody control.Message
+)
 
-	Name        string
-	Time        int64
-	Session     alg.Session
-	Shared, Try bool
-
-	Token      *alg.Token
-	Candidates []int
-}
+// usualSize is room for a message about a lock, but for its name.
+const usualSize = 48
 
 // Encode returns m as it is sent.
 func Encode(m Message) []byte {
-	switch {
-	case m.Control != nil:
-		return encode(forControl, m.Control)
-	case m.Roles != nil:
-		return encode(forRoles, m.Roles)
-	case m.Waits != nil:
-		return encode(forWaits, m.Waits)
-	case m.Jobs != nil:
-		return encode(forJobs, m.Jobs)
-	case m.Holdup != nil:
-		return encode(forHoldup, m.Holdup)
-	}
-	a := &m.Algorithm
-	return encode(forAlgorithm, &Flat{
-		View: m.View, Kind: a.Kind, Name: a.Name, Time: a.Stamp.Time, Session: a.Stamp.Session,
-		Shared: a.Shared, Try: a.Try, Token: a.Token, Candidates: a.Candidates,
-	})
-}
-
-func encode[T any](part byte, body *T) []byte {
-	data, err := codec.MarshalAfter(part, body)
+	data, err := encode(&m)
 	if err != nil {
 		panic(err) // the limits on names and lists keep every message encodable
 	}
 	return data
+}
+
+func encode(m *Message) ([]byte, error) {
+	begin := func(part byte, name string) []byte { return append(make([]byte, 0, usualSize+len(name)), part) }
+	switch {
+	case m.Control != nil:
+		return (*controlBody)(m.Control).AppendMsgpack(begin(forControl, m.Control.Name))
+	case m.Roles != nil:
+		return codec.Append([]byte{forRoles}, m.Roles)
+	case m.Waits != nil:
+		return codec.Append([]byte{forWaits}, m.Waits)
+	case m.Jobs != nil:
+		return codec.Append([]byte{forJobs}, m.Jobs)
+	case m.Holdup != nil:
+		return codec.Append([]byte{forHoldup}, m.Holdup)
+	}
+	body := inView{m.View, m.Algorithm}
+	return body.AppendMsgpack(begin(forAlgorithm, m.Algorithm.Name))
 }
 
 // Decode undoes [Encode]. It does not trust data, and returns the zero Message, which is for no
@@ -95,15 +87,12 @@ func Decode(data []byte) (m Message) {
 	}
 	switch body := data[1:]; data[0] {
 	case forAlgorithm:
-		if f := decode[Flat](body); f != nil {
-			stamp := alg.Stamp{Time: f.Time, Session: f.Session}
-			m.View, m.Algorithm = f.View, alg.Message{
-				Kind: f.Kind, Request: alg.Request{Name: f.Name, Stamp: stamp, Shared: f.Shared, Try: f.Try},
-				Token: f.Token, Candidates: f.Candidates,
-			}
+		var v inView // read without package codec, which would move it to the heap
+		if v.ReadMsgpack(body) == nil {
+			m.View, m.Algorithm = v.View, v.Message
 		}
 	case forControl:
-		m.Control = decode[control.Message](body)
+		m.Control = (*control.Message)(decode[controlBody](body))
 	case forRoles:
 		m.Roles = decode[roles.Message](body)
 	case forWaits:

@@ -1,35 +1,22 @@
 package message
 
 import (
-	"bytes"
 	"math/rand"
 	"reflect"
 	"testing"
 	"testing/quick"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/base/codec"
 	"github.com/peerlock/peerlock/internal/service/control"
 	"github.com/peerlock/peerlock/internal/service/deadlock"
 	"github.com/peerlock/peerlock/internal/service/holdup"
 	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/roles"
+	"github.com/peerlock/peerlock/internal/test/codectest"
 )
-
-// reflected has a Flat's fields and not its methods, so it is coded by reflection.
-type reflected Flat
 
 func check(property any) error {
 	return quick.Check(property, &quick.Config{Rand: rand.New(rand.NewSource(1))})
-}
-
-func marshal[T any](tb testing.TB, v *T) []byte {
-	tb.Helper()
-	data, err := codec.Marshal(v)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return data
 }
 
 func TestAMessageCarriesEveryFieldOfItsBody(t *testing.T) {
@@ -61,24 +48,18 @@ func TestWhatCannotBeReadIsForNoPart(t *testing.T) {
 	}
 }
 
-func TestTheGeneratedCoderIsUpToDate(t *testing.T) {
-	if err := check(func(m Flat) bool {
-		var got Flat
-		want := marshal(t, (*reflected)(&m))
-		return bytes.Equal(marshal(t, &m), want) && codec.Unmarshal(want, &got) == nil && reflect.DeepEqual(got, m)
-	}); err != nil {
-		t.Errorf("run go generate ./internal/service/message: %v", err)
-	}
-}
+type reflectedInView inView
 
-func FuzzTheGeneratedDecoderAgreesWithReflection(f *testing.F) {
-	f.Add(marshal(f, &Flat{View: 1, Kind: alg.Ask, Name: "a", Time: -1, Session: 1 << 60, Try: true}))
-	f.Add(marshal(f, &Flat{Token: &alg.Token{Holders: []alg.Request{{Name: "a"}}}, Candidates: []int{1, 300}}))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var got, want Flat
-		gotErr, wantErr := codec.Unmarshal(data, &got), codec.Unmarshal(data, (*reflected)(&want))
-		if (gotErr == nil) != (wantErr == nil) || !reflect.DeepEqual(got, want) {
-			t.Errorf("got %+v, %v; want %+v, %v", got, gotErr, want, wantErr)
+func FuzzTheCoderOfTheAlgorithms(f *testing.F) { codectest.Check[inView, reflectedInView](f) }
+func FuzzTheCoderOfControl(f *testing.F)       { codectest.Check[controlBody, control.Message](f) }
+
+func TestAnAlgorithmsMessageMayLackFieldsOrHaveMore(t *testing.T) {
+	older := []byte{forAlgorithm, 0x92, 7, 0x91, byte(alg.Grant)}
+	want := Message{View: 7, Algorithm: alg.Message{Kind: alg.Grant}}
+	newer := append([]byte{forAlgorithm, 0x93}, append(Encode(want)[2:], 0x92, 0xa1, 'x', 0xc3)...)
+	for _, data := range [][]byte{older, newer} {
+		if got := Decode(data); !reflect.DeepEqual(got, want) {
+			t.Errorf("%x arrives as %+v", data, got)
 		}
-	})
+	}
 }

@@ -104,7 +104,7 @@ func full[T any](t *testing.T) (e *T, structs []reflect.Value) {
 
 func TestEveryStructOnTheWireCanGrow(t *testing.T) {
 	checkGrowth[wire.Envelope](t)
-	checkGrowth[message.Flat](t)
+	checkGrowth[alg.Message](t)
 	checkGrowth[control.Message](t)
 	checkGrowth[roles.Message](t)
 	checkGrowth[deadlock.Message](t)
