@@ -58,7 +58,10 @@ func TestAnUnusedLockCostsOnlyHeartbeats(t *testing.T) {
 func TestElectionsCostWhatTheFormulasSay(t *testing.T) {
 	for _, n := range sizes {
 		for e, want := range map[peerlock.Election]int{
-			peerlock.Bully: n*n - 1, peerlock.Ring: 2 * n * n, peerlock.RingMax: 2 * n * n, peerlock.ChangRoberts: 3*n - 1,
+			peerlock.Bully:        n*n - 1,
+			peerlock.Ring:         2 * n * n,
+			peerlock.RingMax:      2 * n * n,
+			peerlock.ChangRoberts: 3*n - 1,
 		} {
 			equal(t, fmt.Sprint(e, " of ", n), must(elect(e, n))(t), want)
 		}
@@ -71,7 +74,8 @@ func TestTheHashRingIsEvenAndMovesLittle(t *testing.T) {
 			t.Errorf("%d members: the spread is %.2f with one point each, and %.2f with the default", n, few, many)
 		}
 		share := 1 / float64(n+1)
-		if byRing, byMod := moved(onRing, n), moved(modN, n); math.Abs(byRing-share) > 0.01 || math.Abs(byMod-(1-share)) > 0.01 {
+		byRing, byMod := moved(onRing, n), moved(modN, n)
+		if math.Abs(byRing-share) > 0.01 || math.Abs(byMod-(1-share)) > 0.01 {
 			t.Errorf("%d members gain one: the ring moves %.3f of the names, and mod n %.3f", n, byRing, byMod)
 		}
 	}
@@ -88,7 +92,11 @@ func TestTheReportFitsATerminal(t *testing.T) {
 
 func TestFlags(t *testing.T) {
 	got := must(parse([]string{"-algorithm", " Token_Ring", "-election=Ring Max", "-nodes", "2, 4,"}, io.Discard))(t)
-	want := plan{algorithms: []peerlock.Algorithm{peerlock.TokenRing}, elections: []peerlock.Election{peerlock.RingMax}, sizes: []int{2, 4}}
+	want := plan{
+		algorithms: []peerlock.Algorithm{peerlock.TokenRing},
+		elections:  []peerlock.Election{peerlock.RingMax},
+		sizes:      []int{2, 4},
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

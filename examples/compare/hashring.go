@@ -54,8 +54,9 @@ func moved(place func(n int) placement, n int) float64 {
 
 func spreadTable(sizes []int) table {
 	t := table{
-		title:  "Hash ring: the busiest member's names, over the mean",
-		legend: fmt.Sprintf("Of %d names; 1.00 is even. The default is %d virtual nodes.", names, ring.DefaultVirtualNodes),
+		title: "Hash ring: the busiest member's names, over the mean",
+		legend: fmt.Sprintf("Of %d names; 1.00 is even. The default is %d virtual nodes.",
+			names, ring.DefaultVirtualNodes),
 	}
 	points := []int{1, 4, 16, 64, 256, 1024, ring.DefaultVirtualNodes}
 	heading := []string{"virtual nodes"}

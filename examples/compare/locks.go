@@ -112,12 +112,14 @@ func saturated(a peerlock.Algorithm, n int) (cost, error) {
 }
 
 func lockTables(algorithms []peerlock.Algorithm, sizes []int) ([]table, error) {
-	quiet := table{title: "Locks, idle: one caller at a time", legend: `messages: on the wire, for one entry and exit, on average over the callers
+	quiet := table{title: "Locks, idle: one caller at a time",
+		legend: `messages: on the wire, for one entry and exit, on average over the callers
 delays:   message delays from the call to the entry. Messages to several nodes
           travel together here; the textbook counts them one after another.
 Under lin and centralized the callers are clients, since a member's messages to
 itself never reach the wire. Under lin, all n members coordinate the name.`}
-	busy := table{title: "Locks, saturated: n callers, each asking again as it unlocks", legend: `handover: message delays from one exit to the next entry
+	busy := table{title: "Locks, saturated: n callers, each asking again as it unlocks",
+		legend: `handover: message delays from one exit to the next entry
 k:        attempts. Lin's requests queue here, so there is only one.`}
 	apart := table{title: apartTitle, legend: `to itself:  messages for each entry that stay inside a node
 acks:       packets for each entry that only acknowledge; others ride along
@@ -137,7 +139,8 @@ heartbeats: pings and answers a second, from all members and clients, at a TTL
 			both := func(f func(cost) float64) string { return number(f(i)) + " / " + number(f(s)) }
 			book, size := textbook[a], strconv.Itoa(n)
 			quiet.add(a.String(), size, number(i.perEntry(i.lock)), book.idle, spanOf(i.waits).String(), book.delays)
-			busy.add(a.String(), size, number(s.perEntry(s.lock)), book.saturated, spanOf(s.waits).String(), spanOf(s.handovers).String())
+			busy.add(a.String(), size, number(s.perEntry(s.lock)), book.saturated,
+				spanOf(s.waits).String(), spanOf(s.handovers).String())
 			apart.add(a.String(), size,
 				both(func(c cost) float64 { return c.perEntry(c.local) }),
 				both(func(c cost) float64 { return c.perEntry(c.acks) }),

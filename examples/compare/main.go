@@ -52,7 +52,8 @@ func parse(args []string, stderr io.Writer) (plan, error) {
 	p := plan{sizes: []int{3, 5, 9}}
 	flags := flag.NewFlagSet("compare", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	flags.Func("algorithm", "measure this `name`: lin, centralized, ricart-agrawala or token-ring", func(s string) error {
+	const algorithmUsage = "measure this `name`: lin, centralized, ricart-agrawala or token-ring"
+	flags.Func("algorithm", algorithmUsage, func(s string) error {
 		p.algorithms = append(p.algorithms, 0)
 		return p.algorithms[len(p.algorithms)-1].UnmarshalText([]byte(s))
 	})
@@ -74,7 +75,9 @@ func parse(args []string, stderr io.Writer) (plan, error) {
 		return p, err
 	}
 	if p.algorithms == nil && p.elections == nil && !p.hashRing {
-		p.algorithms = []peerlock.Algorithm{peerlock.Lin, peerlock.Centralized, peerlock.RicartAgrawala, peerlock.TokenRing}
+		p.algorithms = []peerlock.Algorithm{
+			peerlock.Lin, peerlock.Centralized, peerlock.RicartAgrawala, peerlock.TokenRing,
+		}
 		p.elections = []peerlock.Election{peerlock.Bully, peerlock.Ring, peerlock.RingMax, peerlock.ChangRoberts}
 		p.hashRing = true
 	}

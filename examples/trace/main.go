@@ -56,7 +56,8 @@ func parse(args []string, stderr io.Writer) (plan, error) {
 	var p plan
 	flags := flag.NewFlagSet("trace", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	flags.Func("algorithm", "draw this `name`: lin (default), centralized, ricart-agrawala, token-ring", func(s string) error {
+	const algorithmUsage = "draw this `name`: lin (default), centralized, ricart-agrawala, token-ring"
+	flags.Func("algorithm", algorithmUsage, func(s string) error {
 		p.algorithm = new(peerlock.Algorithm)
 		return p.algorithm.UnmarshalText([]byte(s))
 	})

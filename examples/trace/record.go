@@ -49,7 +49,8 @@ func (r *recording) settle() {
 }
 
 func (r *recording) add(a action, n *sim.Node, text string) *event {
-	r.events = append(r.events, event{at: r.world.Now() - r.start, action: a, lane: slices.Index(r.world.Nodes, n), text: text})
+	lane := slices.Index(r.world.Nodes, n)
+	r.events = append(r.events, event{at: r.world.Now() - r.start, action: a, lane: lane, text: text})
 	return &r.events[len(r.events)-1]
 }
 
@@ -127,7 +128,8 @@ func (r *recording) call(n *sim.Node, request alg.Request) *sim.Call {
 
 // recordElection has the leader crash, and the others elect the next.
 func recordElection(e peerlock.Election, members int) *recording {
-	r := newRecording(fmt.Sprintf("%v: the leader of %d members crashes", e, members), members, 0, view.Settings{Election: e.String()})
+	title := fmt.Sprintf("%v: the leader of %d members crashes", e, members)
+	r := newRecording(title, members, 0, view.Settings{Election: e.String()})
 	w := r.world
 	r.listen(alg.Kind.ForElection, func(m alg.Message) string { return r.candidates(e, m) })
 	old := w.Nodes[members-1]

@@ -51,7 +51,8 @@ func (d *diagram) terminal() string {
 		}
 		write(time, string(row(e, strokes, pitch)), d.label(e))
 	}
-	b.WriteString("\nA message takes 1 ms, and is drawn when it is sent. Heartbeats, acknowledgements\nand a node's messages to itself are left out.\n")
+	b.WriteString("\nA message takes 1 ms, and is drawn when it is sent. Heartbeats, acknowledgements\n" +
+		"and a node's messages to itself are left out.\n")
 	return b.String()
 }
 

@@ -39,7 +39,10 @@ func (m *Mesh) handshake(ctx context.Context, stream net.Conn, d *dialer) (*conn
 	// Two nodes may have several connections. Both rank them by the serials from the
 	// node with the lower incarnation, so both send on the same one, and a new
 	// connection displaces one that has died unnoticed.
-	c := &conn{stream: stream, ip: remoteIP(stream), incarnation: theirs.incarnation, serial: own.serial, dialer: d, out: newOutbox(stream, &m.sent, theirs.timeout)}
+	c := &conn{
+		stream: stream, ip: remoteIP(stream), incarnation: theirs.incarnation, serial: own.serial, dialer: d,
+		out: newOutbox(stream, &m.sent, theirs.timeout),
+	}
 	if theirs.incarnation < own.incarnation {
 		c.serial = theirs.serial
 	}

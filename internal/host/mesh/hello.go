@@ -34,7 +34,8 @@ var (
 	// differs, or when only one side uses TLS.
 	ErrAuth = transport.ErrAuth
 
-	errPeerTLS     = fmt.Errorf("%w: the peer uses TLS and this node does not; give every node the same secret or TLS settings", ErrAuth)
+	errPeerTLS = fmt.Errorf("%w: the peer uses TLS and this node does not; "+
+		"give every node the same secret or TLS settings", ErrAuth)
 	errNotPeerlock = errors.New("the other end is not a peerlock node: check the address")
 )
 
@@ -79,7 +80,8 @@ func readHello(r io.Reader) (hello, error) {
 	}
 	id, body := string(rest[:idSize]), rest[idSize:]
 	if theirs != Version {
-		return hello{}, fmt.Errorf("%w: peer %q speaks version %d and this node version %d; run releases with the same protocol on both",
+		return hello{}, fmt.Errorf("%w: peer %q speaks version %d and this node version %d; "+
+			"run releases with the same protocol on both",
 			ErrVersion, id, theirs, Version)
 	}
 	if idSize > maxID || size < bodySize {

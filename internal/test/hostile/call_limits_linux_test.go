@@ -77,7 +77,10 @@ func tryPermits(t *testing.T, node *peerlock.Node) {
 	if _, err := node.Semaphore(name, maxParts).TryAcquire(ctx, 1); !errors.Is(err, peerlock.ErrLocked) {
 		t.Errorf("a try of a full semaphore: %v", err)
 	}
-	refused(t, strconv.Itoa(maxParts), func() error { _, err := node.Semaphore(name, maxParts+1).Acquire(ctx, 1); return err })
+	refused(t, strconv.Itoa(maxParts), func() error {
+		_, err := node.Semaphore(name, maxParts+1).Acquire(ctx, 1)
+		return err
+	})
 	must(t, l.Unlock())
 }
 
@@ -129,7 +132,8 @@ func tryEdges(t *testing.T, node *peerlock.Node) {
 	b, bName := hold("b")
 	nest(a, bName)
 	nest(b, aName)
-	for waiters := []peerlock.Waiter(nil); len(waiters) == 0 || time.Since(waiters[0].Since) < 3*time.Second; time.Sleep(100 * time.Millisecond) {
+	waitedLong := func(w []peerlock.Waiter) bool { return len(w) > 0 && time.Since(w[0].Since) >= 3*time.Second }
+	for waiters := []peerlock.Waiter(nil); !waitedLong(waiters); time.Sleep(100 * time.Millisecond) {
 		waiters, err = node.Waiters(ctx, otherName)
 		must(t, err)
 	}
@@ -144,8 +148,12 @@ func tryEdges(t *testing.T, node *peerlock.Node) {
 func tryRoles(t *testing.T, _ *peerlock.Node) {
 	const self = alg.Session(stranger + 1)
 	var mail []*roles.Message
-	rs := roles.New(roles.Config{ID: "a", Incarnation: stranger, Send: func(_ alg.Session, m *roles.Message) { mail = append(mail, m) }})
-	rs.Install(&view.View{Members: []view.Member{{ID: "a", Store: 1}}, Sessions: []view.Session{{ID: self, Incarnation: stranger, Store: 1}}}, self)
+	send := func(_ alg.Session, m *roles.Message) { mail = append(mail, m) }
+	rs := roles.New(roles.Config{ID: "a", Incarnation: stranger, Send: send})
+	rs.Install(&view.View{
+		Members:  []view.Member{{ID: "a", Store: 1}},
+		Sessions: []view.Session{{ID: self, Incarnation: stranger, Store: 1}},
+	}, self)
 	for i := range maxRoles {
 		must(t, rs.Watch(strconv.Itoa(i), func(leader.Leader) {}))
 		if len(mail) != 1 {

@@ -50,7 +50,8 @@ func (g *generator) wait(own alg.Session) message.Message {
 // survey returns a message about one of a session's first surveys, or a revocation that just misses a hold.
 func (g *generator) survey(of alg.Session, name string, token int64) message.Message {
 	m := generate[control.Message](g)
-	m.Kind, m.Stamp = control.Survey+control.Kind(g.choose(5)), alg.Stamp{Time: int64(g.choose(4)), Session: pick(g, of, m.Stamp.Session)}
+	m.Kind = control.Survey + control.Kind(g.choose(5))
+	m.Stamp = alg.Stamp{Time: int64(g.choose(4)), Session: pick(g, of, m.Stamp.Session)}
 	pick(g,
 		func() {},
 		func() { m.Name, m.Holding = name, &control.Holding{Token: token + pick[int64](g, -1, 1)} },
@@ -80,7 +81,8 @@ func FuzzNonsenseAmidCalls(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, setup uint8, tape []byte) {
 		var role, permits, outer, blocker, nested *sim.Call
-		c := withstand(t, catalog.Backends[int(setup)%len(catalog.Backends)], "bully", func(c cluster, rogue *sim.Node) {
+		backend := catalog.Backends[int(setup)%len(catalog.Backends)]
+		c := withstand(t, backend, "bully", func(c cluster, rogue *sim.Node) {
 			role, permits = c.Nodes[2].LeadRole(heldName), c.Nodes[1].Acquire(heldName, 3, 2, false)
 			outer, blocker = c.Nodes[2].Lock(otherName), c.Nodes[0].Lock(thirdName)
 			c.await("the holds", func() bool { return role.Held() && permits.Held() && outer.Held() && blocker.Held() })
@@ -117,6 +119,8 @@ func FuzzNonsenseAmidCalls(f *testing.F) {
 		watch := c.Nodes[0].WatchRole(heldName)
 		c.await("the role's true leader", func() bool { return watch.Term == role.Token })
 		closing := sim.Under(blocker).Lock(otherName)
-		c.await("a real deadlock to be found", func() bool { return errors.Is(errors.Join(nested.Err, closing.Err), errs.ErrDeadlock) })
+		c.await("a real deadlock to be found", func() bool {
+			return errors.Is(errors.Join(nested.Err, closing.Err), errs.ErrDeadlock)
+		})
 	})
 }

@@ -70,12 +70,14 @@ func (g *generator) session() view.Session {
 
 func (g *generator) number() uint64 {
 	n := g.view.Number
-	return pick(g, 0, 1, 2, n-1, n, n+1, n+2, g.view.MembersVersion, g.view.ElectorsVersion, uint64(g.choose(64)), 1<<63, math.MaxUint64)
+	return pick(g, 0, 1, 2, n-1, n, n+1, n+2, g.view.MembersVersion, g.view.ElectorsVersion,
+		uint64(g.choose(64)), 1<<63, math.MaxUint64)
 }
 
 // innerName returns the key of a role, of a semaphore, of a permit or of an unknown kind, perhaps cut short.
 func (g *generator) innerName() string {
-	key := locks.Key(locks.Kind(1+g.choose(4)), pick(g, heldName, "\x00\x00"+heldName, strings.Repeat("x", locks.MaxKey)))
+	tooLong := strings.Repeat("x", locks.MaxKey)
+	key := locks.Key(locks.Kind(1+g.choose(4)), pick(g, heldName, "\x00\x00"+heldName, tooLong))
 	return key[:pick(g, len(key), len(key), 4, 5, 6)]
 }
 

@@ -84,7 +84,8 @@ func TestLimits(t *testing.T) {
 			if status := child.Wait(); status != 0 {
 				t.Fatalf("the child's exit status is %d", status)
 			}
-			t.Logf("%speak resident memory: %d MiB, under a cap of %d", child.Stdout.String(), cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10, limit.mib)
+			peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss >> 10
+			t.Logf("%speak resident memory: %d MiB, under a cap of %d", child.Stdout.String(), peak, limit.mib)
 		})
 	}
 }
@@ -185,14 +186,16 @@ func tryClients(t *testing.T, addr string) {
 	join := func(i uint64) {
 		w := greet(t, spread{}, addr, i<<32)
 		defer w.Close()
-		cluster = w.ping(cluster, wire.Ping{Node: fmt.Sprint("client-", i), TTL: time.Hour, Request: membership.SessionRequest{Join: true}}).Cluster
+		join := membership.SessionRequest{Join: true}
+		cluster = w.ping(cluster, wire.Ping{Node: fmt.Sprint("client-", i), TTL: time.Hour, Request: join}).Cluster
 	}
 	join(1)                                 // only learns which cluster it is
 	for i := range uint64(maxClients - 2) { // the member's own session counts too
 		join(i + 1)
 	}
 	start := func() *peerlock.Node {
-		return startNode(t, peerlock.AsClient(), peerlock.WithPeers(addr), peerlock.WithLogger(slog.New(slog.DiscardHandler)))
+		quiet := peerlock.WithLogger(slog.New(slog.DiscardHandler))
+		return startNode(t, peerlock.AsClient(), peerlock.WithPeers(addr), quiet)
 	}
 	must(t, start().Ready(bounded(t)))
 	timed(t, func() {

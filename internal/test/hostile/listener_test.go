@@ -22,7 +22,8 @@ const secret = "the secret of this test's cluster"
 
 // startNode gives a node a lease that outlasts any pause of a busy machine.
 func startNode(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
-	node, err := peerlock.New(append([]peerlock.Option{peerlock.WithTTL(patience), peerlock.WithStore(store.NewMemory())}, opts...)...)
+	defaults := []peerlock.Option{peerlock.WithTTL(patience), peerlock.WithStore(store.NewMemory())}
+	node, err := peerlock.New(append(defaults, opts...)...)
 	must(t, err)
 	t.Cleanup(func() { must(t, node.Close()) })
 	return node
@@ -37,7 +38,8 @@ func TestAHolderOutlastsAllThatReachesItsPort(t *testing.T) {
 	var log testnet.Log
 	var nodes []*peerlock.Node
 	for i, p := range ports {
-		nodes = append(nodes, startNode(t, peerlock.WithID(ids[i]), peerlock.WithPeers(peers...), peerlock.WithTransport(p),
+		nodes = append(nodes, startNode(t,
+			peerlock.WithID(ids[i]), peerlock.WithPeers(peers...), peerlock.WithTransport(p),
 			peerlock.WithSecret(secret), peerlock.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))))
 	}
 	held, err := nodes[0].Lock(bounded(t), heldName)
@@ -60,11 +62,13 @@ func TestAHolderOutlastsAllThatReachesItsPort(t *testing.T) {
 		t.Errorf("another node's TryLock: %v", err)
 	}
 	grown, lines := liveHeap()-before, strings.Count(log.String(), "\n")-strings.Count(log.String(), "new leader")
-	t.Logf("%d MiB sent, %d KiB kept, %d bad frames, %d lines logged", sent>>20, grown>>10, nodes[0].Status().BadFrames, lines)
+	t.Logf("%d MiB sent, %d KiB kept, %d bad frames, %d lines logged",
+		sent>>20, grown>>10, nodes[0].Status().BadFrames, lines)
 	if grown > 24<<20 {
 		t.Errorf("the heap grew by %d MiB", grown>>20)
 	}
-	histories, most := strings.Count(log.String(), "another node knows a different history"), 1+int(time.Since(began)/time.Minute)
+	histories := strings.Count(log.String(), "another node knows a different history")
+	most := 1 + int(time.Since(began)/time.Minute)
 	if lines-histories > most || histories > most || !strings.Contains(log.String(), "secret") {
 		t.Errorf("want one line a minute about the secret, as many about forged histories, and got:\n%s", log.String())
 	}
@@ -117,7 +121,8 @@ func babbleWithTheSecret(t *testing.T, addr string) (sent int) {
 		encode(t, &hollow),
 	}
 	early := futureData(answer.From.Incarnation, strings.Repeat("x", 1<<20))
-	frames = append(frames, slices.Repeat([][]byte{encode(t, &wire.Envelope{Cluster: view.Cluster, From: peer.Process{Incarnation: stranger}, Data: early})}, 48)...)
+	frame := encode(t, &wire.Envelope{Cluster: view.Cluster, From: peer.Process{Incarnation: stranger}, Data: early})
+	frames = append(frames, slices.Repeat([][]byte{frame}, 48)...)
 	for g := (&generator{tape: randomTape(1, 50_000), view: view, from: stranger}); len(g.tape) > 0; {
 		frames = append(frames, encode(t, g.envelope()))
 	}

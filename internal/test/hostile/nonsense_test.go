@@ -116,7 +116,8 @@ func FuzzNonsense(f *testing.F) {
 		f.Add(uint8(seed), randomTape(uint64(seed), 6000))
 	}
 	f.Fuzz(func(t *testing.T, setup uint8, tape []byte) {
-		backend, election := catalog.Backends[int(setup)%len(catalog.Backends)], catalog.Elections[int(setup/4)%len(catalog.Elections)]
+		backend := catalog.Backends[int(setup)%len(catalog.Backends)]
+		election := catalog.Elections[int(setup/4)%len(catalog.Elections)]
 		withstand(t, backend, election.Name, func(c cluster, rogue *sim.Node) {
 			own := c.incarnation(rogue)
 			for g := (&generator{tape: tape}); len(g.tape) > 0; {
@@ -153,19 +154,25 @@ func TestNonsenseThatChanceRarelyFinds(t *testing.T) {
 	cases := map[string]func(v *view.View) wire.Envelope{
 		"the last ballot": func(v *view.View) wire.Envelope {
 			last := paxos.Ballot{Round: math.MaxUint64, Proposer: math.MaxUint64}
-			return wire.Envelope{From: peer.Process{Store: 7}, Paxos: &wire.Paxos{Phase: paxos.Prepare, Instance: v.Number + 1, Ballot: last}}
+			prepare := &wire.Paxos{Phase: paxos.Prepare, Instance: v.Number + 1, Ballot: last}
+			return wire.Envelope{From: peer.Process{Store: 7}, Paxos: prepare}
 		},
 		"a spent range in the last view": func(*view.View) wire.Envelope {
-			return wire.Envelope{View: math.MaxUint64, Ping: &wire.Ping{Session: stranger + 1, TTL: ttl, Request: membership.SessionRequest{ClockLow: true}}}
+			ping := &wire.Ping{Session: stranger + 1, TTL: ttl, Request: membership.SessionRequest{ClockLow: true}}
+			return wire.Envelope{View: math.MaxUint64, Ping: ping}
 		},
 		"a resignation for the leader": func(v *view.View) wire.Envelope {
-			return wire.Envelope{Ping: &wire.Ping{Session: v.Leader, TTL: ttl, Request: membership.SessionRequest{Resigned: v.Term}}}
+			ping := &wire.Ping{Session: v.Leader, TTL: ttl, Request: membership.SessionRequest{Resigned: v.Term}}
+			return wire.Envelope{Ping: ping}
 		},
 		"an eviction from the last view": func(*view.View) wire.Envelope {
-			return wire.Envelope{Admin: &membership.AdminRequest{Kind: membership.Evict, ID: "a", Version: math.MaxUint64}}
+			evict := &membership.AdminRequest{Kind: membership.Evict, ID: "a", Version: math.MaxUint64}
+			return wire.Envelope{Admin: evict}
 		},
 		"an address that no view can hold": func(v *view.View) wire.Envelope {
-			return wire.Envelope{Admin: &membership.AdminRequest{Kind: membership.Add, ID: "a", Addr: strings.Repeat("x", 1<<20), Version: v.MembersVersion}}
+			addr := strings.Repeat("x", 1<<20)
+			add := &membership.AdminRequest{Kind: membership.Add, ID: "a", Addr: addr, Version: v.MembersVersion}
+			return wire.Envelope{Admin: add}
 		},
 	}
 	for name, nonsense := range cases {
@@ -185,8 +192,10 @@ func TestNonsenseThatChanceRarelyFinds(t *testing.T) {
 		withstand(t, catalog.Backends[0], "bully", func(c cluster, _ *sim.Node) {
 			v := *c.View()
 			v.Number++
-			v.Epoch, v.ElectorsVersion, v.Sessions, v.Floor, v.Ceiling = v.Number, v.Number, nil, v.Ceiling, 2*v.Ceiling-v.Floor
-			e := wire.Envelope{From: peer.Process{Incarnation: stranger}, Cluster: v.Cluster, Data: &wire.Data{To: c.incarnation(c.Nodes[3]), News: &v}}
+			v.Epoch, v.ElectorsVersion, v.Sessions = v.Number, v.Number, nil
+			v.Floor, v.Ceiling = v.Ceiling, 2*v.Ceiling-v.Floor
+			data := &wire.Data{To: c.incarnation(c.Nodes[3]), News: &v}
+			e := wire.Envelope{From: peer.Process{Incarnation: stranger}, Cluster: v.Cluster, Data: data}
 			e.Data.Packet.From = stranger + 1
 			c.inject(c.Nodes[0], encode(t, &e))
 		})

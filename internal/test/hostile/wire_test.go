@@ -102,7 +102,8 @@ func (w rawConn) send(frame []byte) {
 // that was sent before.
 func (w rawConn) ping(cluster uint64, p wire.Ping) wire.Envelope {
 	p.Session, p.Addr = alg.Session(w.run+1), "awaited"
-	w.send(encode(w.t, &wire.Envelope{Cluster: cluster, From: peer.Process{Incarnation: peer.Incarnation(w.run)}, Ping: &p}))
+	from := peer.Process{Incarnation: peer.Incarnation(w.run)}
+	w.send(encode(w.t, &wire.Envelope{Cluster: cluster, From: from, Ping: &p}))
 	for {
 		var size uint32
 		must(w.t, binary.Read(w, binary.BigEndian, &size))
