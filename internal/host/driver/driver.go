@@ -64,6 +64,8 @@ type Driver struct {
 	timer  *time.Timer
 	wakeAt peer.Time // when the timer fires
 
+	outgoing mesh.Batch // of the step that is under way
+
 	changed    signal // in its readiness, or in who leads
 	ticked     signal // at each timed step
 	leadership leadership

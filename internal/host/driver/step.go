@@ -6,25 +6,37 @@ import (
 	"runtime/debug"
 
 	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/host/mesh"
 	"github.com/peerlock/peerlock/internal/node"
 )
 
 // step runs one step of the machine on the calling goroutine. There is no event loop to
 // hand over to. Nothing in a step may block or call users' code.
-func (d *Driver) step(event func()) { d.takeStep(false, event) }
+func (d *Driver) step(event func()) {
+	outgoing := d.takeStep(false, event)
+	outgoing.Flush()
+}
 
 // callStep is step for Lock and Unlock, of which there may be thousands at once. They
 // pass a gate first, so that a heartbeat waits for the mutex behind one of them and not all.
 func (d *Driver) callStep(unlocking bool, event func()) {
 	d.gate.Lock()
-	defer d.gate.Unlock()
 	// Another call is likely to follow an Unlock, or a grant to another caller.
-	d.takeStep(unlocking || d.waking.Load() > 0, event)
+	outgoing := d.takeStep(unlocking || d.waking.Load() > 0, event)
+	d.gate.Unlock()
+	outgoing.Flush()
 }
 
-func (d *Driver) takeStep(gather bool, event func()) {
+// takeStep returns what the step has sent, which the caller must flush once it holds up no other step.
+func (d *Driver) takeStep(gather bool, event func()) (outgoing mesh.Batch) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.runMachine(gather, event)
+	outgoing, d.outgoing = d.outgoing, mesh.Batch{}
+	return outgoing
+}
+
+func (d *Driver) runMachine(gather bool, event func()) {
 	pending := event != nil
 	once := func() {
 		if pending {
