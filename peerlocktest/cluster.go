@@ -40,9 +40,6 @@ import (
 // patience bounds the wait for a new node, which only bad options or a lost majority can hold up.
 const patience = time.Minute
 
-// present is a date whose tokens have as many digits as any real ones.
-var present = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-
 // A Cluster is members numbered from 0, with the IDs "node-0", "node-1" and so on.
 // Clients are numbered on from the members, and the methods take them too. It is safe for concurrent use.
 type Cluster struct {
@@ -74,7 +71,7 @@ func NewCluster(t testing.TB, n int, opts ...peerlock.Option) *Cluster {
 	if n < 1 {
 		t.Fatalf("peerlocktest: a cluster needs at least 1 member, not %d", n)
 	}
-	c := &Cluster{t: t, network: transport.NewNetwork(), tokenLead: max(time.Until(present), 0)}
+	c := &Cluster{t: t, network: transport.NewNetwork(), tokenLead: config.RealisticLead()}
 	var peers []string
 	for i := range n {
 		id := fmt.Sprintf("node-%d", i)

@@ -32,6 +32,7 @@ type Options struct {
 	ID, Listen, DataDir    string
 	PeerLists              []string
 	Client, Insecure       bool
+	InProcess              bool
 	Algorithm, Election    string
 	Preemption             bool
 	TTL                    time.Duration
@@ -86,6 +87,9 @@ func newConfig(o Options) (*Config, error) {
 	err := errors.Join(checkChoice(catalog.AlgorithmNames, o.Algorithm), checkChoice(catalog.ElectionNames, o.Election))
 	if err != nil {
 		return nil, err
+	}
+	if o.InProcess {
+		return newInProcess(o)
 	}
 	if o.UseRegistry {
 		return newReplica(o)
@@ -261,6 +265,9 @@ func (c *Config) secure() error {
 // MemberAddr checks the address of a member that is to be added, and returns it in
 // one spelling.
 func (c *Config) MemberAddr(addr string) (string, error) {
+	if c.InProcess {
+		return "", errInProcess
+	}
 	addr, err := parseAddr(addr)
 	if err == nil && c.loopbackOnly && !onLoopback(addr) {
 		err = errExposed(addr)

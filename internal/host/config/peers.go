@@ -28,7 +28,8 @@ func parsePeers(lists []string, client bool) ([]view.Member, error) {
 	entries := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	if len(entries) == 0 {
 		return nil, errors.New(`no peers; list the members with ` +
-			`WithPeers("a=host-a:7400,b=host-b:7400,c=host-c:7400"), or let replicas find each other with WithRegistry`)
+			`WithPeers("a=host-a:7400,b=host-b:7400,c=host-c:7400"), or let replicas find each other with ` +
+			`WithRegistry; for one process by itself, use InProcess`)
 	}
 	if len(entries) > view.MaxMembers {
 		return nil, fmt.Errorf("%d peers is over the limit of %d members; list a few, and run the rest with AsClient",
