@@ -38,7 +38,8 @@
 //
 // One node of the cluster leads. [Node.Leader] tells which, and
 // [Node.Lead] runs a function while it is this one. A [Role] gives a duty a leader
-// of its own. [Node.Once] and [Node.Every] run a job on one node of the fleet.
+// of its own. [Node.Once], [Node.Every] and [Node.Schedule] run a job on one node of
+// the fleet, and [Node.Jobs] tells how each is doing.
 //
 // # Operating
 //

@@ -49,6 +49,9 @@ type Status struct {
 	// ten minutes, the latest last.
 	RecentWaits []Histogram
 
+	// Jobs has this node's calls of Every and Schedule, by name. [Node.Jobs] asks for the cluster's.
+	Jobs []ScheduledJob
+
 	Stats
 }
 
@@ -96,6 +99,9 @@ type Stats struct {
 	LeaderChanges uint64
 	VotesLoaded   int // records of votes found in the store at the start
 
+	JobRuns     uint64 // calls of the functions of Once, Every and Schedule
+	JobFailures uint64 // those that returned an error or panicked
+
 	Messages              uint64 // sent to other nodes by the algorithm and the election
 	FramesSent, BytesSent uint64 // those, with heartbeats and all else
 	BadFrames             uint64 // received and not understood
@@ -128,6 +134,7 @@ func (n *Node) Status() Status {
 			Waits: Histogram(d.Waits), Holds: Histogram(d.Holds), Commits: Histogram(d.Commits),
 			Losses: d.Losses, Timeouts: d.Timeouts, Deadlocks: d.Deadlocks,
 			LeaderChanges: d.LeaderChanges, VotesLoaded: d.VotesLoaded,
+			JobRuns: d.JobRuns, JobFailures: d.JobFailures,
 			Messages: d.Posted, FramesSent: d.FramesSent, BytesSent: d.BytesSent, BadFrames: d.BadFrames,
 		},
 	}
@@ -135,6 +142,9 @@ func (n *Node) Status() Status {
 	_ = s.Election.UnmarshalText([]byte(v.Settings.Election))
 	for _, h := range d.RecentWaits {
 		s.RecentWaits = append(s.RecentWaits, Histogram(h))
+	}
+	for _, j := range d.Jobs {
+		s.Jobs = append(s.Jobs, ScheduledJob{describeJob(j.Job), j.Overdue})
 	}
 	for _, seat := range catalog.Seats(v) {
 		s.Ring = append(s.Ring, seat.ID)

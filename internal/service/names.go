@@ -6,7 +6,6 @@ import (
 	"github.com/peerlock/peerlock/internal/service/leader"
 	"github.com/peerlock/peerlock/internal/service/ledger"
 	"github.com/peerlock/peerlock/internal/service/locks"
-	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/survey"
 )
 
@@ -37,15 +36,6 @@ type (
 	Hold = deadlock.Hold
 	// A Waiter is a call that may be part of a deadlock.
 	Waiter = deadlock.Waiter
-
-	// A Run is one hold of a job's lock.
-	Run = once.Run
-	// A RunStep is something that a Run can ask for.
-	RunStep = once.Kind
-	// A RunReply answers that.
-	RunReply = once.Reply
-	// A Schedule says when a periodic job is due.
-	Schedule = once.Schedule
 )
 
 // The kinds of name.
@@ -57,22 +47,9 @@ const (
 
 // Limits on calls.
 const (
-	MaxName   = locks.MaxName
-	MaxLabel  = locks.MaxLabel
-	MaxParts  = locks.MaxParts
-	MinPeriod = once.MinPeriod
-	FarAhead  = once.FarAhead
-)
-
-// The steps of a Run, and the verdicts on them.
-const (
-	ClaimRun   = once.Claim
-	FinishRun  = once.Finish
-	ForgetRuns = once.Forget
-
-	RunGranted = once.Granted
-	RunSkipped = once.Skipped
-	RunsFull   = once.Full
+	MaxName  = locks.MaxName
+	MaxLabel = locks.MaxLabel
+	MaxParts = locks.MaxParts
 )
 
 // VoteLinger is how long the record of a vote outlasts its use.

@@ -1,54 +1,74 @@
 package view
 
 import (
-	"cmp"
-	"slices"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 )
 
-// Limits on a view's jobs. A slot's record holds two views, in base64, so at these limits
-// the jobs take under a third of the 1 MiB that a registry must allow.
+// Limits on a view's jobs. Members store and send each view whole, so it must stay small.
 const (
 	MaxJobs     = 1024
 	MaxJobBytes = 64 << 10 // of all their names
 )
 
-// A Job is what the cluster remembers of a name of Once. Package once has the rules.
+// MaxJobError is the most bytes that are kept of a job's error.
+const MaxJobError = 256
+
+// A Job is the record of one name of Once, Every or Schedule. Package once has the rules. Its
+// times are Unix times by the members' clocks. Registries store it too.
 type Job struct {
 	Name string
-	Seq  int64 // the highest number that has succeeded, unless the job is reserved
+	Seq  int64 // the highest number that has succeeded, if any has
 
-	// Reserved is the session that keeps the name's place until a first run has succeeded.
-	Reserved alg.Session
+	// Unproven is 0 once a run has succeeded, and any other number until then.
+	Unproven uint64
 
-	// The last claim: its lock's token, and the view that granted it.
+	// The last write: the token of its lock, and the version that it was given.
 	Token   int64
-	Claimed uint64
+	Version uint64
+
+	Succeeded time.Duration // when Seq did, or 0 if that is not known
+	Failures  int           // tries since then that failed or never ended
+	Error     string        // of the last of those
+	Try       Try           // zero after a success
 }
 
-// SearchJobs returns where a name is in Jobs, or would be.
-func (v *View) SearchJobs(name string) (at int, found bool) {
-	return slices.BinarySearchFunc(v.Jobs, name, func(j Job, name string) int { return cmp.Compare(j.Name, name) })
+// A Try is the latest attempt at a number, with what became of the earlier ones at that number.
+type Try struct {
+	Seq     int64
+	Session alg.Session   // that is running it; 0 once it has ended
+	At      time.Duration // when it began, and then when it ended
+
+	Failures int
+	Deaths   int // those of the failures that panicked or never ended
 }
 
-// HasRoomFor reports whether one more job would keep within the limits.
-func (v *View) HasRoomFor(name string) bool {
-	return len(v.Jobs) < MaxJobs && v.jobBytes()+len(name) <= MaxJobBytes
-}
+// HasSucceeded reports whether any number has.
+func (j *Job) HasSucceeded() bool { return j.Unproven == 0 }
 
-func (v *View) jobBytes() (total int) {
-	for i := range v.Jobs {
-		total += len(v.Jobs[i].Name)
-	}
-	return total
-}
+// Covers reports whether seq or a higher number has succeeded.
+func (j *Job) Covers(seq int64) bool { return j.HasSucceeded() && j.Seq >= seq }
 
-func (v *View) validJobs() bool {
-	for i := 1; i < len(v.Jobs); i++ {
-		if v.Jobs[i-1].Name >= v.Jobs[i].Name {
+// Open reports whether a try has begun whose end is not on record.
+func (j *Job) Open() bool { return j.Try.Session != 0 }
+
+func (v *View) validJobs() bool { return ValidJobs(v.Jobs) && JobsFit(v.Jobs, 0, 0) }
+
+// ValidJobs reports whether jobs are in the order of their names, with no error over the limit.
+func ValidJobs(jobs []Job) bool {
+	for i := range jobs {
+		if len(jobs[i].Error) > MaxJobError || i > 0 && jobs[i-1].Name >= jobs[i].Name {
 			return false
 		}
 	}
-	return len(v.Jobs) <= MaxJobs && v.jobBytes() <= MaxJobBytes
+	return true
+}
+
+// JobsFit reports whether a view could hold jobs and that many more names, of that many bytes.
+func JobsFit(jobs []Job, names, bytes int) bool {
+	for i := range jobs {
+		bytes += len(jobs[i].Name)
+	}
+	return len(jobs)+names <= MaxJobs && bytes <= MaxJobBytes
 }

@@ -83,6 +83,8 @@ type View struct {
 	LeaderLabel string // fixed for the term
 
 	Remainders Remainders // as of the last change of members; a client's copy has none
+
+	JobsErased uint64 // the last view that erased a job
 }
 
 // Session returns the session with that ID, or nil.

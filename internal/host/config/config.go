@@ -19,6 +19,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/host/credentials"
+	"github.com/peerlock/peerlock/registry"
 	"github.com/peerlock/peerlock/ring"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
@@ -62,6 +63,9 @@ type Config struct {
 
 	// Credentials is nil unless the options give a secret or certificates.
 	Credentials *credentials.Keeper
+
+	// JobRegistry is where a member that a replica runs keeps the jobs' records. It is nil on any other node.
+	JobRegistry registry.Registry
 
 	// FoundingWait is how long a blank member waits for the leases of its predecessor.
 	FoundingWait time.Duration

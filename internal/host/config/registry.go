@@ -161,5 +161,6 @@ func (c *Config) ForSlot(slot int, charter slots.Charter, t transport.Transport,
 	return &Config{
 		Options: Options{ID: slots.Name(slot), Listen: slots.Addr(slot), TTL: c.TTL, Transport: t, Store: s, Logger: c.Logger.With("replica", c.ID)},
 		Peers:   c.Peers, Settings: charter.Settings, FoundingWait: c.slotWait(charter.Lease),
+		JobRegistry: c.Registry,
 	}
 }

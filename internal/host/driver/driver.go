@@ -7,6 +7,7 @@
 package driver
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -26,6 +27,7 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/host/config"
+	"github.com/peerlock/peerlock/internal/host/jobstore"
 	"github.com/peerlock/peerlock/internal/host/mesh"
 	"github.com/peerlock/peerlock/internal/host/monitor"
 	"github.com/peerlock/peerlock/internal/host/replica"
@@ -46,15 +48,20 @@ type Driver struct {
 	hosting hosting
 	monitor *monitor.Monitor
 
+	jobStore *jobstore.Store // nil unless it is a member under a registry
+
 	deadline atomic.Int64 // of the lease, for reading without the mutex
 	waking   atomic.Int32 // callers that have been granted a lock and have yet to run
 
-	stepDue  chan struct{} // asks for a step to do what another has left
-	stopping chan struct{} // closed when the machine starts to close
-	finished chan struct{} // closed when it has
-	left     chan struct{} // closed when its replica, if any, has given up its slots too
-	closed   chan struct{} // closed when all is released
+	stepDue  chan struct{}   // asks for a step to do what another has left
+	stopping chan struct{}   // closed when the machine starts to close
+	finished <-chan struct{} // closed when it has
+	left     chan struct{}   // closed when its replica, if any, has given up its slots too
+	closed   chan struct{}   // closed when all is released
 	closeErr error
+
+	running context.Context // ends when finished is closed
+	finish  context.CancelFunc
 
 	gate   sync.Mutex // see [Driver.callStep]
 	mu     sync.Mutex // held for each step, and guards what follows
@@ -70,7 +77,6 @@ type Driver struct {
 	ticked     signal // at each timed step
 	leadership leadership
 	roles      roleWatches
-	ticks      map[time.Duration]int64 // the last answer of Tick for each period, in Unix nanoseconds
 }
 
 // Start opens the port and the store, and starts the node.
@@ -79,10 +85,12 @@ func Start(c *config.Config) (*Driver, error) { return launch(c, nil) }
 // launch starts a node. With a slot, that node is the slot's member inside a replica.
 func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	d = &Driver{
-		config: c, monitor: monitor.New(c), ticks: make(map[time.Duration]int64), stepDue: make(chan struct{}, 1),
-		stopping: make(chan struct{}), finished: make(chan struct{}),
-		left: make(chan struct{}), closed: make(chan struct{}),
+		config: c, monitor: monitor.New(c), stepDue: make(chan struct{}, 1),
+		stopping: make(chan struct{}),
+		left:     make(chan struct{}), closed: make(chan struct{}),
 	}
+	d.running, d.finish = context.WithCancel(context.Background())
+	d.finished = d.running.Done()
 	d.disk = disk{driver: d, commits: make(chan []store.Record, 1)}
 	cfg := membership.Config{
 		ID: c.ID, TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings,
@@ -125,6 +133,10 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	if slot != nil {
 		d.node.RunAsSlot(slot.Charter.Lease, slot.Hosted)
 	}
+	if c.JobRegistry != nil {
+		d.jobStore = jobstore.New(c.JobRegistry, d.step)
+		d.node.Service.UseJobStore(d.jobStore)
+	}
 	d.monitor.Attach(d.node, d.node.Service)
 	if r := d.hosting.replica; r != nil {
 		d.node.Advertise(r.Advertised()) // replicas lead in place of their slots
@@ -153,6 +165,9 @@ func (d *Driver) run() {
 		g.Go(d.disk.write)
 	}
 	<-d.finished
+	if d.jobStore != nil {
+		g.Go(d.jobStore.Close)
+	}
 	err := d.mesh.Close()
 	if r := d.hosting.replica; r != nil {
 		r.Leave()

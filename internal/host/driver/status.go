@@ -30,6 +30,7 @@ type Status struct {
 	Hosts  map[string]slots.Host // by the address of each that is a slot
 	Leader Leader
 	Locks  []Holder
+	Jobs   []monitor.JobStatus
 
 	OldestHold  time.Duration
 	RecentWaits []monitor.Histogram
@@ -74,11 +75,13 @@ func (d *Driver) Status() Status {
 		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Service.Sample(maxListed)
 		s.Counts, s.Stats = d.node.Counts(), d.monitor.Stats
 		s.OldestHold, s.RecentWaits = d.monitor.OldestHold(), d.monitor.RecentWaits()
+		s.Jobs = d.monitor.Jobs()
 		for _, m := range s.View.Members {
 			s.Up = append(s.Up, d.node.Reaches(m.Store))
 		}
 	})
 	s.Hosts = d.hosting.hosts()
+	s.Jobs = monitor.SortJobs(s.Jobs)
 	s.FramesSent, s.BytesSent = d.mesh.Traffic()
 	return s
 }

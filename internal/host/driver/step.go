@@ -93,7 +93,7 @@ func (d *Driver) halt() {
 		d.halted, d.ready = true, false
 		d.deadline.Store(0)
 		d.stop()
-		close(d.finished)
+		d.finish()
 	}
 }
 

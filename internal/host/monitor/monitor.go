@@ -39,6 +39,7 @@ type Service interface {
 	Holdup(name string) (h service.Holdup, age time.Duration)
 	Inquire(*service.Call)
 	Blocker(*service.Call) service.Holder
+	TakeJobTrouble() string
 }
 
 // A Monitor watches one node.
@@ -56,6 +57,7 @@ type Monitor struct {
 	changes changeLog
 	dials   dialLog
 	calls   callWatch
+	jobs    jobWatch
 
 	session alg.Session // as of the last tick
 	readyAt peer.Time   // when the node was last ready
@@ -109,6 +111,7 @@ func (m *Monitor) Tick(closing bool) {
 		m.watchAddress()
 		m.watchPeerList()
 		m.watchReadiness()
+		m.watchJobs()
 	}
 	m.logLongWaits()
 	m.logDroppedHolds()

@@ -57,6 +57,7 @@ func (b *bench) Problem() string      { return "" }
 
 func (b *bench) Holdup(string) (service.Holdup, time.Duration) { return b.holdup, b.now }
 func (b *bench) Inquire(*service.Call)                         { b.inquiries++ }
+func (b *bench) TakeJobTrouble() string                        { return "" }
 func (b *bench) Blocker(c *service.Call) service.Holder {
 	return service.Holder{Name: c.Name, ID: "b", Token: 7}
 }

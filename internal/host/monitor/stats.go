@@ -13,6 +13,7 @@ type Stats struct {
 	VotesLoaded           int
 
 	Losses, Timeouts, Deadlocks, LeaderChanges uint64
+	JobRuns, JobFailures                       uint64
 	FramesSent, BytesSent, BadFrames           uint64
 }
 

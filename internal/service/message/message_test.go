@@ -31,7 +31,7 @@ func TestAMessageCarriesEveryFieldOfItsBody(t *testing.T) {
 func TestEachPartGetsItsOwnMessages(t *testing.T) {
 	for _, m := range []Message{
 		{Control: &control.Message{Kind: control.Probe}}, {Roles: &roles.Message{Serial: 1}},
-		{Waits: &deadlock.Message{Serial: 2}}, {Jobs: &once.Message{Requests: []once.Request{{Name: "a"}}}},
+		{Waits: &deadlock.Message{Serial: 2}}, {Jobs: &once.Message{Requests: []once.Request{{ID: 1}}}},
 		{Holdup: &holdup.Notice{Awaits: "b"}},
 	} {
 		if got := Decode(Encode(m)); !reflect.DeepEqual(got, m) {

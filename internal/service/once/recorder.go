@@ -1,82 +1,49 @@
 package once
 
 import (
-	"slices"
-
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/view"
 )
 
-// maxPending bounds the requests that await a view. The excess is sent again.
-const maxPending = 2 * view.MaxJobs
-
-// A Recorder is a member's side: it puts requests into views, and answers them. It stores
-// nothing, since requests are repeated.
+// A Recorder is a member's side under a peer list: it puts writes into views, and answers from
+// views. Writes that wait together share a view, and nothing else needs one. It stores nothing,
+// since requests are repeated.
 type Recorder struct {
-	send    func(to alg.Session, replies []Reply)
-	pending []Request
-	known   map[Request]bool // those that are pending
+	send    func(to alg.Session, m *Message)
+	waiting inbox
 }
 
 // NewRecorder returns a Recorder that answers through send.
-func NewRecorder(send func(to alg.Session, replies []Reply)) *Recorder {
-	return &Recorder{send: send, known: make(map[Request]bool)}
-}
+func NewRecorder(send func(to alg.Session, m *Message)) *Recorder { return &Recorder{send: send} }
+
+func tableOf(v *view.View) table { return table{jobs: v.Jobs, version: v.Number, erased: v.JobsErased} }
 
 // Receive takes the requests of a node whose view is no newer than v.
-func (rec *Recorder) Receive(v *view.View, requests []Request) {
-	var replies []Reply
-	for _, r := range requests[:min(len(requests), maxWindow)] {
-		switch reply := judge(v, r); {
-		case r.Kind < Claim || r.Kind > Forget || r.Token <= 0:
-		// Room may have been made under another name's lock, so a refusal awaits a fresh view.
-		case reply.Verdict != pending && reply.Verdict != Full:
-			replies = append(replies, reply)
-		case !rec.known[r] && len(rec.pending) < maxPending:
-			rec.pending, rec.known[r] = append(rec.pending, r), true
+func (rec *Recorder) Receive(v *view.View, m *Message) { rec.answer(v, m.inquiries()) }
+
+// Install answers the requests that a new view has decided.
+func (rec *Recorder) Install(v *view.View) { rec.answer(v, rec.waiting.take()) }
+
+func (rec *Recorder) answer(v *view.View, inquiries []inquiry) {
+	var out outbox
+	t := tableOf(v)
+	for _, q := range inquiries {
+		if reply := t.answer(&q.Request, v); reply.Verdict == pending {
+			rec.waiting.add(q)
+		} else {
+			out.add(q.from, reply)
 		}
 	}
-	rec.answer(replies)
+	out.flush(rec.send)
 }
 
 // Wanted reports whether a request awaits a view.
-func (rec *Recorder) Wanted() bool { return len(rec.pending) > 0 }
+func (rec *Recorder) Wanted() bool { return len(rec.waiting.inquiries) > 0 }
 
-// Plan brings the jobs of the next view up to date, once its sessions are settled.
+// Plan puts the waiting writes into the next view.
 func (rec *Recorder) Plan(next *view.View) {
-	next.Jobs = slices.DeleteFunc(slices.Clone(next.Jobs), func(j view.Job) bool { return j.Reserved != 0 && !next.Has(j.Reserved) })
-	for _, r := range rec.pending {
-		if judge(next, r).Verdict == pending {
-			apply(next, r)
-		}
-	}
-}
-
-// Install answers the requests that a new view has decided.
-func (rec *Recorder) Install(v *view.View) {
-	var replies []Reply
-	rec.pending = slices.DeleteFunc(rec.pending, func(r Request) bool {
-		reply := judge(v, r)
-		if reply.Verdict != pending {
-			replies = append(replies, reply)
-			delete(rec.known, r)
-		}
-		return reply.Verdict != pending
-	})
-	rec.answer(replies)
-}
-
-// answer sends each session its replies together.
-func (rec *Recorder) answer(replies []Reply) {
-	bySession := make(map[alg.Session][]Reply)
-	for _, r := range replies {
-		bySession[r.Request.Session] = append(bySession[r.Request.Session], r)
-	}
-	for _, r := range replies {
-		to := r.Request.Session
-		for batch := range slices.Chunk(bySession[to], maxWindow) {
-			rec.send(to, batch)
-		}
-		delete(bySession, to)
+	if rec.Wanted() {
+		t := tableOf(next).next(next.Number, rec.waiting.inquiries)
+		next.Jobs, next.JobsErased = t.jobs, t.erased
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/compact"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 )
@@ -12,117 +13,193 @@ import (
 // A node has only so many requests in flight, so that they can't hold up its heartbeats.
 const (
 	maxWindow      = 128
-	maxWindowBytes = 8 << 10 // of their names
+	maxWindowBytes = 16 << 10
 )
+
+// maxTrouble bounds the text of a registry's error in a reply.
+const maxTrouble = 512
 
 // RunnerConfig is a Runner's inputs and effects.
 type RunnerConfig struct {
 	Resend  time.Duration
+	View    func() *view.View
 	Session func() alg.Session
-	// Send sends requests to the members.
-	Send func([]Request)
+	Reaches func(peer.StoreID) bool
+	// Send sends a message to every member.
+	Send func(*Message)
 }
 
-// A Runner is a holder's side: it sees this node's requests through.
+// A Runner sees a node's requests through, across its sessions.
 type Runner struct {
-	cfg    RunnerConfig
-	runs   map[int64]*Run // by token
-	asking []*Run
+	cfg     RunnerConfig
+	lastID  uint64
+	tickets compact.Map[uint64, *Ticket]
+
+	queue, flight compact.List[*Ticket] // each oldest first
+	flightBytes   int
+	trouble       string
 }
 
-// A Run is what one hold of a name's lock asks for, one request after another.
-type Run struct {
-	request  Request
-	done     func(Reply) // nil unless it awaits a reply
+// A Ticket is a request that has not been answered yet.
+type Ticket struct {
+	request Request
+	done    func(Reply)
+	place   compact.Element[*Ticket]
+
+	sends    int
 	resendAt peer.Time
-	reserved bool // its claim has only kept the name's place
+	trouble  string
+
+	// The members that have answered from their views since the members last changed, and the newest answer.
+	answered       []peer.StoreID
+	membersVersion uint64
+	newest         Reply
+}
+
+// Trouble returns the last failure of the registry that the request has met, or "".
+func (t *Ticket) Trouble() string { return t.trouble }
+
+// weight is about the bytes of the request or its reply.
+func (t *Ticket) weight() int {
+	if t.request.Kind == Page {
+		return maxWindowBytes / 2
+	}
+	return size(t.request.Job)
 }
 
 // NewRunner returns a Runner with nothing to do.
-func NewRunner(cfg RunnerConfig) *Runner { return &Runner{cfg: cfg, runs: make(map[int64]*Run)} }
+func NewRunner(cfg RunnerConfig) *Runner { return &Runner{cfg: cfg} }
 
-// Open starts a run under a lock that the node holds. Close must follow.
-func (rn *Runner) Open(name string, token int64) *Run {
-	r := &Run{request: Request{Name: name, Session: rn.cfg.Session(), Token: token}}
-	rn.runs[token] = r
-	return r
+// Ask queues a request, and calls done with its reply, whose verdict is not [Failed].
+func (rn *Runner) Ask(r Request, done func(Reply)) *Ticket {
+	rn.lastID++
+	r.ID = rn.lastID
+	t := &Ticket{request: r, done: done}
+	t.place.Value = t
+	rn.tickets.Set(r.ID, t)
+	rn.queue.Push(&t.place)
+	return t
 }
 
-// Ask makes a run's next request, and calls done with the reply, which must not call the Runner.
-func (rn *Runner) Ask(r *Run, kind Kind, seq int64, done func(Reply)) {
-	if rn.runs[r.request.Token] != r {
-		done(Reply{Verdict: Lost})
-		return
-	}
-	rn.withdraw(r)
-	r.request.Kind, r.request.Seq, r.done, r.resendAt = kind, seq, done, 0
-	rn.asking = append(rn.asking, r)
-}
-
-func (rn *Runner) withdraw(r *Run) {
-	if r.done != nil {
-		r.done, rn.asking = nil, slices.DeleteFunc(rn.asking, func(other *Run) bool { return other == r })
-	}
-}
-
-// Close ends a run. A request that has had no reply may still take effect.
-func (rn *Runner) Close(r *Run) {
-	if rn.runs[r.request.Token] != r {
-		return
-	}
-	if rn.withdraw(r); r.reserved {
-		rn.Ask(r, Abandon, 0, func(Reply) { delete(rn.runs, r.request.Token) })
-	} else {
-		delete(rn.runs, r.request.Token)
+// Abandon says that nobody waits for a ticket's reply. A change is seen through all the same, for
+// as long as the node runs. If that begins a try, the try is then taken back, or it would count as a death.
+func (rn *Runner) Abandon(t *Ticket) {
+	t.done = func(Reply) {}
+	switch r := &t.request; {
+	case !r.changes(), r.beginsTry() && t.sends == 0:
+		rn.remove(t)
+	case r.beginsTry():
+		t.done = func(reply Reply) {
+			if reply.Verdict == Done {
+				rn.Ask(withdrawal(reply.Job), func(Reply) {})
+			}
+		}
 	}
 }
 
-// Work sends the requests that are due.
+func (rn *Runner) remove(t *Ticket) {
+	if rn.flight.Has(&t.place) {
+		rn.flightBytes -= t.weight()
+	}
+	t.place.Remove()
+	rn.tickets.Delete(t.request.ID)
+}
+
+// End follows the end of a session, to which no more replies come. The next repeats what is in flight at once.
+func (rn *Runner) End() {
+	for t := range rn.flight.All() {
+		t.resendAt = 0
+	}
+}
+
+// Work sends the requests that are due. One that has had no reply goes to the back of the queue,
+// so that a key which can't be used holds up no other.
 func (rn *Runner) Work(now peer.Time) {
+	for rn.flight.Len() > 0 && now >= rn.flight.Front().resendAt {
+		t := rn.flight.Front()
+		rn.flightBytes -= t.weight()
+		rn.queue.Push(&t.place)
+	}
+	if rn.queue.Len() == 0 || rn.cfg.Session() == 0 {
+		return
+	}
+	servers := slices.DeleteFunc(view.Voters(rn.cfg.View().Members), func(s peer.StoreID) bool {
+		return !rn.cfg.Reaches(s)
+	})
 	var due []Request
-	bytes := 0
-	for _, r := range rn.asking[:min(len(rn.asking), maxWindow)] {
-		if bytes += len(r.request.Name); bytes > maxWindowBytes {
-			break
-		}
-		if now >= r.resendAt {
-			due, r.resendAt = append(due, r.request), now+rn.cfg.Resend
-		}
+	for len(servers) > 0 && rn.queue.Len() > 0 && rn.flight.Len() < maxWindow && rn.flightBytes < maxWindowBytes {
+		t := rn.queue.Front()
+		// Nodes agree on a key's first server, so its writes seldom race. A repeat goes to the next,
+		// since one member may be cut off from the registry.
+		t.request.Server = servers[(t.request.part()+t.sends)%len(servers)]
+		t.sends++
+		t.resendAt = now + rn.cfg.Resend
+		rn.flight.Push(&t.place)
+		rn.flightBytes += t.weight()
+		due = append(due, t.request)
 	}
 	if due != nil {
-		rn.cfg.Send(due)
+		rn.cfg.Send(&Message{Session: rn.cfg.Session(), Requests: due})
 	}
 }
 
-// Receive takes the replies of a member whose view is no newer than this node's.
-func (rn *Runner) Receive(replies []Reply) {
-	for _, reply := range replies {
-		req := reply.Request
-		claimed := req.Kind == Claim && reply.Verdict == Granted
-		reserved := claimed && reply.Job.Reserved != 0
-		switch r := rn.runs[req.Token]; {
-		case req.Session != rn.cfg.Session() || reply.Verdict == pending || reply.Verdict > Lost:
-		case r == nil && reserved && len(rn.runs) < view.MaxJobs: // the claim has outlived its run
-			r = rn.Open(req.Name, req.Token)
-			r.reserved = true
-			rn.Close(r)
-		case r != nil && r.done != nil && r.request == req:
-			done := r.done
-			if rn.withdraw(r); claimed {
-				r.request.Claimed = reply.Job.Claimed
-			}
-			r.reserved = reserved
-			done(reply)
+// Receive takes the replies of a voter whose view is no newer than this node's.
+func (rn *Runner) Receive(from peer.StoreID, m *Message) {
+	for _, reply := range m.Replies {
+		t := rn.tickets.Get(reply.ID)
+		if t == nil || !reply.fits(&t.request) {
+			continue
+		}
+		if reply.Verdict == Failed {
+			rn.noteTrouble(t, reply.Trouble)
+			continue
+		}
+		if final, ok := t.count(rn.cfg.View(), from, reply); ok {
+			rn.remove(t)
+			t.done(final)
 		}
 	}
 }
 
-// End follows the end of the session. The view that drops it voids all that it has asked for.
-func (rn *Runner) End() {
-	asking := rn.asking
-	rn.asking = nil
-	clear(rn.runs)
-	for _, r := range asking {
-		r.done(Reply{Verdict: Lost})
+func (rn *Runner) noteTrouble(t *Ticket, trouble string) {
+	const hiccup = 3 // sends, which is one to each member
+	t.trouble = trouble
+	if t.sends > hiccup {
+		rn.trouble = trouble
 	}
+}
+
+// TakeTrouble returns a failure of the registry that has held a request up since the last call, or "".
+func (rn *Runner) TakeTrouble() (trouble string) {
+	trouble, rn.trouble = rn.trouble, ""
+	return trouble
+}
+
+// fits reports whether a member could have given this reply to r.
+func (reply *Reply) fits(r *Request) bool {
+	switch {
+	case reply.Verdict == Failed:
+		return len(reply.Trouble) <= maxTrouble
+	case r.Kind == Page:
+		return reply.Verdict == Done && reply.Parts <= keyCount && view.ValidJobs(reply.Jobs) &&
+			(!reply.More || len(reply.Jobs) > 0 && reply.Jobs[0].Name > r.Job.Name)
+	}
+	return Done <= reply.Verdict && reply.Verdict <= Full && reply.Job.Name == r.Job.Name && storable(reply.Job)
+}
+
+// count takes one member's reply, and returns the request's answer once it has one.
+func (t *Ticket) count(v *view.View, from peer.StoreID, reply Reply) (final Reply, ok bool) {
+	if reply.View == 0 {
+		return reply, true
+	}
+	if t.membersVersion != v.MembersVersion {
+		t.answered, t.membersVersion, t.newest = nil, v.MembersVersion, Reply{}
+	}
+	if !slices.Contains(t.answered, from) {
+		t.answered = append(t.answered, from)
+	}
+	if reply.View > t.newest.View {
+		t.newest = reply
+	}
+	return t.newest, len(t.answered) > len(view.Voters(v.Members))/2
 }

@@ -2,8 +2,12 @@ package contract
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,20 +87,168 @@ func TestEveryRunsEachPeriodOnce(t *testing.T) {
 	})
 }
 
-func TestEveryTriesAFailedTickOnceOnEachNode(t *testing.T) {
+func TestEveryTriesAFailedTickUntilTheNextIsDue(t *testing.T) {
 	t.Parallel()
 	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
 		p := newPeriodic(c)
 		p.work = func(_ context.Context, _ *Node, tick int) error {
-			if tick == 1 {
+			if tick == 4 {
 				return errJob
 			}
 			return nil
 		}
-		p.start(time.Second, n...)
-		p.ranBy(2.5, 0, 1, 1, 1, 2)
+		p.start(4*time.Second, n...)
+		p.until(7.9)
+		tries := jobOf(c, n[0], "job").Failures
+		if tries < 5 || tries > 6 { // after pauses of 0.25, 0.5, 1, 1 and 1 s
+			c.Errorf("%d tries", tries)
+		}
+		p.ranBy(9, slices.Concat([]int{0}, slices.Repeat([]int{4}, tries), []int{8})...)
 		c.AwaitLog(n[0], errJob.Error())
 	})
+}
+
+func TestEverySpacesItsTriesAcrossTheFleet(t *testing.T) {
+	t.Parallel()
+	for _, count := range []int{1, 3, 20} {
+		t.Run(fmt.Sprint(count), func(t *testing.T) {
+			eachHome(t, count, func(c *Cluster, n []*Node, _ func(*Node) *Node) {
+				p := newPeriodic(c)
+				var tries []time.Duration
+				done := make(chan struct{})
+				p.work = func(context.Context, *Node, int) error {
+					tries = append(tries, time.Since(p.origin).Round(time.Second))
+					if time.Since(p.origin) < 5*time.Second {
+						return errJob
+					}
+					close(done)
+					return nil
+				}
+				p.start(24*time.Hour, n...)
+				<-done
+				Equal(c, "tries", len(tries), 4)
+				for i := 1; i < len(tries); i++ {
+					if pause, want := tries[i]-tries[i-1], time.Second<<(i-1); pause < want || pause > want+time.Second {
+						c.Errorf("the tries were at %v", tries)
+					}
+				}
+			})
+		})
+	}
+}
+
+func (p *periodic) count(text string) (lines int) {
+	for _, line := range p.c.Logs.Lines() {
+		if strings.Contains(line, text) {
+			lines++
+		}
+	}
+	return lines
+}
+
+func TestEveryLeavesATickThatKeepsKillingItsProcess(t *testing.T) {
+	t.Parallel()
+	for _, how := range []string{"panic: boom", "never ended"} {
+		t.Run(how, func(t *testing.T) {
+			eachHome(t, 3, func(c *Cluster, n []*Node, replace func(*Node) *Node) {
+				dead, deaths := make(chan *Node, 100), 0
+				start := func(n *Node) {
+					process, crash := n.Process.Node, n.Crash
+					c.Tasks.Go(func() {
+						defer func() {
+							if cause := recover(); cause != nil {
+								Equal(c, "the panic", cause, any("boom"))
+								crash()
+								dead <- n
+							}
+						}()
+						_ = process.Every(c.Ctx, "job", 24*time.Hour, func(ctx context.Context, _ time.Time) error {
+							if how == "panic: boom" {
+								panic("boom")
+							}
+							c.Tasks.Go(func() {
+								crash()
+								dead <- n
+							})
+							<-ctx.Done()
+							return ctx.Err()
+						})
+					})
+				}
+				for _, node := range n {
+					start(node)
+				}
+				var latest *Node
+				for quiet := false; !quiet && deaths < 10; {
+					select {
+					case node := <-dead:
+						deaths++
+						latest = replace(node)
+						start(latest)
+					case <-time.After(40 * time.Second):
+						quiet = true
+					}
+				}
+				Equal(c, "deaths", deaths, 3)
+				job := jobOf(c, latest, "job")
+				Equal(c, "failures", job.Failures, 3)
+				Says(c, errors.New(job.Error), how)
+				c.AwaitLog(latest, "is left")
+			})
+		})
+	}
+}
+
+func TestASuccessDuringAnOutageOfTheRegistryCounts(t *testing.T) {
+	t.Parallel()
+	for _, count := range []int{1, 3} {
+		for _, outage := range []time.Duration{20 * time.Second, 2 * time.Minute} {
+			t.Run(fmt.Sprint(count, " for ", outage), func(t *testing.T) {
+				t.Parallel()
+				Simulate(t, peerlock.Lin, func(c *Cluster) {
+					f := c.Fleet()
+					n, p := Nodes(f.Scale(count)...), newPeriodic(c)
+					var runs atomic.Int32
+					p.work = func(context.Context, *Node, int) error {
+						f.Registry.Down.Store(runs.Add(1) == 1)
+						return nil
+					}
+					p.start(24*time.Hour, n...)
+					c.Pass(outage)
+					f.Registry.Down.Store(false)
+					c.Eventually("the success is on record", func() bool { return jobOf(c, n[0], "job").Seq != 0 })
+					c.Pass(2 * TTL)
+					Equal(c, "runs", runs.Load(), 1)
+				})
+			})
+		}
+	}
+}
+
+func TestAJobInTroubleIsLoggedOnceAMinute(t *testing.T) {
+	t.Parallel()
+	for trouble, text := range map[string]string{"fails": "has failed", "hangs": "overdue", "is locked": "overdue"} {
+		t.Run(trouble, func(t *testing.T) {
+			eachHome(t, 1, func(c *Cluster, n []*Node, _ func(*Node) *Node) {
+				p := newPeriodic(c)
+				p.work = func(ctx context.Context, _ *Node, _ int) error {
+					if trouble == "hangs" {
+						<-ctx.Done()
+					}
+					return errJob
+				}
+				if trouble == "is locked" {
+					defer n[0].Hold(Write, "job").Unlock() //nolint:errcheck // the test is over
+				}
+				p.start(20*time.Second, n...)
+				p.until(100)
+				Equal(c, "lines", p.count(text), 2)
+				if jobs := n[0].Status().Jobs; len(jobs) != 1 || jobs[0].Overdue.Round(10*time.Second) != 80*time.Second {
+					c.Errorf("the status has the jobs %+v", jobs)
+				}
+			})
+		})
+	}
 }
 
 func TestEveryPassesOnTheTickOfANodeThatIsCutOff(t *testing.T) {
@@ -149,31 +301,51 @@ func TestEveryGoesOnAfterTheClocksWereAhead(t *testing.T) {
 	})
 }
 
-func TestOnceRefusesATickAfterTheClocksWereAhead(t *testing.T) {
+func TestOnceIsTheSameAfterTick(t *testing.T) {
 	t.Parallel()
 	Simulate(t, peerlock.Lin, func(c *Cluster) {
-		n := c.Found(3)
-		tick := func(n *Node, period time.Duration) int64 {
-			at, err := n.Tick(c.Ctx, period)
-			c.OK(err)
-			return at.UnixNano()
-		}
-		runs(c, n[0], "job", time.Now().Add(1000*time.Second).UnixNano(), true)
-		for _, node := range n {
-			seq := tick(node, time.Second)
-			tick(node, time.Hour) // for another job
-			ran, err := node.Once(c.Ctx, "job", seq, succeed)
-			Equal(c, "ran", ran, false)
-			Says(c, err, "ahead of the members' clocks", "Forget")
-			runs(c, node, "job", seq-1, false)
-		}
+		n := c.Found(1)[0]
+		runs(c, n, "job", time.Now().Add(time.Hour).UnixNano(), true)
+		tick, err := n.Tick(c.Ctx, time.Second)
+		c.OK(err)
+		runs(c, n, "job", tick.UnixNano(), false)
+	})
+}
 
-		c.OK(n[0].Forget(c.Ctx, "job"))
-		late := tick(n[0], time.Minute)
-		runs(c, n[0], "job", late, true)
-		c.Pass(time.Until(time.Unix(0, late).Add(31 * time.Second)))
-		runs(c, n[1], "job", tick(n[1], time.Minute), true) // as early as a scheduler may be
-		runs(c, n[0], "job", late, false)
+func TestScheduleStartsWithTheNextTimeOrMakesUpTheLatest(t *testing.T) {
+	t.Parallel()
+	eachHome(t, 3, func(c *Cluster, n []*Node, _ func(*Node) *Node) {
+		p, zone := newPeriodic(c), time.FixedZone("east", 3600)
+		last := p.origin.Add(20 * time.Second)
+		next := func(after time.Time) time.Time {
+			if !after.Before(last) {
+				return time.Time{}
+			}
+			return after.Truncate(4 * time.Second).Add(4 * time.Second).In(zone)
+		}
+		schedule := func(ctx context.Context) (calls []Future[bool]) {
+			for _, node := range n {
+				calls = append(calls, Spawn(c, func() (bool, error) {
+					return false, node.Schedule(ctx, "job", next, func(_ context.Context, tick time.Time) error {
+						Equal(c, "the zone", tick.Location(), zone)
+						p.mu.Lock()
+						defer p.mu.Unlock()
+						p.ticks = append(p.ticks, int(tick.Sub(p.origin)/time.Second))
+						return nil
+					})
+				}))
+			}
+			return calls
+		}
+		schedule(c.After(5 * time.Second))
+		p.ranBy(3.9)
+		p.ranBy(17, 4)
+		calls := schedule(c.Ctx)
+		p.ranBy(18, 4, 16)
+		p.ranBy(21, 4, 16, 20)
+		for _, call := range calls {
+			Says(c, call.Wait(), "no further time")
+		}
 	})
 }
 

@@ -63,9 +63,7 @@ func (g *generator) survey(of alg.Session, name string, token int64) message.Mes
 // jobs returns requests in the sender's own name.
 func (g *generator) jobs(own alg.Session) *wire.Envelope {
 	jobs := generate[once.Message](g)
-	for i := range jobs.Requests {
-		jobs.Requests[i].Session = own
-	}
+	jobs.Session = own
 	return &wire.Envelope{
 		From: peer.Process{Incarnation: g.from}, Cluster: g.view.Cluster, View: g.view.Number, Floor: g.view.Floor,
 		Datagram: message.Encode(message.Message{Jobs: jobs}),

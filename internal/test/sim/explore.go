@@ -29,7 +29,6 @@ type exploration struct {
 	busy       bool    // callers are calling
 	jobs       bool    // some of them call Once
 	scheduled  bool    // or Every
-	ticks      int     // of that job, that have succeeded
 	wiped      bool
 	burst      bool // a slow link has been flooded
 
@@ -133,12 +132,7 @@ func (x *exploration) employ(n *Node) {
 		if x.nesting {
 			x.nest(n)
 		}
-		if x.jobs {
-			x.runJobs(n)
-		}
-		if x.scheduled {
-			x.every(n, func() bool { return x.busy })
-		}
+		jobLoad{x}.employ(n)
 	}
 	if x.nesting {
 		x.watchRoles(n, nil)

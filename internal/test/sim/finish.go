@@ -88,6 +88,7 @@ func (x *exploration) recover() {
 		return !slices.ContainsFunc(waiting, func(c *Call) bool { return c.waiting() && x.view.Has(c.proc.Session()) })
 	})
 	x.busy = false
+	x.stopJobs()
 	for _, n := range x.Nodes {
 		for n.proc != nil && len(n.proc.calls) > 0 && x.err == nil {
 			n.proc.calls[0].Unlock()
@@ -144,10 +145,7 @@ func (x *exploration) finish() {
 		x.checkRing()
 		x.checkWatchers()
 	}
-	if x.scheduled {
-		x.checkTicks()
-	}
-	x.finishJobs()
+	jobLoad{x}.finish()
 	x.demand("unused names to be forgotten", 4*x.TTL+2*ledger.Linger+ledger.MaxQuiet, func() bool {
 		x.operate()
 		return !slices.ContainsFunc(x.running(), (*Node).remembers)

@@ -1,183 +1,375 @@
 package sim
 
 import (
-	"fmt"
+	"context"
+	"errors"
+	"iter"
 	"slices"
 	"time"
 
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/service/once"
 )
 
-// unrecorded stands for a name that has no number. Simulated numbers are above it.
-const unrecorded = -1
+var (
+	errJobFailed = errors.New("the job failed")
+	errPanic     = errors.New("the job panicked")
+)
 
-// A Job is a caller of Once or Forget.
+// jobWorld is a world's part in jobs.
+type jobWorld struct {
+	callers  []*Job // that have not returned
+	periodic *schedule
+
+	records map[string]storedJobs // in the registry, by key
+	swaps   int
+}
+
+// An outcome is how a call of a job's function ends.
+type outcome int
+
+const (
+	succeeds outcome = iota
+	fails
+	panics
+	vanishes // the caller and its lock are gone without a word, but its process lives
+	kills    // its process
+)
+
+// A Job is a caller of Once, Every or Forget. It runs the steps that ship as a coroutine, and is
+// their [once.Caller] and [once.Holder]. It runs only between its process's steps.
 type Job struct {
-	*Call
-	Ran     bool
-	Verdict once.Verdict // of its last request; 0 if it gave up
-	Over    bool
+	Ran    bool // it has called the function
+	Over   bool
+	Result error
 
-	run *once.Run
+	proc *process
+	name string
+	work func(seq int64) (takes time.Duration, o outcome)
+
+	lock      *Call // nil unless it wants or has the lock
+	session   alg.Session
+	cancelled bool
+	gone      bool
+
+	resume func() (struct{}, bool)
+	halt   func()
+	yield  func(struct{}) bool
 }
 
 // Once starts a run that takes a while, and then succeeds or fails.
-func (n *Node) Once(name string, seq int64, takes time.Duration, succeeds bool) *Job {
-	return n.job(name, func(j *Job) { j.once(seq, takes, succeeds, func(int64) { j.Stop() }) })
+func (n *Node) Once(name string, seq int64, takes time.Duration, ok bool) *Job {
+	o := fails
+	if ok {
+		o = succeeds
+	}
+	return n.job(name, func(j *Job) error {
+		j.work = func(int64) (time.Duration, outcome) { return takes, o }
+		since := j.record().mark()
+		ran, err := once.Once(j, name, seq)
+		if !ran && err == nil {
+			j.check(j.record().skipped(seq, since), "skips", seq)
+		}
+		return err
+	})
 }
 
 // Forget starts to forget a name.
 func (n *Node) Forget(name string) *Job {
-	return n.job(name, func(j *Job) { j.ask(once.Forget, 0, func(once.Reply) { j.Stop() }) })
+	return n.job(name, func(j *Job) error { return once.Forget(j, name) })
 }
 
-// once runs within a step. Outside one, done gets the highest number that has succeeded, if
-// the run was skipped or has been recorded.
-func (j *Job) once(seq int64, takes time.Duration, succeeds bool, done func(last int64)) {
-	j.ask(once.Claim, seq, func(reply once.Reply) {
-		if j.Ran = reply.Verdict == once.Granted; !j.Ran {
-			done(reply.Job.Seq)
-			return
-		}
-		j.proc.later(takes, func() {
-			if !succeeds || !j.Held() {
-				j.proc.w.After(0, func() { done(0) })
-				return
+// job starts a caller on a running node.
+func (n *Node) job(name string, steps func(*Job) error) *Job {
+	w, j := n.w, &Job{proc: n.proc, name: name}
+	w.jobWorld.callers = append(w.jobWorld.callers, j)
+	j.resume, j.halt = iter.Pull(func(yield func(struct{}) bool) {
+		defer func() {
+			if cause := recover(); cause != nil && cause != any(errPanic) {
+				w.failf("%s panics in a job: %v", j.proc, cause)
 			}
-			j.ask(once.Finish, seq, func(reply once.Reply) {
-				if reply.Verdict != once.Granted {
-					seq = 0
-				}
-				done(seq)
-			})
-		})
+			w.logf("%s returns from the job %s: %v", j.proc, name, j.Result)
+			j.Over = true
+			w.jobWorld.callers = slices.DeleteFunc(w.jobWorld.callers, func(other *Job) bool { return other == j })
+		}()
+		j.yield = yield
+		j.Result = steps(j)
 	})
-}
-
-// job takes the name's lock, and then calls begin within a step.
-func (n *Node) job(name string, begin func(*Job)) *Job {
-	j := &Job{Call: n.Lock(name)}
-	j.Decided = func() {
-		if !j.Held() {
-			j.Stop()
-			return
-		}
-		j.proc.do(func() {
-			if !j.Held() {
-				n.w.After(0, j.Stop)
-				return
-			}
-			j.run = j.proc.Service.OpenRun(name, j.Token)
-			begin(j)
-		})
-	}
+	j.wake(0)
+	j.poll()
 	return j
 }
 
-// ask runs within a step, and then outside one.
-func (j *Job) ask(kind once.Kind, seq int64, then func(once.Reply)) {
-	w, name := j.proc.w, j.request.Name
-	record := &w.history(name).record
-	record.asked(kind, seq)
-	j.Verdict = 0
-	j.proc.Service.AskRun(j.run, kind, seq, func(reply once.Reply) {
-		w.logf("%s asked %d of %s for %d: verdict %d", j, kind, name, seq, reply.Verdict)
-		if j.Verdict = reply.Verdict; j.Held() && !record.explains(reply) && !w.historyLost {
-			w.breach(fmt.Errorf("%s is told %+v, which the runs of %q so far don't explain: %+v", j, reply, name, *record))
+// wake has the caller look at what it waits for, once d has passed and its process is not paused.
+func (j *Job) wake(d time.Duration) {
+	p := j.proc
+	p.w.After(d, func() {
+		if p.alive() && p.pausedUntil > p.w.now {
+			j.wake(p.pausedUntil - p.w.now)
+		} else {
+			j.resume()
 		}
-		w.After(0, func() { then(reply) })
 	})
 }
 
-// Stop gives up, whatever is in flight.
+// poll lets the caller notice what nothing tells it of, such as the end of its lock or its process.
+func (j *Job) poll() {
+	j.proc.w.After(j.proc.ttl/4, func() {
+		if !j.Over {
+			j.wake(0)
+			j.poll()
+		}
+	})
+}
+
+// Stop cancels the call's context.
 func (j *Job) Stop() {
-	j.Over = true
-	j.proc.do(func() {
-		if j.run != nil {
-			j.proc.Service.CloseRun(j.run)
+	j.cancelled = true
+	j.wake(0)
+}
+
+// Unlock takes the caller's lock away, if it has one.
+func (j *Job) Unlock() {
+	if j.lock != nil {
+		j.lock.Unlock()
+	}
+}
+
+// stopJobs ends every caller at once, so that no coroutine outlives the world.
+func (w *World) stopJobs() {
+	for _, j := range slices.Clone(w.jobWorld.callers) {
+		j.cancelled = true
+		j.halt()
+	}
+}
+
+// wait yields until cond holds, or else giveUp returns an error.
+func (j *Job) wait(cond func() bool, giveUp func() error) error {
+	for j.proc.alive() && !j.gone {
+		if cond() {
+			return nil
 		}
-	})
-	j.Unlock()
-}
-
-// A record is what a name's number may be, by what its holders have asked and been told.
-type record struct {
-	possible []int64 // nil for only unrecorded
-	late     []int64 // what requests that had no answer may still make it
-}
-
-func (r *record) asked(kind once.Kind, seq int64) {
-	switch kind {
-	case once.Forget:
-		r.late = append(r.late, unrecorded)
-	case once.Finish:
-		r.late = append(r.late, seq)
+		if err := giveUp(); err != nil {
+			return err
+		}
+		if !j.yield(struct{}{}) {
+			break
+		}
 	}
+	return errs.ErrClosed
 }
 
-// explains reports whether a holder may be told this. Once a request is granted, no
-// earlier one may take effect.
-func (r *record) explains(reply once.Reply) (ok bool) {
-	if r.possible == nil {
-		r.possible = []int64{unrecorded}
-	}
-	req, all := reply.Request, slices.Concat(r.possible, r.late)
+// interrupted returns why the waits of a [once.Waiter] fail, or nil.
+func (j *Job) interrupted() error {
 	switch {
-	case reply.Verdict == once.Skipped:
-		r.possible = []int64{reply.Job.Seq}
-		return reply.Job.Seq >= req.Seq && slices.Contains(all, reply.Job.Seq)
-	case reply.Verdict != once.Granted:
-		return true
-	case req.Kind == once.Claim:
-		all = slices.DeleteFunc(all, func(seq int64) bool { return seq >= req.Seq })
-	case req.Kind == once.Finish:
-		all = []int64{req.Seq}
-	default:
-		all = []int64{unrecorded}
+	case j.lock != nil && j.lock.Token != 0 && j.Err() != nil:
+		return j.Err()
+	case j.cancelled:
+		return context.Canceled
 	}
-	r.possible, r.late = all, nil
-	return len(all) > 0
+	return j.proc.Stopped()
+}
+
+// after returns a condition that holds once d has passed by the process's clock, and wakes the caller then.
+func (j *Job) after(d time.Duration) func() bool {
+	end := j.Now() + d
+	j.wake(time.Duration(float64(d)/j.proc.rate) + 2) // past rounding
+	return func() bool { return j.Now() >= end }
+}
+
+// TTL implements [once.Waiter].
+func (j *Job) TTL() time.Duration { return j.proc.ttl }
+
+// Now implements [once.Waiter].
+func (j *Job) Now() peer.Time { return j.proc.clock() }
+
+// ClusterTime implements [once.Waiter].
+func (j *Job) ClusterTime() (unix time.Duration, err error) {
+	err = j.wait(func() bool {
+		j.proc.do(func() { unix = j.proc.ClusterTime() })
+		return unix != 0
+	}, j.interrupted)
+	return unix, err
+}
+
+// Sleep implements [once.Waiter].
+func (j *Job) Sleep(d time.Duration) error { return j.wait(j.after(d), j.interrupted) }
+
+// Ask implements [once.Waiter].
+func (j *Job) Ask(r once.Request) (once.Reply, error) {
+	if err := j.interrupted(); err != nil {
+		return once.Reply{}, err
+	}
+	return j.ask(r, j.interrupted)
+}
+
+// AskWithin implements [once.Holder].
+func (j *Job) AskWithin(r once.Request, limit time.Duration) (once.Reply, error) {
+	late := j.after(limit)
+	return j.ask(r, func() error { return errorIf(late(), context.DeadlineExceeded) })
+}
+
+// AskPatiently implements [once.Holder].
+func (j *Job) AskPatiently(r once.Request) (once.Reply, error) {
+	var late func() bool
+	return j.ask(r, func() error {
+		if late == nil && j.interrupted() != nil {
+			late = j.after(j.TTL())
+		}
+		return errorIf(late != nil && late(), context.DeadlineExceeded)
+	})
+}
+
+func errorIf(cond bool, err error) error {
+	if cond {
+		return err
+	}
+	return nil
+}
+
+func (j *Job) ask(r once.Request, giveUp func() error) (reply once.Reply, err error) {
+	p, answered := j.proc, false
+	if !p.alive() || j.gone {
+		return reply, errs.ErrClosed
+	}
+	var abandon func() string
+	acknowledge := j.record().asked(r)
+	p.do(func() {
+		abandon = p.Service.AskJobs(r, func(answer once.Reply) {
+			p.w.logf("%s asked %d of %s: verdict %d, %+v", p, r.Kind, j.name, answer.Verdict, answer.Job)
+			reply, answered = answer, true
+			acknowledge(answer)
+			j.wake(0)
+		})
+	})
+	if err = j.wait(func() bool { return answered }, giveUp); err != nil {
+		p.do(func() { abandon() })
+	}
+	return reply, err
+}
+
+// Hold implements [once.Caller].
+func (j *Job) Hold(name string, f func(once.Holder) error) error {
+	if !j.proc.alive() {
+		return errs.ErrClosed
+	}
+	lock := j.proc.node.Lock(name)
+	j.lock, lock.Decided = lock, func() { j.wake(0) }
+	defer func() {
+		lock.Unlock()
+		j.lock = nil
+	}()
+	if err := j.wait(func() bool { return !lock.waiting() }, j.interrupted); err != nil {
+		return err
+	}
+	if lock.Token == 0 {
+		return j.Err()
+	}
+	j.session = j.proc.Session()
+	return f(j)
+}
+
+// Token implements [once.Holder].
+func (j *Job) Token() int64 { return j.lock.Token }
+
+// Session implements [once.Holder].
+func (j *Job) Session() alg.Session { return j.session }
+
+// Err implements [once.Holder].
+func (j *Job) Err() error {
+	if !j.lock.Ended && !j.proc.leased() {
+		j.proc.do(func() {})
+	}
+	switch {
+	case !j.lock.Ended:
+		return nil
+	case j.lock.Err == nil: // the world has unlocked it
+		return errs.ErrLost
+	}
+	return j.lock.Err
+}
+
+// Call implements [once.Holder]. The function pays no heed to its context.
+func (j *Job) Call(seq int64) error {
+	j.Ran = true
+	j.proc.w.logf("%s runs %s for %d", j.proc, j.name, seq)
+	j.check(j.record().ran(seq), "runs", seq)
+	takes, o := j.work(seq)
+	if err := j.wait(j.after(takes), func() error { return nil }); err != nil {
+		return err
+	}
+	switch o {
+	case succeeds:
+		return nil
+	case panics:
+		panic(errPanic)
+	case vanishes:
+		j.gone = true
+	case kills:
+		j.proc.node.Kill()
+	}
+	return errJobFailed
+}
+
+// alwaysJobs gives every exploration jobs of both kinds, for a sweep that is about them.
+var alwaysJobs bool
+
+// A jobLoad is an exploration's workload of jobs, and its demands on them.
+type jobLoad struct{ *exploration }
+
+// employ gives a node the callers of jobs that the exploration has drawn.
+func (x jobLoad) employ(n *Node) {
+	x.jobs, x.scheduled = x.jobs || alwaysJobs, x.scheduled || alwaysJobs
+	if x.jobs {
+		x.runJobs(n)
+	}
+	if x.scheduled {
+		x.repeat(n, x.periodic(), func() bool { return x.busy })
+	}
 }
 
 // runJobs has a node call Once and Forget, on names that others lock too. The numbers follow
 // the time, so that callers often ask for the same.
-func (x *exploration) runJobs(n *Node) {
-	x.After(x.upTo(2*x.think), func() {
+func (x jobLoad) runJobs(n *Node) {
+	var j *Job
+	var look func()
+	look = func() {
 		if !x.busy || n.proc == nil && n.replica != nil {
 			return
 		}
-		if n.proc == nil {
-			x.runJobs(n)
-			return
+		if n.proc != nil && (j == nil || j.Over) {
+			j = x.drawJob(n)
 		}
-		var j *Job
-		if name := pick(x.World, x.names[:min(len(x.names), 2)]...); x.chance(0.2) {
-			j = n.Forget(name)
-		} else {
-			j = n.Once(name, int64(x.now/x.TTL)+x.rand.Int64N(2), x.upTo(x.hold), x.chance(0.8))
-		}
-		if x.chance(x.impatient) {
-			x.After(x.upTo(pick(x.World, x.TTL/16, x.TTL)), pick(x.World, j.Stop, j.Unlock))
-		}
-		var next func()
-		next = func() {
-			if j.Over || j.Ended {
-				x.runJobs(n)
-			} else {
-				x.After(x.TTL/8, next)
-			}
-		}
-		x.After(x.TTL/8, next)
-	})
+		x.After(x.TTL/8+x.upTo(x.think), look)
+	}
+	x.After(x.upTo(2*x.think), look)
 }
 
-// finishJobs demands that a quiet cluster runs a job.
-func (x *exploration) finishJobs() {
+func (x jobLoad) drawJob(n *Node) (j *Job) {
+	if name := pick(x.World, x.names[:min(len(x.names), 2)]...); x.chance(0.2) {
+		j = n.Forget(name)
+	} else {
+		j = n.Once(name, int64(x.now/x.TTL)+x.rand.Int64N(2), x.upTo(x.hold), x.chance(0.8))
+	}
+	if x.chance(x.impatient) {
+		x.After(x.upTo(pick(x.World, x.TTL/256, x.TTL/16, x.TTL)), pick(x.World, j.Stop, j.Unlock))
+	}
+	return j
+}
+
+// finish demands that a quiet cluster runs its jobs.
+func (x jobLoad) finish() {
+	if x.scheduled {
+		x.checkTicks()
+	}
+	x.stopJobs()
 	if x.jobs && x.err == nil {
 		j := pick(x.World, x.lockers()...).Once(x.names[0], int64(x.now/x.TTL)+2, 0, true)
 		x.demand("a job to run", 20*x.TTL, func() bool {
 			x.operate()
-			return j.Over || j.Ended
+			return j.Over
 		})
 	}
 }

@@ -121,6 +121,7 @@ func (n *Node) start() {
 	}
 	if n.replica != nil && !n.Client {
 		p.RunAsSlot(w.fleet.Lease, n.replica.hosted(slots.At(n.Addr)))
+		p.useJobStore()
 	}
 	w.logf("%s starts", n.ID)
 	w.reach(LoadedVote, p.Counts().Votes > 0)

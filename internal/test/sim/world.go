@@ -67,7 +67,8 @@ type World struct {
 	events        events
 	byIncarnation map[peer.Incarnation]*process
 	checker
-	fleet *Fleet // nil without a registry
+	jobWorld jobWorld
+	fleet    *Fleet // nil without a registry
 
 	// gathering is the chance that a step leaves its messages to a later one.
 	gathering float64
