@@ -29,12 +29,12 @@ type Waiter struct {
 	Kind            string // as in [Holder]
 }
 
-// Holders asks every node whether it holds name, or for all that it holds if name
-// is empty. The result is sorted by name and token. Nodes answer at different
+// Holders asks the nodes that may hold name, or asks every node for all that it holds if
+// name is empty. The result is sorted by name and token. Nodes answer at different
 // moments, so a lock that changed hands meanwhile may appear twice or not at all.
 //
-// A silent node delays the result until its lease has ended. If ctx ends first, the
-// answers so far come with the error, and always this node's own.
+// If one of those is silent, it delays the result until its lease has ended. If ctx ends
+// first, the answers so far come with the error, and always this node's own.
 func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 	found, err := n.driver.List(ctx, name, false)
 	if found == nil && err != nil {
@@ -44,7 +44,8 @@ func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 }
 
 // Waiters is like [Node.Holders] for the calls that wait. They are sorted by name, and
-// then longest first. A LockAll is listed under the name that it has got to.
+// then longest first. A LockAll is listed under the name that it has got to. A call that
+// another node has only just made may be left out.
 func (n *Node) Waiters(ctx context.Context, name string) (waiters []Waiter, err error) {
 	found, err := n.driver.List(ctx, name, true)
 	for _, w := range n.describe(found) {

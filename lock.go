@@ -93,8 +93,9 @@ func (l *Lock) Token() int64 { return l.hold.Token() }
 
 // Context returns a context that ends with the lock, with [Lock.Err] as its
 // cause. It has the values, but not the deadline, of the context that took the
-// lock. Its Done and Err read the clock each time that they are called; those of a
-// context derived from it don't.
+// lock. So it outlasts any lock that this one was taken under, and a call that has it
+// counts as a wait of this lock's holder alone. Its Done and Err read the clock each
+// time that they are called; those of a context derived from it don't.
 func (l *Lock) Context() context.Context { return l.hold.Context(context.WithoutCancel(l.hold.Ctx)) }
 
 // Err returns nil while the lock is held, and then [ErrLost], [ErrNotHeld] or

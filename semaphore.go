@@ -15,12 +15,12 @@ type Semaphore struct {
 }
 
 // Semaphore returns the semaphore of that name, which has nothing to do with a lock of the
-// same name. The size is 1 to 10,000. While callers disagree on it, as during a deploy, the
-// largest is never exceeded.
+// same name. The size is 1 to 10,000. While callers disagree on it, as during a deploy, each
+// enters only if the size that it names has room for it.
 func (n *Node) Semaphore(name string, size int) *Semaphore { return &Semaphore{n, name, size} }
 
-// Acquire waits for weight permits, from 1 to the size, as [Node.Lock] waits for a name. Callers
-// take turns, so a heavy one is not starved, and lighter ones wait behind it.
+// Acquire waits for weight permits, from 1 to the size, as [Node.Lock] waits for a name. Nodes
+// take turns, so a heavy caller is not starved, and lighter ones wait behind it.
 //
 // Tokens rise in the order of the grants. Several holders are live at once, so a token orders them
 // but can't fence: a store that refused all lower tokens would refuse rightful holders.

@@ -19,6 +19,7 @@ const (
 	Drained                  // it has
 	Held                     // I won this lock earlier and still hold it
 	Declared                 // I have told you all that I hold and want
+	Lighten                  // my request now has this lower weight
 )
 
 // Messages of the elections.
@@ -32,7 +33,7 @@ const (
 var kindNames = [...]string{
 	Ask: "REQUEST", Grant: "GRANT", Release: "RELEASE", Inquire: "INQUIRE", Yield: "YIELD",
 	OK: "OK", Pass: "TOKEN", Watch: "WATCH", Drain: "DRAIN", Drained: "DRAINED",
-	Held: "HELD", Declared: "DECLARED",
+	Held: "HELD", Declared: "DECLARED", Lighten: "LIGHTEN",
 	Election: "ELECTION", Answer: "OK", Coordinator: "COORDINATOR", Elected: "ELECTED",
 }
 

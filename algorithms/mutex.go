@@ -47,6 +47,9 @@ type Mutex interface {
 
 	// Update reports that sessions have come or gone.
 	Update(next *Roster)
+
+	// Remembered returns how many entries it keeps, which is none once no name is in use.
+	Remembered() int
 }
 
 // A Coordinated Mutex is one in which a request wins only by a Grant from a majority of
@@ -65,6 +68,13 @@ type Coordinated interface {
 	// this coordinator until the task ends. Only one such task may be under way. It works
 	// even after the epoch has ended.
 	NamesOf(s Session, visit func(name string)) func() (more bool)
+
+	// Shares returns the sessions that hold or await a name at this coordinator, in order. It
+	// reports false if it does not know them all, as it may not yet after a restart.
+	Shares(name string) (shares []Share, known bool)
+
+	// Lighten gives a lower weight to a request that has won.
+	Lighten(r Request)
 }
 
 // A Durable Mutex keeps its votes in the Ledger, so that a coordinator can

@@ -1,6 +1,7 @@
 package algorithms
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/base/compact"
@@ -99,6 +100,39 @@ const maxSpare = 128
 
 // Get returns name's queue, or nil if it is empty. It must not be kept past a Remove.
 func (qs *Queues) Get(name string) *Queue { return qs.byName.Get(name) }
+
+// Len returns how many names have a queue.
+func (qs *Queues) Len() int { return qs.byName.Len() }
+
+// Shares returns the sessions that have a place for name, in order.
+func (qs *Queues) Shares(name string) (shares []Share) {
+	q := qs.byName.Get(name)
+	if q == nil {
+		return nil
+	}
+	for _, places := range [...][]Place{q.Holders, q.Waiters} {
+		for _, p := range places {
+			shares = append(shares, Share{p.Stamp.Session, p.Weight})
+		}
+	}
+	slices.SortFunc(shares, func(a, b Share) int {
+		return cmp.Or(cmp.Compare(a.Session, b.Session), cmp.Compare(b.Weight, a.Weight))
+	})
+	return slices.CompactFunc(shares, func(a, b Share) bool { return a.Session == b.Session })
+}
+
+// Lighten gives r's place the weight of r. A request that has won may still wait at some coordinators.
+func (qs *Queues) Lighten(r Request) {
+	q := qs.byName.Get(r.Name)
+	if q == nil {
+		return
+	}
+	for _, places := range [...][]Place{q.Holders, q.Waiters} {
+		if i := slices.IndexFunc(places, func(p Place) bool { return p.Same(r) }); i >= 0 {
+			places[i].Weight = r.Weight
+		}
+	}
+}
 
 // Hold records r as a holder.
 func (qs *Queues) Hold(r Request) {

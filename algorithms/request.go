@@ -26,6 +26,16 @@ type Request struct {
 	Stamp  Stamp
 	Shared bool // a reader
 	Try    bool // gives up if the name is held
+
+	// Weight is the permits that a shared request stands for, if the name is a semaphore's.
+	// Coordinators only keep it, for whoever asks.
+	Weight uint16
+}
+
+// A Share is a session that holds or awaits a name, with the weight of its heaviest request.
+type Share struct {
+	Session Session
+	Weight  uint16
 }
 
 // Conflicts reports whether two requests for one name exclude each other.

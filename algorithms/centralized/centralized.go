@@ -28,6 +28,7 @@ func New(env alg.Env, roster *alg.Roster) alg.Mutex { return &mutex{env: env, ro
 func (m *mutex) Acquire(r alg.Request) { m.tell(alg.Ask, r) }
 func (m *mutex) Resume(r alg.Request)  { m.tell(alg.Held, r) }
 func (m *mutex) Release(r alg.Request) { m.tell(alg.Release, r) }
+func (m *mutex) Lighten(r alg.Request) { m.tell(alg.Lighten, r) }
 
 func (m *mutex) tell(kind alg.Kind, r alg.Request) {
 	m.env.Send(m.roster.Owner(r.Name), alg.Message{Kind: kind, Request: r})
@@ -50,6 +51,8 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 		}
 	case alg.Release:
 		m.free(r)
+	case alg.Lighten:
+		m.queues.Lighten(r)
 	}
 }
 
@@ -60,6 +63,10 @@ func (m *mutex) Update(next *alg.Roster) {
 
 func (m *mutex) Coordinators() int { return 1 }
 func (m *mutex) Loaded() bool      { return true }
+
+func (m *mutex) Remembered() int { return m.queues.Len() }
+
+func (m *mutex) Shares(name string) ([]alg.Share, bool) { return m.queues.Shares(name), true }
 
 func (m *mutex) NamesOf(s alg.Session, visit func(string)) func() bool {
 	return m.queues.NamesOf(s, visit)

@@ -57,12 +57,18 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 		m.onRelease(r)
 	case alg.Held:
 		m.onHeld(r)
+	case alg.Lighten:
+		m.queues.Lighten(r)
 	case alg.Declared:
 		m.dropRecovered(from)
 	}
 }
 
 func (m *mutex) Coordinators() int { return m.roster.Replicas }
+
+func (m *mutex) Remembered() int {
+	return m.attempts.Len() + m.queues.Len() + m.unstored.Len() + len(m.recovered) + m.blocked.Len()
+}
 
 func (m *mutex) Update(next *alg.Roster) {
 	m.redeclare(next)

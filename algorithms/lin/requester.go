@@ -38,6 +38,12 @@ func (q *requester) Release(r alg.Request) {
 	q.attempts.Delete(r.Stamp.Time)
 }
 
+func (q *requester) Lighten(r alg.Request) {
+	a := q.attempts.Get(r.Stamp.Time)
+	a.Weight = r.Weight
+	q.tell(a.asked, alg.Lighten, r)
+}
+
 func (q *requester) onVote(from alg.Session, r alg.Request) {
 	// A vote for a request that has ended crossed the release that frees it.
 	if a := q.attempts.Get(r.Stamp.Time); a != nil && !a.won {

@@ -49,6 +49,11 @@ func (c *coordinator) NamesOf(s alg.Session, visit func(string)) func() bool {
 	}
 }
 
+// Shares does not know what a recovered vote weighs.
+func (c *coordinator) Shares(name string) ([]alg.Share, bool) {
+	return c.queues.Shares(name), !c.loading && c.blocked.Get(name) == 0
+}
+
 // dropRecovered frees the votes of s. As a task, it comes after their loading.
 func (c *coordinator) dropRecovered(s alg.Session) {
 	c.host.Defer(func() bool {

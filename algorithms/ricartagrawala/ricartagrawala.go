@@ -53,6 +53,8 @@ func (m *mutex) Acquire(r alg.Request) {
 
 func (m *mutex) Resume(r alg.Request) { m.add(r) }
 
+func (m *mutex) Remembered() int { return m.names.Len() }
+
 func (m *mutex) add(r alg.Request) *attempt {
 	s := m.names.Get(r.Name)
 	if s == nil {

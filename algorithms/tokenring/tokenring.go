@@ -35,6 +35,8 @@ func New(env alg.Env, roster *alg.Roster) alg.Mutex { return &mutex{env: env, ro
 
 func (m *mutex) Update(next *alg.Roster) { m.roster = next }
 
+func (m *mutex) Remembered() int { return m.names.Len() }
+
 func (m *mutex) Acquire(r alg.Request) {
 	s := m.station(r.Name)
 	s.waiting = append(s.waiting, r)

@@ -28,21 +28,6 @@ func (s *Service) Survey(q Query, done func([]Holder)) (cancel func() []Holder) 
 // Unanswered returns the IDs of the nodes that this member's oldest survey still waits for.
 func (s *Service) Unanswered() []string { return s.surveys.Unanswered() }
 
-// Stand tells the cluster whether this node wants to lead.
-func (s *Service) Stand(standing bool) { s.standing = standing }
-
-// SetLabel gives this node's next term a label.
-func (s *Service) SetLabel(label string) { s.office.SetLabel(label) }
-
-// BeginWork says that the leader's function is starting. No other leader is named until EndWork.
-func (s *Service) BeginWork() { s.office.BeginWork() }
-
-// StepDown ends this node's term.
-func (s *Service) StepDown() { s.office.StepDown() }
-
-// EndWork says that the leader's function has returned.
-func (s *Service) EndWork() { s.office.EndWork() }
-
 // AssumeRole tells a role's watchers that this node, which holds the role's lock, leads it.
 func (s *Service) AssumeRole(name string, term int64, addr, label string) {
 	s.roles.Assume(name, term, addr, label)

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/catalog"
@@ -17,10 +18,27 @@ type outlook struct {
 	tracker  *holdup.Tracker
 	bulletin []byte // this member's notice as its pongs carry it, or nil
 	stuck    bool
+	impasse  string // see [holdup.Tracker.Impasse]
+	usedUpIn uint64 // the view whose range was used up at the last tick, or 0
 }
 
 // Stuck reports whether no name has been granted for longer than a dead node like this one would explain.
 func (s *Service) Stuck() bool { return s.outlook.stuck }
+
+// problem returns the reason for a try to give up once it has waited for a TTL, or "". Whatever else
+// it may be waiting for ends with a silent node's lease.
+func (s *Service) problem() string { return cmp.Or(s.base.Problem(), s.outlook.impasse) }
+
+// outOfTokens reports whether the range was used up at the last tick too, and is called at each. A
+// new view normally comes well within a tick.
+func (s *Service) outOfTokens() bool {
+	before := s.outlook.usedUpIn
+	s.outlook.usedUpIn = 0
+	if s.base.Clock.UsedUp() {
+		s.outlook.usedUpIn = s.base.View().Number
+	}
+	return before != 0 && before == s.outlook.usedUpIn
+}
 
 func (s *Service) holdupFacts() holdup.Facts {
 	f := holdup.Facts{View: s.base.View(), NoTokens: s.base.Clock.UsedUp()}
@@ -44,12 +62,16 @@ func (s *Service) ownHoldup(minAge time.Duration) (n holdup.Notice) {
 // that for a heartbeat, so they are not told of a handover that is over within a tick.
 func (s *Service) reviewHoldups(tick time.Duration) {
 	o, n, ttl := &s.outlook, s.ownHoldup(tick), s.base.Node.TTL
+	n.NoTokens = s.outOfTokens()
 	o.bulletin = nil
 	if n != (holdup.Notice{}) {
 		o.bulletin = message.Encode(message.Message{Holdup: &n})
 	}
 	o.tracker.Heard(s.base.Node.Incarnation, n, nil)
-	o.tracker.Review(s.now, s.holdupFacts())
+	facts := s.holdupFacts()
+	o.tracker.Review(s.now, facts)
+	facts.NoTokens = n.NoTokens
+	o.impasse = o.tracker.Impasse(facts)
 	_, all := o.tracker.Lasted(s.now)
 	o.stuck = all > ttl+lease.Heartbeat(ttl)
 }

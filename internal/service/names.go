@@ -55,8 +55,8 @@ const (
 // VoteLinger is how long the record of a vote outlasts its use.
 const VoteLinger = ledger.Linger
 
-// Leadership is the stake of the cluster's leader.
-var Leadership = deadlock.Leadership
+// Leadership returns the stake of the cluster's leader, or of a candidate.
+func Leadership(preemption bool) Stake { return deadlock.Leadership(preemption) }
 
 // Key returns what the algorithms know a name of that kind by.
 func Key(kind Kind, name string) string { return locks.Key(kind, name) }

@@ -34,10 +34,12 @@ func linkTag(m *message.Message, self alg.Session) (tag link.Tag) {
 	if stamp.Session == self {
 		tag.Key = stamp.Time
 	}
-	switch m.Algorithm.Kind {
-	case alg.Ask:
+	switch {
+	case m.Algorithm.Weight > 0:
+		// A semaphore's claims take over from each other. With one dropped, a witness might see none.
+	case m.Algorithm.Kind == alg.Ask, m.Control != nil && m.Control.Kind == control.Count:
 		tag.Effect = link.Opens
-	case alg.Release:
+	case m.Algorithm.Kind == alg.Release, m.Control != nil && m.Control.Kind == control.StopCounting:
 		tag.Effect = link.Cancels
 	}
 	return tag
@@ -54,6 +56,11 @@ func (s *upcalls) Deliver(from alg.Session, data []byte) {
 	case len(m.Algorithm.Name) > locks.MaxKey:
 	case m.Algorithm.Kind.ForMutex():
 		s.handover.Receive(from, m.View, m.Algorithm)
+		if m.Algorithm.Kind == alg.Declared {
+			s.censuses.ReviewAll()
+		} else {
+			s.censuses.Review(m.Algorithm.Name)
+		}
 	case m.Algorithm.Kind.ForElection():
 		s.office.Receive(from, m.View, m.Algorithm)
 	}
@@ -64,6 +71,9 @@ func (s *upcalls) deliverControl(from alg.Session, m control.Message) {
 	case len(m.Name) > locks.MaxKey:
 	case m.Kind.ForHandover():
 		s.handover.ReceiveControl(from, m)
+		s.censuses.ReviewAll()
+	case m.Kind.ForCensus():
+		s.censuses.Receive(from, m)
 	case m.Kind == control.Probe:
 		s.locks.Probe(from, m.Request)
 	case m.Kind == control.Busy:

@@ -10,6 +10,7 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/cluster"
+	"github.com/peerlock/peerlock/internal/service/census"
 	"github.com/peerlock/peerlock/internal/service/deadlock"
 	"github.com/peerlock/peerlock/internal/service/handover"
 	"github.com/peerlock/peerlock/internal/service/holdup"
@@ -40,13 +41,13 @@ type Service struct {
 	locks     *locks.Table
 	handover  *handover.Handover
 	ledger    *ledger.Ledger
+	censuses  *census.Bureau
 	surveys   *survey.Surveys
 	deadlocks *deadlock.Detector
 	outlook   outlook
 
 	office   *leader.Office
 	campaign *leader.Campaign
-	standing bool // it wants to lead
 	roles    *roles.Roles
 	jobs     jobs
 }
@@ -61,12 +62,16 @@ func New(cfg Config, base cluster.Base, leaderChanged func(Leader), records []st
 	now := func() peer.Time { return s.now }
 	s.locks = locks.New(locks.Config{
 		ID: node.ID, Member: node.Store != 0, TTL: node.TTL,
-		Clock: base.Clock, Session: base.Session, Problem: base.Problem, Send: s.sendControl,
+		Clock: base.Clock, Session: base.Session, Problem: s.problem, Send: s.sendControl,
+		Census: s.startCensus, Lightened: func(key string) { s.censuses.Review(key) },
 	})
 	s.handover = handover.New(handover.Config{
 		Requester: s.locks, Ledger: votes, Send: s.sendAlgorithm, SendControl: s.sendControl,
 	})
-	s.surveys = survey.New(survey.Config{Calls: s.locks, Reaches: base.Reaches, Now: now, Send: s.sendControl})
+	s.censuses = s.newBureau()
+	s.surveys = survey.New(survey.Config{
+		Calls: s.locks, Census: s.startCensus, Reaches: base.Reaches, Now: now, Send: s.sendControl,
+	})
 	s.office = leader.New(leader.Config{Preemptible: cfg.Preemption, Send: s.sendAlgorithm, Changed: leaderChanged})
 	s.campaign = leader.NewCampaign(s.office)
 	s.roles = roles.New(roles.Config{
@@ -100,17 +105,18 @@ func (s *Service) Advance(now peer.Time) {
 func (s *Service) Work(budget int) int {
 	budget = s.handover.Work(budget)
 	budget = s.locks.Work(budget)
+	budget = s.censuses.Work(budget)
 	budget = s.surveys.Work(budget)
 	budget = s.roles.Work(budget)
 	budget = s.deadlocks.Work(budget)
 	s.office.Review()
-	s.standing = s.campaign.Standing()
 	return budget
 }
 
 // Behind reports whether long work is left.
 func (s *Service) Behind() bool {
-	return s.handover.Behind() || s.locks.Behind() || s.surveys.Behind() || s.roles.Behind() || s.deadlocks.Behind()
+	return s.handover.Behind() || s.locks.Behind() || s.censuses.Behind() || s.surveys.Behind() ||
+		s.roles.Behind() || s.deadlocks.Behind()
 }
 
 // Stored reports that more of the journal is on disk.
@@ -120,6 +126,13 @@ func (s *Service) Stored() { s.handover.Stored() }
 func (s *Service) Counts() (held, waiting, votes int) {
 	held, waiting = s.locks.Counts()
 	return held, waiting, s.ledger.Len()
+}
+
+// Remembered returns how many entries the node keeps in memory for names, roles and waits. It is 0
+// soon after the last is used.
+func (s *Service) Remembered() int {
+	return s.locks.Remembered() + s.handover.Remembered() + s.censuses.Remembered() +
+		s.roles.Remembered() + s.deadlocks.Remembered()
 }
 
 // Recalling reports whether this member has restarted, and is still learning which votes it gave.

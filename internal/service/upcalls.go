@@ -30,6 +30,7 @@ func (s *upcalls) Install(v *view.View, self alg.Session) {
 			s.handover.Install(v, self, backend)
 		}
 		s.office.Install(v, self, method)
+		s.censuses.Install(v, self)
 		s.surveys.Install(v, self)
 		s.roles.Install(v, self)
 		s.deadlocks.Install(v, self)
@@ -40,6 +41,7 @@ func (s *upcalls) Install(v *view.View, self alg.Session) {
 func (s *upcalls) EndSession() {
 	s.office.End() // first, so that its work does not hear only after a million holders
 	s.handover.End()
+	s.censuses.End()
 	s.surveys.End()
 	s.locks.Lose()
 	s.roles.End()
@@ -51,11 +53,12 @@ func (s *upcalls) Warning() time.Duration { return s.locks.Warning() }
 
 func (s *upcalls) Candidacy() cluster.Candidacy {
 	won, resigned := s.office.Requests()
-	return cluster.Candidacy{Standing: s.standing, Label: s.office.Label(), Won: won, Resigned: resigned}
+	return cluster.Candidacy{Standing: s.campaign.Standing(), Label: s.office.Label(), Won: won, Resigned: resigned}
 }
 
 func (s *upcalls) Tick(period time.Duration) {
-	s.locks.Tick()
+	s.censuses.ReviewAll() // for the changes that long work has made
+	s.surveys.Tick()
 	s.roles.Tick(s.now)
 	s.deadlocks.Tick()
 	(*Service)(s).reviewHoldups(period)

@@ -99,7 +99,7 @@ func (c *candidacy) campaign() *service.Campaign { return c.driver.node.Service.
 func (c *candidacy) enter() error {
 	d, l := c.driver, &c.driver.leadership
 	if len(c.outer) > 0 {
-		if err := d.node.Service.WatchWait(c, leadershipStakes, d.under(c.outer)); err != nil {
+		if err := d.node.Service.WatchWait(c, []service.Stake{c.stake()}, d.under(c.outer)); err != nil {
 			return fmt.Errorf("%w; give each duty its own leader with Node.Role", err)
 		}
 	}
@@ -127,7 +127,7 @@ func (c *candidacy) win(ctx context.Context) (t term, err error) {
 	err = d.await(ctx, &d.changed, "", func() bool {
 		behind, t.number = c.campaign().Behind(&c.Candidate), c.campaign().Begin(&c.Candidate)
 		if t.number != 0 {
-			t.tenure = &Tenure{driver: d, nesting: nesting{cluster: d.node.View().Cluster, outer: c.outer}}
+			t.tenure = &Tenure{driver: d, nesting: nesting{cluster: d.node.View().Cluster}}
 			c.work, d.leadership.work = t.tenure, t.tenure
 		}
 		return t.number != 0 || c.err != nil
@@ -183,8 +183,10 @@ func (c *candidacy) Awaits(held []service.Stake) (service.Stake, []service.Stake
 	if c.work != nil && c.driver.leadership.work == c.work {
 		return service.Stake{}, held, !c.Withdrawn()
 	}
-	return service.Leadership, held, !c.Withdrawn()
+	return c.stake(), held, !c.Withdrawn()
 }
+
+func (c *candidacy) stake() service.Stake { return service.Leadership(c.campaign().MayPreempt()) }
 
 // BehindWriter implements [service.Waiter].
 func (c *candidacy) BehindWriter() bool { return false }

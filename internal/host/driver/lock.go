@@ -59,7 +59,7 @@ func (d *Driver) acquire(ctx context.Context, r Request) (*Handle, error) {
 		}
 		h := &Hold{Tenure: Tenure{driver: d}, decided: make(chan struct{})}
 		handle := &Handle{h, ctx}
-		h.nesting, h.call = nesting{hold: h, outer: outer}, r.call(label, h)
+		h.nesting, h.call = nesting{hold: h}, r.call(label, h)
 		d.callStep(false, func() {
 			d.monitor.Asked(&h.record, &h.call, handle)
 			d.node.Service.Lock(&h.call, d.under(outer)...)

@@ -8,12 +8,11 @@ import (
 	"github.com/peerlock/peerlock/internal/service"
 )
 
-// A nesting is what a tenure holds, and the tenures under whose contexts it was asked for.
+// A nesting is what a tenure holds, as the calls that are made under it see that.
 // It does not change once the tenure has a context, except that its stakes are listed on demand.
 type nesting struct {
 	hold    *Hold // nil for a term of Lead
 	cluster uint64
-	outer   []*Tenure
 	stakes  atomic.Pointer[[]service.Stake]
 }
 
@@ -27,15 +26,15 @@ func (c *tenureContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// enclosing returns the live tenures that a call with this context keeps from ending. It calls
-// the context's methods, so it must not run within a step.
+// enclosing returns the live tenures whose end would end this context. Their holders are taken to wait
+// for a call that has it. It calls the context's methods, so it must not run within a step.
 func enclosing(ctx context.Context) (tenures []*Tenure) {
 	c, _ := ctx.Value(tenureKey{}).(*tenureContext)
 	if c == nil || !endsWith(ctx, c.Context.Done()) {
 		return nil
 	}
-	tenures = append(make([]*Tenure, 0, 1+len(c.tenure.outer)), c.tenure)
-	for _, t := range c.tenure.outer {
+	tenures = append(make([]*Tenure, 0, 1+len(c.outer)), c.tenure)
+	for _, t := range c.outer {
 		if t.reason() == nil {
 			tenures = append(tenures, t)
 		}
@@ -86,7 +85,10 @@ type outerHold struct {
 	seenBy *Driver
 }
 
-var leadershipStakes = []service.Stake{service.Leadership}
+var (
+	leadershipStakes  = []service.Stake{service.Leadership(false)}
+	preemptibleStakes = []service.Stake{service.Leadership(true)}
+)
 
 func (h outerHold) Stakes() []service.Stake {
 	switch t := h.tenure; {
@@ -98,8 +100,8 @@ func (h outerHold) Stakes() []service.Stake {
 			t.stakes.Store(&stakes)
 		}
 		return *t.stakes.Load()
-	case t.driver.config.Preemption: // so a candidate need not wait for its work
-		return nil
+	case t.driver.config.Preemption:
+		return preemptibleStakes
 	default:
 		return leadershipStakes
 	}

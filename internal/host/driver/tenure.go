@@ -62,9 +62,10 @@ func (t *Tenure) Context(parent context.Context) context.Context {
 	}
 	// The parent may be another tenure's, whose Err takes the mutex.
 	ctx, cancel := context.WithCancelCause(parent)
+	outer := enclosing(parent)
 	t.driver.mu.Lock()
 	defer t.driver.mu.Unlock()
-	if !t.ctx.CompareAndSwap(nil, &tenureContext{ctx, cancel, t}) {
+	if !t.ctx.CompareAndSwap(nil, &tenureContext{ctx, cancel, t, outer}) {
 		cancel(nil)
 	} else if err := t.reason(); err != nil {
 		cancel(err)
@@ -78,6 +79,7 @@ type tenureContext struct {
 	context.Context
 	cancel context.CancelCauseFunc
 	tenure *Tenure
+	outer  []*Tenure // the others whose end ends it
 }
 
 func (c *tenureContext) Done() <-chan struct{} {

@@ -36,10 +36,20 @@ const (
 	Surveyed                  // everyone has answered
 )
 
+// Messages of a census. The stamp is the asker's.
+const (
+	Count        Kind = iota + 48 // to a witness: who holds or awaits this name, now and whenever that changes?
+	Counted                       // these
+	StopCounting                  // I no longer need to know
+	Weigh                         // to the session of the one share: how much do your callers hold?
+	Weighed                       // this much
+)
+
 var kindNames = map[Kind]string{
 	AskReport: "ASK-REPORT", MayHold: "MAY-HOLD", Reported: "REPORTED", RollCall: "ROLL-CALL", Present: "PRESENT",
 	Probe: "PROBE", Busy: "BUSY",
 	Survey: "SURVEY", List: "LIST", Listing: "LISTING", Listed: "LISTED", Surveyed: "SURVEYED",
+	Count: "COUNT", Counted: "COUNTED", StopCounting: "STOP-COUNTING", Weigh: "WEIGH", Weighed: "WEIGHED",
 }
 
 // String returns the name that traces use.
@@ -53,13 +63,17 @@ func (k Kind) String() string {
 // ForHandover reports whether k belongs to a handover.
 func (k Kind) ForHandover() bool { return k < Probe }
 
+// ForCensus reports whether k belongs to a census.
+func (k Kind) ForCensus() bool { return k >= Count }
+
 // A Message goes from one session to another. Its receiver must not change what it points to.
 // These structs are positional on the wire, so only append to their fields.
 type Message struct {
 	Kind        Kind
 	alg.Request `codec:"Request"`
-	Holding     *Holding // with Busy, and in surveys
-	Report      *Report  // with Reported
+	Holding     *Holding    // with Busy, and in surveys
+	Report      *Report     // with Reported
+	Shares      []alg.Share // in a census
 }
 
 // A Report is what a member knows of a silent session from one epoch. It follows a

@@ -35,7 +35,9 @@ const (
 )
 
 // Leadership stands for the cluster's own leader, under a name that no role can have.
-var Leadership = locks.Stake{Kind: locks.Role}
+func Leadership(preemption bool) locks.Stake {
+	return locks.Stake{Kind: locks.Role, Preemption: preemption}
+}
 
 // A Message is one of the directory of edges.
 type Message = directory.Message[Edge]
@@ -213,6 +215,11 @@ func (d *Detector) Work(budget int) int {
 
 // Behind reports whether long work is left.
 func (d *Detector) Behind() bool { return d.dir.Behind() || d.sweep.Pending() || d.graph != nil }
+
+// Remembered returns how many waits and edges take room.
+func (d *Detector) Remembered() int {
+	return d.waits.Len() + d.published.Len() + d.suspicions.Len() + d.dir.Remembered()
+}
 
 // refresh brings a wait up to date, and withdraws its edges if they no longer stand.
 func (d *Detector) refresh(w *wait) (waiting bool) {

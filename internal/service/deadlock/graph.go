@@ -54,13 +54,13 @@ type need struct {
 // they all leave room for it. Those edges must be under the name that it wants.
 //
 // A semaphore's waiter needs the turnstile, and then anyone's permits, so only enough weight is an
-// obstacle. A hold counts once, however many wait under it, and not at all if it named a larger size,
-// since its permits may be others.
+// obstacle. A hold counts once, however many wait under it.
 func (n need) obstacles(edges []entry, counts func(entry) bool) (found []entry) {
 	want, counted := n.Stake, make(map[int64]bool)
 	for _, e := range edges {
 		switch hold := e.Value.Holds; {
 		case !counts(e):
+		case hold.Preemption && want.Preemption:
 		case want.Kind != locks.Semaphore:
 			if !hold.Shared || !want.Shared || n.behindWriter {
 				return []entry{e}
@@ -69,7 +69,7 @@ func (n need) obstacles(edges []entry, counts func(entry) bool) (found []entry) 
 			if want.Token == 0 {
 				return []entry{e}
 			}
-		case hold.Size <= want.Size && !counted[hold.Token]:
+		case !counted[hold.Token]:
 			found, counted[hold.Token] = append(found, e), true
 			want.Weight += hold.Weight
 			if want.Weight > want.Size {
@@ -254,7 +254,7 @@ func spell(edges []entry) error {
 
 func describe(s locks.Stake) string {
 	switch {
-	case s.Key() == Leadership.Key():
+	case s.Key() == Leadership(false).Key():
 		return "the lead"
 	case s.Kind == locks.Semaphore && s.Weight == 0:
 		return fmt.Sprintf("the first place in line at semaphore %.128q", s.Name)

@@ -80,7 +80,7 @@ func TestVictims(t *testing.T) {
 		},
 		"permits to spare": {[]waiter{waits(permits(1, 3, 1), a), waits(a, permits(2, 3, 0))}, nil},
 		"too few permits":  {[]waiter{waits(permits(2, 3, 1), a), waits(a, permits(2, 3, 0))}, []int{1}},
-		"a larger size":    {[]waiter{waits(permits(2, 9, 1), a), waits(a, permits(2, 3, 0))}, nil},
+		"a larger size":    {[]waiter{waits(permits(2, 9, 1), a), waits(a, permits(2, 3, 0))}, []int{1}},
 		"one hold, two waits": {
 			[]waiter{waits(permits(1, 3, 1), a), waits(permits(1, 3, 1), a), waits(a, permits(2, 3, 0))}, nil,
 		},

@@ -156,6 +156,15 @@ func (d *Directory[V]) Work(budget int) int { return d.tasks.Run(budget) }
 // Behind reports whether long work is left.
 func (d *Directory[V]) Behind() bool { return d.tasks.Pending() }
 
+// Remembered returns how many entries, keys and accounts take room.
+func (d *Directory[V]) Remembered() int {
+	n := d.published.Len() + d.follows.Len()
+	if d.mirror != nil {
+		n += d.mirror.topics.Len() + d.mirror.accounts.Len()
+	}
+	return n
+}
+
 // Room returns how many more entries may be published, which is none without a session.
 func (d *Directory[V]) Room() int {
 	if d.self == 0 {

@@ -90,6 +90,8 @@ func (e *epoch) receive(now peer.Time, from alg.Session, m alg.Message) {
 		e.stopAwaiting(from)
 	case m.Kind == alg.Held:
 		e.mutex.Receive(from, m)
+	case m.Kind == alg.Lighten && e.backlog.has(m.Stamp):
+		e.backlog.asks.Get(m.Stamp).Weight = m.Weight
 	case e.coordinated != nil && m.Kind != alg.Ask: // nothing else leads to a grant
 		neverHandled := m.Kind == alg.Release && e.backlog.has(m.Stamp)
 		if neverHandled {
@@ -97,18 +99,22 @@ func (e *epoch) receive(now peer.Time, from alg.Session, m alg.Message) {
 		} else {
 			e.mutex.Receive(from, m)
 		}
-	case e.shut() || e.backlog.pending() || !e.clear(m.Name):
+	case e.holdsBack(m.Name):
 		e.backlog.push(&message{from, m}, e.coordinated != nil)
 	default:
 		e.mutex.Receive(from, m)
 	}
 }
 
+// holdsBack reports whether a request for name must wait: for sessions that may hold it to declare,
+// or behind the requests that have waited for that.
+func (e *epoch) holdsBack(name string) bool { return e.shut() || e.backlog.pending() || !e.clear(name) }
+
 // forged reports whether a session is speaking for another's request, or for one that no
 // caller could make.
 func forged(from alg.Session, m alg.Message) bool {
 	switch m.Kind {
-	case alg.Ask, alg.Release, alg.Yield, alg.Held, alg.Watch, alg.Drained:
+	case alg.Ask, alg.Release, alg.Yield, alg.Held, alg.Lighten, alg.Watch, alg.Drained:
 		return m.Stamp.Session != from || m.Name == ""
 	}
 	return false

@@ -138,6 +138,14 @@ func (h *Handover) Work(budget int) int {
 	return e.sweep.Run(budget)
 }
 
+// Remembered returns how many entries the Mutex keeps.
+func (h *Handover) Remembered() int {
+	if h.epoch == nil {
+		return 0
+	}
+	return h.epoch.mutex.Remembered()
+}
+
 // Behind reports whether Work has more to do.
 func (h *Handover) Behind() bool {
 	e := h.epoch

@@ -17,11 +17,12 @@ import (
 
 // A Notice is what a member says about itself as a coordinator.
 type Notice struct {
-	Awaits  string        // the node for which its handover waits, if any
-	TTL     time.Duration // of that node
-	Known   bool          // only the names that the node held or awaited are delayed
-	Shut    bool          // all names are
-	Stalled bool          // its votes wait for its disk
+	Awaits   string        // the node for which its handover waits, if any
+	TTL      time.Duration // of that node
+	Known    bool          // only the names that the node held or awaited are delayed
+	Shut     bool          // all names are
+	Stalled  bool          // its votes wait for its disk
+	NoTokens bool          // its clock has used up the view's range
 }
 
 // Facts is what a node knows of those on whom its grants depend.
@@ -118,6 +119,23 @@ func (t *Tracker) Find(f Facts, name string) Holdup {
 		return Holdup{}
 	}
 	return Holdup{strings.Join(reasons, "; "), all}
+}
+
+// Impasse returns what holds names up for no set time, or "". All else is over when some lease ends.
+// A range of tokens that any member has used up counts, since the node that has won a name may be the
+// one that lacks a token.
+func (t *Tracker) Impasse(f Facts) (why string) {
+	f.NoTokens = f.NoTokens || slices.ContainsFunc(t.members, func(m member) bool { return m.NoTokens })
+	var open fault
+	some, _ := t.weigh(f, "", func(cause fault) {
+		if cause.kind == noTokens || cause.kind == stalled {
+			open = cause
+		}
+	})
+	if !some {
+		return ""
+	}
+	return open.String()
 }
 
 // weigh visits the faults that bear on a name, and reports whether they hold up some names,

@@ -54,6 +54,19 @@ func (c *Campaign) relabel() {
 // Behind reports whether a call waits for an earlier one on this node.
 func (c *Campaign) Behind(k *Candidate) bool { return !k.withdrawn && c.candidates[0] != k }
 
+// MayPreempt reports whether a leader that gives way to higher candidates might yet do so, as far as
+// this node can tell. It won't if it is this node, or outranks all in a view in which this node stands.
+func (c *Campaign) MayPreempt() bool {
+	o := c.office
+	switch {
+	case c.working != nil && !o.orphaned:
+		return false
+	case o.self == 0 || !o.view.Session(o.self).Status.Candidate || o.view.Outranked:
+		return true
+	}
+	return o.view.LeadingClient.ID == "" && o.election.highest() != o.view.Leader
+}
+
 // Begin returns the term for which a call must now start its function, or 0. End must follow a term.
 func (c *Campaign) Begin(k *Candidate) (term int64) {
 	if k.withdrawn || c.Behind(k) || c.working != nil || !c.office.leader.Self {

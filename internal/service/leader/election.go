@@ -22,6 +22,16 @@ func (e *election) rankOf(s alg.Session) int {
 	return slices.IndexFunc(e.electors, func(el view.Elector) bool { return el.Session == s && s != 0 })
 }
 
+// highest returns who must win, or 0 if all are down.
+func (e *election) highest() alg.Session {
+	for _, el := range slices.Backward(e.electors) {
+		if el.Session != 0 {
+			return el.Session
+		}
+	}
+	return 0
+}
+
 func (e *election) receive(from alg.Session, sentIn uint64, m alg.Message) {
 	rank := e.rankOf(from)
 	current := e.elector != nil && sentIn >= e.version

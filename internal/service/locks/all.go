@@ -16,7 +16,7 @@ type all struct {
 
 func (a *all) begin(ps *Parts) {
 	a.taken = nil
-	ps.add(0, Call{Name: a.names[0]})
+	ps.add(Call{Name: a.names[0]})
 }
 
 // decided grants the last name's token. That is above those of all earlier holders of any of the
@@ -25,8 +25,9 @@ func (a *all) decided(ps *Parts, p *part) {
 	if a.taken = append(a.taken, p); len(a.taken) == len(a.names) {
 		ps.grant(a.taken, p.clock)
 	} else {
-		ps.add(0, Call{Name: a.names[len(a.taken)]})
+		ps.add(Call{Name: a.names[len(a.taken)]})
 	}
 }
 
 func (*all) review(*Parts) {}
+func (*all) stop()         {}

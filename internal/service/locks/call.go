@@ -21,7 +21,9 @@ type Call struct {
 	Kind        Kind
 	Shared, Try bool
 	quiet       bool // while it holds, TryLocks wait for it and are not refused
-	Caller      Caller
+	// Of a part on a semaphore's second name: the weight that its claim asks for, and its own once it is granted.
+	claims, weight uint16
+	Caller         Caller
 
 	// Parts is set if the call is for several names, or for a semaphore's permits.
 	Parts *Parts

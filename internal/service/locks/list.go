@@ -52,7 +52,7 @@ func (t *Table) describe(c *Call) Holder {
 		h.Token = c.clock
 	}
 	if c.Kind == Semaphore && c.Parts != nil {
-		h.Weight = c.Parts.plan.(*permits).weight
+		h.Weight = c.Parts.permits().weight
 	}
 	return h
 }

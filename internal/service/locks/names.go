@@ -14,7 +14,7 @@ const (
 	Plain     Kind = iota // of Lock and its variants
 	Role                  // of Role.Lead
 	Semaphore             // a semaphore's turnstile
-	permit                // a semaphore's name, after the two bytes of a permit's number
+	permit                // a semaphore's second name, on which its holders have their weights
 )
 
 // String returns the word that users see.
@@ -47,7 +47,7 @@ func (k Kind) mayUse(tick int64) bool {
 const (
 	MaxName  = 1024
 	MaxLabel = view.MaxLabel
-	MaxKey   = len(escape) + 1 + 2 + MaxName
+	MaxKey   = len(escape) + 1 + MaxName
 )
 
 // escape begins the keys that are not simply names.
@@ -59,4 +59,13 @@ func Key(kind Kind, name string) string {
 		return name
 	}
 	return escape + string([]byte{byte(kind)}) + name
+}
+
+// Keys returns the keys on which a node has a claim while it holds a name of any kind, or else awaits it.
+func Keys(name string, waiters bool) []string {
+	semaphore := permit
+	if waiters {
+		semaphore = Semaphore
+	}
+	return []string{Key(Plain, name), Key(Role, name), Key(semaphore, name)}
 }

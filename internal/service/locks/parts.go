@@ -20,8 +20,11 @@ type plan interface {
 	// calls grant or fail.
 	decided(ps *Parts, p *part)
 
-	// review runs at each tick of a wait.
+	// review follows [Parts.stir].
 	review(ps *Parts)
+
+	// stop follows the end of the wait, or of its session.
+	stop()
 }
 
 // Parts is a call that is made of plain ones, so that it needs nothing from the algorithms.
@@ -35,6 +38,7 @@ type Parts struct {
 	decided []*part // since the plan last ran
 	state   partsState
 	due     bool // it is in table.due
+	stirred bool // the plan has news that no part brings
 }
 
 type partsState uint8
@@ -50,9 +54,8 @@ const (
 // A part is one of the locks that a plan has asked for.
 type part struct {
 	Call
-	of     *Parts
-	number int // what the plan knows it by
-	among  compact.Element[*part]
+	of    *Parts
+	among compact.Element[*part]
 }
 
 // Granted implements [Caller].
@@ -99,6 +102,12 @@ func (ps *Parts) note(p *part) {
 	ps.schedule()
 }
 
+// stir has the plan review its wait.
+func (ps *Parts) stir() {
+	ps.stirred = true
+	ps.schedule()
+}
+
 func (ps *Parts) schedule() {
 	if !ps.due {
 		ps.due, ps.table.due = true, append(ps.table.due, ps)
@@ -110,6 +119,7 @@ func (ps *Parts) run() {
 	for again := true; again; {
 		switch {
 		case ps.state == unstarted:
+			ps.plan.stop()
 			ps.dropAll()
 			ps.state, ps.decided = waiting, nil
 			ps.plan.begin(ps)
@@ -119,6 +129,9 @@ func (ps *Parts) run() {
 			if ps.open.Has(&p.among) {
 				ps.plan.decided(ps, p)
 			}
+		case ps.state == waiting && ps.stirred:
+			ps.stirred = false
+			ps.plan.review(ps)
 		case ps.state == failed:
 			ps.dropAll()
 			ps.state = ended
@@ -130,11 +143,16 @@ func (ps *Parts) run() {
 }
 
 // add starts a part.
-func (ps *Parts) add(number int, c Call) *part {
-	p := &part{Call: c, of: ps, number: number}
+func (ps *Parts) add(c Call) *part {
+	p := ps.newPart(c)
+	ps.table.Lock(&p.Call)
+	return p
+}
+
+func (ps *Parts) newPart(c Call) *part {
+	p := &part{Call: c, of: ps}
 	p.Caller, p.Label, p.among.Value = p, ps.call.Label, p
 	ps.open.Push(&p.among)
-	ps.table.Lock(&p.Call)
 	return p
 }
 
@@ -161,6 +179,7 @@ func (ps *Parts) grant(keep []*part, token int64) {
 	for ps.open.Len() > len(keep) {
 		ps.drop(ps.open.Front())
 	}
+	ps.plan.stop()
 	ps.state = holding
 	t.waiting--
 	t.held++
@@ -186,6 +205,7 @@ func (ps *Parts) end() {
 	default:
 		t.waiting--
 	}
+	ps.plan.stop()
 	ps.table.unfinished.Delete(ps)
 	ps.table.semaphores.Delete(ps)
 	ps.state = failed

@@ -21,6 +21,7 @@ type claim struct {
 	stamp       alg.Stamp
 	state       claimState
 	shared, try bool
+	weight      uint16
 }
 
 // A queue is this node's calls for one name. However many there are, the cluster sees
@@ -37,6 +38,7 @@ type queue struct {
 	waiting compact.List[*Call]
 	writers int32 // exclusive calls in the lists above that are not tries
 	kind    Kind
+	account *account // if it is a semaphore's second name
 
 	seen       *Holder // on another node, when that was last asked
 	writerSeen int64   // the stamp of the last shared try that a writer refused
@@ -88,7 +90,7 @@ func (q *queue) putClocksBack(now int64) {
 }
 
 func (q *queue) request(c *claim) alg.Request {
-	return alg.Request{Name: q.key, Stamp: c.stamp, Shared: c.shared, Try: c.try}
+	return alg.Request{Name: q.key, Stamp: c.stamp, Shared: c.shared, Try: c.try, Weight: c.weight}
 }
 
 // review brings a queue's claims into step with its calls.
@@ -102,6 +104,9 @@ func (t *Table) review(q *queue) {
 	}
 	t.reviewTries(q, false)
 	t.reviewTries(q, true)
+	if q.account != nil {
+		t.lighten(q)
+	}
 	if q.idle() {
 		t.queues.Delete(q.key)
 	}
@@ -113,7 +118,7 @@ func (t *Table) formBatch(q *queue) {
 		return
 	}
 	first := q.waiting.Front()
-	q.next = claim{state: unstamped, shared: first.Shared}
+	q.next = claim{state: unstamped, shared: first.Shared, weight: first.claims}
 	q.batch.Push(&first.place)
 	for first.Shared && q.waiting.Len() > 0 && q.waiting.Front().Shared {
 		q.batch.Push(&q.waiting.Front().place)
@@ -150,24 +155,33 @@ func (t *Table) release(q *queue, c *claim) {
 // clock range ran out first.
 func (t *Table) serve(q *queue) bool {
 	for _, c := range q.pending() {
-		if c.state != unstamped && c.state != won {
-			continue
-		}
-		clock, ok := t.cfg.Clock.Tick()
-		for ok && c.state == won && !q.kind.mayUse(clock) {
-			clock, ok = t.cfg.Clock.Tick()
-		}
-		switch {
-		case !ok:
-			return false
-		case c.state == won:
-			t.grant(q, c, clock)
-		default:
-			c.state, c.stamp = asked, alg.Stamp{Time: clock, Session: t.cfg.Session()}
+		switch c.state {
+		case unstamped:
+			time, ok := t.cfg.Clock.Tick()
+			if !ok {
+				return false
+			}
+			c.state, c.stamp = asked, alg.Stamp{Time: time, Session: t.cfg.Session()}
 			t.mutex.Acquire(q.request(c))
+		case won:
+			token, ok := t.token(q.kind)
+			if !ok {
+				return false
+			}
+			t.grant(q, c, token)
 		}
 	}
 	return true
+}
+
+// token ticks the clock until it shows a token for that kind of name, or the range is used up.
+func (t *Table) token(kind Kind) (token int64, ok bool) {
+	for {
+		token, ok = t.cfg.Clock.Tick()
+		if !ok || kind.mayUse(token) {
+			return token, ok
+		}
+	}
 }
 
 // Enter reports that a request has won.
@@ -205,9 +219,12 @@ func (t *Table) grant(q *queue, c *claim, token int64) {
 		call.clock, call.at = token, t.now
 		call.Caller.Granted(token)
 	}
-	// Readers that hold already come under the new claim.
-	t.release(q, &q.held)
-	q.held, *c = *c, claim{}
+	// Readers that join others come under the claim of those, so that a census finds each under one claim
+	// for as long as it holds. Only a new weight needs the new claim.
+	if q.held.state == unused || c.weight > 0 {
+		q.held, *c = *c, q.held
+	}
+	t.release(q, c)
 	t.nowBusy(q)
 	t.review(q)
 }

@@ -1,107 +1,217 @@
 package locks
 
 import (
-	"math/bits"
-
+	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/errs"
 )
+
+// A semaphore is two names. The first is a lock, its turnstile. On the second, every node that has
+// permits holds one shared claim, whose weight is at least their number.
+//
+// A node's weight rises only during its turn at the turnstile, by a new claim that must win. It falls
+// at any time. So whoever has the turn can take a census of the second name, and be sure that the
+// others hold no more than that until the turn ends. It enters if its own size leaves room beside
+// them, and otherwise keeps the turn until it does, so that nobody overtakes a heavy caller.
+//
+// The coordinators know the weights, so a silent node keeps only its own permits. But under Lin no one
+// of them sees every holder, which is why they can't do the counting themselves.
+
+// A Census is who has a claim on a name, as package census finds out.
+type Census interface {
+	// Shares returns the most that each other session may hold, once that is known.
+	Shares() (shares []alg.Share, known bool)
+	// Confirm asks those sessions themselves, and returns the weight that they have owned to so far.
+	Confirm(try bool) (weight int)
+	Stop()
+}
 
 // Permits returns the parts of a call for a semaphore, with 0 < weight ≤ size ≤ MaxParts.
 func Permits(size, weight int) *Parts { return &Parts{plan: &permits{size: size, weight: weight}} }
 
-// permits is a semaphore: a lock for each permit, behind a lock that is a turnstile.
-//
-// Counting at the coordinators would be unsafe under Lin, where no one of them sees every holder.
-// With a lock for each, the weights in use can't exceed the largest size that anyone has named. Only
-// the turnstile's holder takes permits, so a heavy waiter gathers its share with nobody overtaking it.
-//
-// It tries as many permits as it needs, and two more for each that is busy. So the cost follows
-// how full the semaphore is, and not its size. It goes on waiting for the busy ones, so that
-// it gets whichever is released first.
+// permits is the plan of one call for a semaphore.
 type permits struct {
 	size, weight int
+	turnstile    *part
 
-	turnstile   *part
-	first       int // the permit that it tried first
-	tried, busy int
-	taken       []*part
-	lingering   bool // it has had the turnstile since the last tick
+	// These are set during the call's turn.
+	share  *part // its claim on the second name
+	census Census
+}
+
+// An account is this node's permits of one semaphore. It is part of the second name's queue.
+type account struct {
+	held int    // by the calls that have been granted
+	turn *Parts // the call that is waiting for room, if one here has the turn
 }
 
 // The turnstile is quiet until its holder finds no room, so that a try fails only for want of room.
 func (s *permits) begin(ps *Parts) {
-	*s = permits{size: s.size, weight: s.weight}
-	s.turnstile = ps.add(0, Call{Name: ps.call.Name, Kind: Semaphore, Try: ps.call.Try, quiet: true})
+	s.turnstile = ps.add(Call{Name: ps.call.Name, Kind: Semaphore, Try: ps.call.Try, quiet: true})
 }
 
 func (s *permits) decided(ps *Parts, p *part) {
 	switch {
-	case p == s.turnstile && p.holds():
-		// Tokens rise in even steps, which this spreads evenly over the permits.
-		first, _ := bits.Mul64(uint64(p.clock/tokenCycle)*0x9e3779b97f4a7c15, uint64(s.size))
-		s.first = int(first)
-		s.try(ps, s.weight)
-	case p == s.turnstile:
-		ps.fail(errs.ErrLocked)
+	case p != s.turnstile:
+		s.review(ps)
 	case p.holds():
-		if s.taken = append(s.taken, p); len(s.taken) == s.weight {
-			ps.grant(s.taken, s.turnstile.clock) // grants come in the order of the turnstile
-		}
+		s.beginTurn(ps)
 	default:
-		s.refused(ps, p)
+		ps.fail(errs.ErrLocked)
 	}
 }
 
-// refused follows a busy permit. Nobody else can take one now, so all that are found busy
-// were held at once, when this call passed the turnstile.
-func (s *permits) refused(ps *Parts, p *part) {
-	ps.drop(p)
-	s.busy++
-	full := s.busy > s.size-s.weight
-	if full && ps.call.Try {
-		s.refuseTries()
-		ps.fail(errs.ErrLocked)
+// beginTurn claims enough weight for this call and its companions, and counts the others' meanwhile.
+func (s *permits) beginTurn(ps *Parts) {
+	t, key := ps.table, Key(permit, ps.call.Name)
+	weight := t.Weight(key) + s.weight
+	for _, other := range s.companions(weight) {
+		weight += other.permits().weight
+	}
+	s.share = ps.add(Call{Name: ps.call.Name, Kind: permit, Shared: true, claims: uint16(weight)})
+	if q := s.share.queue; q != nil { // or else the call has failed
+		q.account.turn, s.census = ps, t.cfg.Census(key, ps.stir)
+	}
+}
+
+// companions returns this node's next calls at the turnstile, as far as they fit beside inUse. One turn
+// serves them all. Calls that came after it began wait for the next, behind those of other nodes.
+func (s *permits) companions(inUse int) (calls []*Parts) {
+	for c := range s.turnstile.queue.waiters() {
+		ps := c.whole().Parts
+		if ps.state != waiting || !s.predates(c) || !ps.permits().fits(inUse) {
+			break
+		}
+		calls, inUse = append(calls, ps), inUse+ps.permits().weight
+	}
+	return calls
+}
+
+// predates reports whether a call at the turnstile was there when the turn began.
+func (s *permits) predates(c *Call) bool { return c.clock < s.turnstile.clock }
+
+func (ps *Parts) permits() *permits { return ps.plan.(*permits) }
+
+func (s *permits) fits(inUse int) bool { return inUse+s.weight <= s.size }
+
+// review follows any news during the turn.
+func (s *permits) review(ps *Parts) {
+	if s.census == nil {
 		return
 	}
-	if full && s.turnstile.quiet {
+	shares, known := s.census.Shares()
+	if !known {
+		return
+	}
+	others, own := 0, s.share.queue.account.held
+	for _, share := range shares {
+		others += int(share.Weight)
+	}
+	switch {
+	case !s.fits(others + own):
+		// The coordinators may not have heard of a release yet, so a refusal needs the holders' word.
+		if inUse := s.census.Confirm(ps.call.Try) + own; !s.fits(inUse) {
+			s.refuse(ps, inUse)
+		}
+	case s.share.holds():
+		s.enter(ps, others)
+	}
+}
+
+// enter grants the call, and then its companions for as long as they fit. Tokens rise in the order
+// of the grants, since each is a new tick that is taken before the turnstile is released.
+func (s *permits) enter(ps *Parts, others int) {
+	t, q := ps.table, s.share.queue
+	token, ok := t.token(Semaphore)
+	if !ok {
+		t.tokenless = append(t.tokenless, ps)
+		return
+	}
+	q.account.take(s.share, s.weight)
+	companions := s.companions(others + q.account.held)
+	ps.grant([]*part{s.share, s.turnstile}, token)
+	for _, other := range companions {
+		weight := other.permits().weight
+		if q.account.held+weight > int(q.held.weight) { // more than the witnesses know of
+			break
+		}
+		token, ok := t.token(Semaphore)
+		if !ok {
+			break
+		}
+		share := other.newPart(Call{Name: ps.call.Name, Kind: permit, Shared: true})
+		t.join(q, &share.Call)
+		q.account.take(share, weight)
+		other.grant([]*part{share}, token)
+	}
+	q.account.turn = nil
+	t.review(q)
+	ps.drop(s.turnstile)
+}
+
+// refuse follows proof that the call had no room when its turn began.
+func (s *permits) refuse(ps *Parts, inUse int) {
+	switch {
+	case ps.call.Try:
+		// The tries that were waiting then need no turn of their own, while more pile up.
+		for c := range s.turnstile.queue.triesOf(false).calls.All() {
+			if other := c.whole().Parts; s.predates(c) && !other.permits().fits(inUse) {
+				other.fail(errs.ErrLocked)
+			}
+		}
+		ps.fail(errs.ErrLocked)
+	case s.turnstile.quiet:
 		s.turnstile.quiet = false
 		ps.table.nowBusy(s.turnstile.queue)
 	}
-	if !ps.call.Try {
-		s.ask(ps, p.number, false)
-	}
-	s.try(ps, 2)
 }
 
-// refuseTries fails this node's tries that were at the turnstile when this call passed it, and
-// had no room then either. Otherwise each would look at every permit in turn, while more pile up.
-func (s *permits) refuseTries() {
-	for c := range s.turnstile.queue.triesOf(false).calls.All() {
-		if c.clock >= s.turnstile.clock {
-			return
+func (s *permits) stop() {
+	if s.census != nil {
+		s.census.Stop()
+		s.census = nil
+	}
+}
+
+func (a *account) take(share *part, weight int) {
+	share.weight = uint16(weight)
+	a.held += weight
+}
+
+// forget follows the end of a part in the account's queue.
+func (a *account) forget(c *Call) {
+	a.held -= int(c.weight)
+	switch {
+	case a.turn == c.whole().Parts:
+		a.turn = nil
+	case a.turn != nil:
+		a.turn.stir()
+	}
+}
+
+// lighten tells the witnesses that the node holds less than it has claimed. During a turn of its own,
+// the rest is about to be used, and nobody else is counting.
+func (t *Table) lighten(q *queue) {
+	t.cfg.Lightened(q.key)
+	if a := q.account; a.turn == nil && a.held > 0 && a.held < int(q.held.weight) {
+		q.held.weight = uint16(a.held)
+		if m, ok := t.mutex.(alg.Coordinated); ok && t.declared(q) {
+			m.Lighten(q.request(&q.held))
 		}
-		ps := c.whole().Parts
-		if other := ps.plan.(*permits); s.busy > max(s.size, other.size)-other.weight {
-			ps.fail(errs.ErrLocked)
-		}
 	}
 }
 
-// review gets past permits whose holders are silent, and so neither refuse nor release them.
-func (s *permits) review(ps *Parts) {
-	if s.lingering {
-		s.try(ps, s.size)
+// Weight returns how many permits this node's callers hold, given the key of a semaphore's second name.
+func (t *Table) Weight(key string) int {
+	if q := t.queues.Get(key); q != nil && q.account != nil {
+		return q.account.held
 	}
-	s.lingering = s.tried > 0
+	return 0
 }
 
-func (s *permits) try(ps *Parts, more int) {
-	for ; more > 0 && s.tried < s.size; more-- {
-		s.ask(ps, (s.first+s.tried)%s.size, true)
-		s.tried++
+// Shares returns this node's own share of a key, if it has a claim on it.
+func (t *Table) Shares(key string) []alg.Share {
+	if t.queues.Get(key) == nil {
+		return nil
 	}
-}
-
-func (s *permits) ask(ps *Parts, number int, try bool) {
-	ps.add(number, Call{Name: string([]byte{byte(number >> 8), byte(number)}) + ps.call.Name, Kind: permit, Try: try})
+	return []alg.Share{{Session: t.cfg.Session(), Weight: uint16(t.Weight(key))}}
 }

@@ -7,6 +7,10 @@ type Stake struct {
 	Shared       bool
 	Weight, Size int   // of a semaphore's permits; 0 for its turnstile
 	Token        int64 // of the hold; or of the turnstile, once a call that waits for permits has that
+
+	// Preemption is set for a leader that gives way to a higher candidate, and for a candidate that may
+	// be one. Such a candidate does not wait for such a leader.
+	Preemption bool
 }
 
 // Key returns what the algorithms know the name by.
@@ -15,7 +19,7 @@ func (s Stake) Key() string { return Key(s.Kind, s.Name) }
 func (c *Call) stake(token int64) Stake {
 	s := Stake{Kind: c.Kind, Name: c.Name, Shared: c.Shared, Token: token}
 	if c.Kind == Semaphore {
-		p := c.Parts.plan.(*permits)
+		p := c.Parts.permits()
 		s.Weight, s.Size = p.weight, p.size
 	}
 	return s
@@ -43,7 +47,7 @@ func (c *Call) Awaits(held []Stake) (want Stake, _ []Stake, waiting bool) {
 	case c.Parts == nil:
 		return c.stake(0), held, true
 	case c.Kind == Semaphore:
-		if p := c.Parts.plan.(*permits).turnstile; p != nil && p.holds() {
+		if p := c.Parts.permits().turnstile; p != nil && p.holds() {
 			return c.stake(p.clock), append(held, Stake{Kind: Semaphore, Name: c.Name, Token: p.clock}), true
 		}
 		return c.stake(0), held, true

@@ -42,6 +42,10 @@ type Config struct {
 	// Problem says what keeps the node from taking locks, or returns "".
 	Problem func() string
 	Send    func(to alg.Session, m control.Message)
+
+	// Census starts a census of a key, and Lightened says that what the node holds of one may have fallen.
+	Census    func(key string, changed func()) Census
+	Lightened func(key string)
 }
 
 // A Table is all of one node's calls.
@@ -63,6 +67,7 @@ type Table struct {
 	nextTrySweep  peer.Time
 
 	due        []*Parts // the calls with parts that have something to act on
+	tokenless  []*Parts // those that wait for a tick of the clock
 	unfinished compact.Table[*Parts, *Parts]
 	semaphores compact.Table[*Parts, *Call]
 	revoked    []revocation
@@ -101,6 +106,9 @@ func (t *Table) enqueue(c *Call) {
 	if q == nil {
 		q = t.queues.Add(key)
 		q.key, q.kind, q.generation = key, c.Kind, t.generation
+		if c.Kind == permit {
+			q.account = new(account)
+		}
 	} else if c.Try && q.refuses(c.Shared) {
 		c.Caller.Failed(errs.ErrLocked)
 		return
@@ -113,6 +121,13 @@ func (t *Table) enqueue(c *Call) {
 	}
 	t.count(c, +1)
 	t.review(q)
+}
+
+// join makes c a holder under the claim that q has already won.
+func (t *Table) join(q *queue, c *Call) {
+	c.queue, c.place.Value, c.at = q, c, t.now
+	q.holders.Push(&c.place)
+	t.count(c, +1)
 }
 
 // Unlock ends a call, whether it holds the lock or waits. It does nothing to one
@@ -129,6 +144,9 @@ func (t *Table) Unlock(c *Call) {
 
 func (t *Table) forget(c *Call) {
 	t.count(c, -1)
+	if a := c.queue.account; a != nil {
+		a.forget(c)
+	}
 	c.place.Remove()
 	c.queue = nil
 }
@@ -173,6 +191,10 @@ func (t *Table) Work(budget int) int {
 	if len(t.revoked) > 0 {
 		t.releaseRevoked()
 	}
+	for _, ps := range t.tokenless {
+		ps.stir()
+	}
+	t.tokenless = nil
 	t.runParts()
 	for len(t.ready) > 0 {
 		if served := t.serve(t.ready[0]); !served {
@@ -187,14 +209,8 @@ func (t *Table) Work(budget int) int {
 	return budget
 }
 
-// Tick does what no event announces.
-func (t *Table) Tick() {
-	for ps := range t.unfinished.All() {
-		if ps := *ps; ps.state == waiting {
-			ps.plan.review(ps)
-		}
-	}
-}
+// Remembered returns how many queues and calls with parts take room.
+func (t *Table) Remembered() int { return t.queues.Len() + t.unfinished.Len() + t.semaphores.Len() }
 
 // Behind reports whether long work is left.
 func (t *Table) Behind() bool { return t.tasks.Pending() || len(t.due) > 0 }

@@ -111,8 +111,8 @@ func (t *Table) Busy(m control.Message) {
 	}
 }
 
-// expireTries fails TryLocks that are about to have waited a TTL, if the node has
-// no majority. Those that are nearly due go too, so that a stream of them doesn't cost
+// expireTries fails TryLocks that are about to have waited a TTL, if something keeps the node
+// from taking locks. Those that are nearly due go too, so that a stream of them doesn't cost
 // a look at every name for each.
 func (t *Table) expireTries() {
 	if t.tries == 0 || t.now < t.nextTrySweep {
@@ -131,7 +131,7 @@ func (t *Table) expireTries() {
 		t.Fail(c, fmt.Errorf("%w: %s", errs.ErrNoQuorum, problem))
 		return true
 	}
-	// A call with parts goes by its own mode and age, since one that waits makes tries too.
+	// A call with parts goes by its own age, since it starts them again under a new session.
 	for ps := range t.unfinished.All() {
 		if c := (*ps).call; c.Try {
 			expire(c)

@@ -66,8 +66,9 @@ func writeControlBody(w *codec.Writer, v *controlBody) {
 		algorithms.Request
 		Holding *control.Holding
 		Report  *control.Report
+		Shares  []algorithms.Share
 	})(v) // If this does not compile, run: go generate ./internal/...
-	w.Array(4)
+	w.Array(5)
 	w.Uint(uint64(v.Kind))
 	writeAlgorithmsRequest(w, &v.Request)
 	if v.Holding == nil {
@@ -76,6 +77,14 @@ func writeControlBody(w *codec.Writer, v *controlBody) {
 		writeControlHolding(w, v.Holding)
 	}
 	codec.WriteReflected(w, v.Report)
+	if v.Shares == nil {
+		w.Nil()
+	} else {
+		w.Array(len(v.Shares))
+		for i := range v.Shares {
+			writeAlgorithmsShare(w, &v.Shares[i])
+		}
+	}
 }
 
 func readControlBody(r *codec.Reader, v *controlBody) {
@@ -92,6 +101,13 @@ func readControlBody(r *codec.Reader, v *controlBody) {
 			}
 		case 3:
 			codec.ReadReflected(r, &v.Report)
+		case 4:
+			if !r.Nil() {
+				v.Shares = make([]algorithms.Share, r.Array())
+				for i := range v.Shares {
+					readAlgorithmsShare(r, &v.Shares[i])
+				}
+			}
 		default:
 			r.Skip()
 		}
@@ -154,12 +170,14 @@ func writeAlgorithmsRequest(w *codec.Writer, v *algorithms.Request) {
 		Stamp  algorithms.Stamp
 		Shared bool
 		Try    bool
+		Weight uint16
 	})(v) // If this does not compile, run: go generate ./internal/...
-	w.Array(4)
+	w.Array(5)
 	w.String(string(v.Name))
 	writeAlgorithmsStamp(w, &v.Stamp)
 	w.Bool(bool(v.Shared))
 	w.Bool(bool(v.Try))
+	w.Uint(uint64(v.Weight))
 }
 
 func readAlgorithmsRequest(r *codec.Reader, v *algorithms.Request) {
@@ -173,6 +191,8 @@ func readAlgorithmsRequest(r *codec.Reader, v *algorithms.Request) {
 			codec.ReadBool(r, &v.Shared)
 		case 3:
 			codec.ReadBool(r, &v.Try)
+		case 4:
+			codec.ReadInteger(r, &v.Weight)
 		default:
 			r.Skip()
 		}
@@ -211,6 +231,29 @@ func readControlHolding(r *codec.Reader, v *control.Holding) {
 		case 4:
 			codec.ReadInteger(r, &v.Kind)
 		case 5:
+			codec.ReadInteger(r, &v.Weight)
+		default:
+			r.Skip()
+		}
+	}
+}
+
+func writeAlgorithmsShare(w *codec.Writer, v *algorithms.Share) {
+	_ = (*struct {
+		Session algorithms.Session
+		Weight  uint16
+	})(v) // If this does not compile, run: go generate ./internal/...
+	w.Array(2)
+	w.Uint(uint64(v.Session))
+	w.Uint(uint64(v.Weight))
+}
+
+func readAlgorithmsShare(r *codec.Reader, v *algorithms.Share) {
+	for field := range r.Array() {
+		switch field {
+		case 0:
+			codec.ReadInteger(r, &v.Session)
+		case 1:
 			codec.ReadInteger(r, &v.Weight)
 		default:
 			r.Skip()

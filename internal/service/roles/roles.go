@@ -97,6 +97,9 @@ func (rs *Roles) Work(budget int) int { return rs.dir.Work(budget) }
 // Behind reports whether long work is left.
 func (rs *Roles) Behind() bool { return rs.dir.Behind() }
 
+// Remembered returns how many terms, watches and entries take room.
+func (rs *Roles) Remembered() int { return rs.own.Len() + rs.watches.Len() + rs.dir.Remembered() }
+
 // End follows the end of the session, which ends its terms and its knowledge of others'.
 func (rs *Roles) End() {
 	rs.dir.End()

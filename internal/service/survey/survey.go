@@ -49,6 +49,7 @@ type Calls interface {
 // Config is the inputs and effects of Surveys.
 type Config struct {
 	Calls   Calls
+	Census  func(key string, changed func()) locks.Census
 	Reaches func(peer.StoreID) bool
 	Now     func() peer.Time
 	Send    func(to alg.Session, m control.Message)
@@ -64,12 +65,6 @@ type survey struct {
 	earlier int // how many of them are from before it was last asked
 }
 
-// A collection is a hub's part in a survey.
-type collection struct {
-	question control.Message // a List
-	awaited  map[alg.Session]bool
-}
-
 // Surveys is one node's part in all surveys.
 type Surveys struct {
 	cfg  Config
@@ -78,16 +73,16 @@ type Surveys struct {
 
 	serial      int64
 	own         []*survey
-	collections []collection
+	collections []*collection
 	tasks       compact.Tasks
 }
 
 // New returns a node's surveys, before it has a session.
 func New(cfg Config) *Surveys { return &Surveys{cfg: cfg} }
 
-// Start gathers the answers, in no order. It waits for a silent session until its lease has
-// ended, unless it has revoked the only hold that can have the token. Cancelling it returns
-// the answers so far.
+// Start gathers the answers, in no order. It waits for a silent session that may have to do with the
+// name until its lease has ended, unless it has revoked the only hold that can have the token.
+// Cancelling it returns the answers so far.
 func (ss *Surveys) Start(q Query, done func([]locks.Holder)) (cancel func() []locks.Holder) {
 	s := &survey{query: q, done: done}
 	ss.own = append(ss.own, s)
@@ -132,21 +127,6 @@ func (ss *Surveys) Install(v *view.View, self alg.Session) {
 	ss.finishCollections()
 }
 
-// widen asks the sessions that are new in v, since a hub that was behind may not have known of
-// a holder. A member's answer brings its view with it, so once all have answered the hub is up to
-// date. Stopping there lets a survey end although sessions keep joining and dying.
-func (ss *Surveys) widen(c collection, v *view.View) {
-	if !slices.ContainsFunc(ss.view.Sessions, func(s view.Session) bool { return s.Store != 0 && c.awaited[s.ID] }) {
-		return
-	}
-	for _, s := range v.Sessions {
-		if !ss.view.Has(s.ID) {
-			c.awaited[s.ID] = true
-			ss.cfg.Send(s.ID, c.question)
-		}
-	}
-}
-
 // End follows the end of the session.
 func (ss *Surveys) End() { ss.self, ss.collections, ss.tasks = 0, nil, compact.Tasks{} }
 
@@ -183,7 +163,7 @@ func (ss *Surveys) pickHub() (hub alg.Session) {
 // Receive handles a survey's message.
 func (ss *Surveys) Receive(from alg.Session, m control.Message) {
 	own := slices.IndexFunc(ss.own, func(s *survey) bool { return s.id == m.Stamp })
-	collected := slices.IndexFunc(ss.collections, func(c collection) bool { return c.question.Stamp == m.Stamp })
+	collected := slices.IndexFunc(ss.collections, func(c *collection) bool { return c.question.Stamp == m.Stamp })
 	switch {
 	case m.Kind == control.Survey && m.Stamp.Session == from && collected < 0:
 		ss.collect(m)
@@ -244,23 +224,4 @@ func (ss *Surveys) list(hub alg.Session, m control.Message) {
 			end()
 		}
 	}))
-}
-
-func (ss *Surveys) collect(m control.Message) {
-	m.Kind = control.List
-	c := collection{m, make(map[alg.Session]bool)}
-	for _, s := range ss.view.Sessions {
-		c.awaited[s.ID] = true
-		ss.cfg.Send(s.ID, m)
-	}
-	ss.collections = append(ss.collections, c)
-}
-
-func (ss *Surveys) finishCollections() {
-	ss.collections = slices.DeleteFunc(ss.collections, func(c collection) bool {
-		if id := c.question.Stamp; len(c.awaited) == 0 {
-			ss.cfg.Send(id.Session, control.Message{Kind: control.Surveyed, Request: alg.Request{Stamp: id}})
-		}
-		return len(c.awaited) == 0
-	})
 }

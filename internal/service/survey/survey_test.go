@@ -19,6 +19,28 @@ type cluster struct {
 	nodes    map[alg.Session]*Surveys // the running ones
 	inFlight []func()
 	answers  [][]locks.Holder
+	census   census
+}
+
+// A census stands for all of them, and is complete once the test has said whom it finds.
+type census struct {
+	locks.Census
+	found   []alg.Share
+	changed func()
+	running int
+}
+
+func (c *census) Shares() ([]alg.Share, bool) { return c.found, c.found != nil }
+func (c *census) Stop()                       { c.running-- }
+
+func (c *census) start(_ string, changed func()) locks.Census {
+	c.changed, c.running = changed, c.running+1
+	return c
+}
+
+func (c *census) find(s alg.Session) {
+	c.found = []alg.Share{{Session: s}}
+	c.changed()
 }
 
 type oneLock locks.Holder
@@ -46,7 +68,7 @@ func newCluster() *cluster {
 		now := 100 * peer.Time(s.ID)
 		c.nodes[s.ID] = New(Config{
 			Now: func() peer.Time { return now }, Reaches: func(s peer.StoreID) bool { return s == 1 },
-			Calls: oneLock{Name: "n", Token: int64(s.ID), Since: now - 5},
+			Calls: oneLock{Name: "n", Token: int64(s.ID), Since: now - 5}, Census: c.census.start,
 			Send: func(to alg.Session, m control.Message) {
 				c.inFlight = append(c.inFlight, func() {
 					if n := c.nodes[to]; n != nil {
@@ -124,6 +146,40 @@ func TestAHubThatIsBehindAsksTheSessionsThatItLearnsOf(t *testing.T) {
 	c.inFlight = c.inFlight[1:]
 	c.nodes[1].Install(c.view, 1) // as it must before it handles the other member's answer
 	c.expect(t, 1, 2, 3, 4)
+}
+
+func (c *cluster) startForOneName(by alg.Session) {
+	c.nodes[by].Start(Query{Name: "n"}, func(h []locks.Holder) { c.answers = append(c.answers, h) })
+}
+
+func TestASurveyOfOneNameAsksWhomItsCensusFinds(t *testing.T) {
+	c := newCluster()
+	delete(c.nodes, 2)
+	c.startForOneName(3)
+	c.expect(t)
+	c.census.find(4)
+	c.expect(t, 1, 3, 4) // with the hub and the asker
+}
+
+func TestASurveyWhoseCensusIsHeldUpAsksEveryone(t *testing.T) {
+	for _, silent := range []alg.Session{0, 2} {
+		c := newCluster()
+		delete(c.nodes, silent)
+		c.startForOneName(1)
+		c.expect(t)
+		c.nodes[1].Tick()
+		c.nodes[1].Tick()
+		if silent == 0 {
+			c.expect(t, 1, 2, 3, 4)
+		} else {
+			c.expect(t)
+			c.census.find(4)
+			c.expect(t, 1, 3, 4)
+		}
+		if c.census.running != 0 {
+			t.Errorf("%d censuses are left", c.census.running)
+		}
+	}
 }
 
 func TestACancelledSurveyLeavesNothing(t *testing.T) {

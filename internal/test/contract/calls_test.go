@@ -172,6 +172,102 @@ func TestASemaphoreNeverExceedsTheLargestSize(t *testing.T) {
 	})
 }
 
+func TestNobodyEntersASemaphoreOverTheSizeThatItNames(t *testing.T) {
+	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
+		var held []*peerlock.Lock
+		for i := range 5 {
+			held = append(held, must(c)(n[i%3].Semaphore("s", 10).Acquire(c.Ctx, 1)))
+		}
+		for i := range 20 {
+			Is(c, ErrOf(n[i%3].Semaphore("s", 2).TryAcquire(c.Ctx, 1)), peerlock.ErrLocked)
+		}
+		small := waiting(c, func() (*peerlock.Lock, error) { return n[0].Semaphore("s", 2).Acquire(c.Ctx, 1) })
+		for _, l := range held[1:] {
+			small.StillWaits()
+			c.OK(l.Unlock())
+			c.Pass(AtOnce)
+		}
+		c.Within(0, func() { small.Get() })
+	})
+}
+
+func TestTheLastFreePermitCostsTheSameAtAnySize(t *testing.T) {
+	const roundTrip = time.Millisecond
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		caller := c.ClientOr(n[2])
+		for _, size := range []int{10, 1000, 10_000} {
+			name := fmt.Sprint(size)
+			must(c)(n[0].Semaphore(name, size).Acquire(c.Ctx, size/2))
+			must(c)(n[1].Semaphore(name, size).Acquire(c.Ctx, size/2-1))
+			c.FallsSilent(n)
+			c.Net.Latency.Store(int64(roundTrip / 2))
+			all, limit := append(slices.Clone(n), caller), 2*roundTrip
+			if !c.ClientsLock() {
+				limit = 5 * roundTrip // the token ring needs laps
+			}
+			before := Messages(all)
+			c.Within(limit+roundTrip/4, func() { must(c)(caller.Semaphore(name, size).Acquire(c.Ctx, 1)) })
+			c.Pass(AtOnce)
+			if sent := Messages(all) - before; sent > 40 {
+				c.Errorf("the last of %d permits took %d messages", size, sent)
+			}
+		}
+	})
+}
+
+func TestOneTurnAtASemaphoreServesAllOfANodesCallers(t *testing.T) {
+	const roundTrip, callers, each = time.Millisecond, 64, 10
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		s := c.ClientOr(n[2]).Semaphore("s", 100)
+		c.Net.Latency.Store(int64(roundTrip / 2))
+		var calls []Future[int]
+		c.Within(callers*each*time.Second/10_000, func() {
+			for range callers {
+				calls = append(calls, Spawn(c, func() (_ int, err error) {
+					for i := 0; i < each && err == nil; i++ {
+						err = must(c)(s.Acquire(c.Ctx, 1)).Unlock()
+					}
+					return 0, err
+				}))
+			}
+			for _, call := range calls {
+				call.Get()
+			}
+		})
+	})
+}
+
+func TestAskingAboutOneNameWaitsForNoUnrelatedNode(t *testing.T) {
+	EachBackend(t, func(c *Cluster) {
+		n := c.Found(3)
+		unrelated := c.NewNode("unrelated").List(n...).With(peerlock.WithTTL(time.Minute))
+		unrelated.Client = true
+		holder, asker := c.ClientOr(n[1]), c.Client("asker", n[0])
+		unrelated.Start().AwaitReady()
+		if c.ClientsLock() {
+			unrelated.Hold(Write, "other")
+		}
+		readers := []*peerlock.Lock{holder.Hold(Read, "x"), n[2].Hold(Read, "x")}
+		writer := n[0].Queue(Write, "x")
+		unrelated.Isolate()
+		c.Within(AtOnce, func() {
+			holders, err := asker.Holders(c.Ctx, "x")
+			c.OK(err)
+			Equal(c, "holders", len(holders), 2)
+			waiters, err := n[1].Waiters(c.Ctx, "x")
+			c.OK(err)
+			Equal(c, "waiters", len(waiters), 1)
+			Is(c, asker.Revoke(c.Ctx, "x", 1), peerlock.ErrNotHeld)
+		})
+		for _, l := range readers {
+			c.Within(TTL/4, func() { c.OK(asker.Revoke(c.Ctx, "x", l.Token())) })
+		}
+		writer.Get()
+	})
+}
+
 func TestALargeSemaphoreCostsWhatIsAskedFor(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		n := c.Found(3)

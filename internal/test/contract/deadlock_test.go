@@ -81,13 +81,15 @@ func TestACallThatWaitsForItsOwnLockFailsAtOnce(t *testing.T) {
 			"by another node":  {wants(a, Write, "x"), wants(n[1], Write, "x")},
 		} {
 			hold := pair[0].get(c, c.Ctx)
-			between := wants(a, Write, "between").get(c, hold.Context())
-			c.Within(0, func() {
-				Is(c, fmt.Errorf("%s: %w", name, ErrOf(pair[1](hold.Context()))), peerlock.ErrDeadlock)
-				Is(c, fmt.Errorf("%s: %w", name, ErrOf(pair[1](between.Context()))), peerlock.ErrDeadlock)
-			})
+			c.OK(a.Do(hold.Context(), "between", func(between context.Context, _ int64) error {
+				c.Within(0, func() {
+					Is(c, fmt.Errorf("%s: %w", name, ErrOf(pair[1](hold.Context()))), peerlock.ErrDeadlock)
+					Is(c, fmt.Errorf("%s: %w", name, ErrOf(pair[1](between))), peerlock.ErrDeadlock)
+				})
+				return nil
+			}))
 			c.OK(hold.Unlock())
-			c.OK(pair[1].under(c, between).Wait())
+			c.OK(pair[1].under(c, nil).Wait())
 		}
 
 		err := a.Do(c.Ctx, "x", func(ctx context.Context, _ int64) error {
@@ -99,6 +101,83 @@ func TestACallThatWaitsForItsOwnLockFailsAtOnce(t *testing.T) {
 		})
 		Is(c, err, peerlock.ErrDeadlock)
 		Says(c, err, fmt.Sprintf(`%q holds lock "x" and waits for lock "x"`, a.ID))
+	})
+}
+
+// The job's context does not end with the queue's lock, so the queue's holder is not waiting for the worker.
+func TestALockThatIsHandedOnIsNotUnderTheOneThatItWasTakenUnder(t *testing.T) {
+	EachKindOfNode(t, 2, func(c *Cluster, n []*Node) {
+		for _, by := range n {
+			for _, pause := range []time.Duration{50 * time.Millisecond, 2 * detection} {
+				queue := n[0].Hold(Write, "queue")
+				job := wants(n[0], Write, "job").get(c, queue.Context())
+				worker := wants(by, Write, "queue").under(c, job)
+				c.Pass(pause)
+				c.OK(queue.Unlock())
+				worker.Get()
+			}
+		}
+	})
+}
+
+func eachKindUnderPreemption(t *testing.T, test func(c *Cluster, low, high *Node)) {
+	t.Run("members", func(t *testing.T) {
+		EachBackend(t, func(c *Cluster) {
+			n := c.Found(3)
+			test(c, n[0], n[1])
+		}, peerlock.WithPreemption())
+	})
+	t.Run("clients", func(t *testing.T) {
+		Simulate(t, peerlock.Lin, func(c *Cluster) {
+			n := c.Found(3)
+			test(c, c.Client("c1", n[0]), c.Client("c2", n[0]))
+		}, peerlock.WithPreemption())
+	})
+}
+
+func TestLeadInsideLeadFailsUnderPreemptionUnlessItOutranksIt(t *testing.T) {
+	eachKindUnderPreemption(t, func(c *Cluster, low, high *Node) {
+		nest := func(outer, inner *Node) (err error) {
+			ctx, cancel := context.WithCancel(c.Ctx)
+			defer cancel()
+			_ = outer.Lead(ctx, func(ctx context.Context, _ int64) error {
+				c.Within(detection, func() { err = inner.Lead(ctx, func(context.Context, int64) error { return nil }) })
+				cancel()
+				return nil
+			})
+			return err
+		}
+		Is(c, nest(low, low), peerlock.ErrDeadlock)
+		Is(c, nest(high, low), peerlock.ErrDeadlock)
+		Is(c, nest(low, high), context.Canceled)
+	})
+}
+
+func TestACycleThroughTheLeadUnderPreemption(t *testing.T) {
+	eachKindUnderPreemption(t, func(c *Cluster, low, high *Node) {
+		cycle := func(leader, candidate *Node) (leads, stands Future[struct{}]) {
+			hold, leading := candidate.Hold(Write, "x"), make(chan struct{}, 2)
+			leads = Spawn(c, func() (struct{}, error) {
+				return struct{}{}, leader.Lead(c.Ctx, func(ctx context.Context, _ int64) error {
+					leading <- struct{}{}
+					return leader.Do(ctx, "x", func(context.Context, int64) error { return nil })
+				})
+			})
+			<-leading
+			c.Pass(detection / 2)
+			return leads, Spawn(c, func() (struct{}, error) {
+				err := candidate.Lead(hold.Context(), func(context.Context, int64) error { return nil })
+				return struct{}{}, errors.Join(err, hold.Unlock())
+			})
+		}
+		leads, stands := cycle(high, low)
+		Says(c, oneVictim(c, leads, stands), "the lead")
+
+		// Views take longer than a wait needs to be published, and yet a higher candidate is in no cycle.
+		c.Net.Latency.Store(int64(TTL / 16))
+		leads, stands = cycle(low, high)
+		leads.Get()
+		stands.Get()
 	})
 }
 

@@ -2,13 +2,17 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"testing"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 	"github.com/peerlock/peerlock/internal/service/locks"
+	"github.com/peerlock/peerlock/internal/service/survey"
 )
 
 func eachBackend(t *testing.T, test func(s script, m []*Node)) {
@@ -76,11 +80,120 @@ func TestTriesFillASemaphoreAndDoNotWaitBehindAWaiter(t *testing.T) {
 }
 
 func TestASilentHolderKeepsOnlyItsOwnPermits(t *testing.T) {
+	for _, algorithm := range []string{"lin", "centralized"} {
+		s, m := newScript(t, algorithm, 3)
+		x := s.client()
+		kept, released := x.Acquire("s", 64, 63, false), x.Acquire("s", 64, 1, false)
+		s.await("the permits are held", func() bool { return kept.Held() && released.Held() })
+		released.Unlock()
+		s.Run(s.TTL / 16)
+		x.Crash()
+		s.demand("the free permit", s.TTL/16, m[0].Acquire("s", 64, 1, false).Held)
+	}
+}
+
+func TestNobodyEntersOverTheSizeThatItNames(t *testing.T) {
+	eachBackend(t, func(s script, m []*Node) {
+		var held []*Call
+		for i := range 5 {
+			held = append(held, m[i%3].Acquire("s", 10, 1, false))
+			s.await("a permit is held", held[i].Held)
+		}
+		s.expectRefused(m[0].Acquire("s", 2, 1, true))
+		small := m[1].Acquire("s", 2, 1, false)
+		for _, c := range held[:4] {
+			s.Run(s.TTL / 16)
+			s.expect("the caller with the small size waits", small.waiting())
+			c.Unlock()
+		}
+		s.demand("the caller with the small size", s.TTL/64, small.Held)
+	})
+}
+
+func TestATurnServesOnlyTheCallsThatWaitedAndFit(t *testing.T) {
+	eachBackend(t, func(s script, m []*Node) {
+		full := m[1].Acquire("s", 3, 3, false)
+		s.await("the permits are held", full.Held)
+		early := []*Call{m[1].Acquire("s", 3, 1, false), m[1].Acquire("s", 3, 1, false)}
+		s.Run(s.TTL / 16)
+		rival := m[2].Acquire("s", 3, 1, false)
+		s.Run(s.TTL / 16)
+		late := m[1].Acquire("s", 3, 1, false)
+		full.Unlock()
+		s.expectHeld(early, true)
+		s.expect("the later call does not share their turn", late.waiting() && rival.waiting())
+	})
+}
+
+// Each coordinator has heard of only two of the three holders.
+func TestNoOneCoordinatorCountsASemaphore(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
-	x := s.client()
-	s.await("the permits are held", x.Acquire("s", 64, 63, false).Held)
-	x.Crash()
-	s.demand("the free permit", s.TTL/4, m[0].Acquire("s", 64, 1, false).Held)
+	holders, last := []*Node{s.client(), s.client(), s.client()}, s.client()
+	s.drop(func(_, _ *Node, e *wire.Envelope) bool {
+		return between(e, holders[0], m[0]) || between(e, holders[1], m[1]) || between(e, holders[2], m[2])
+	})
+	for _, n := range holders {
+		s.await("a permit is held", n.Acquire("s", 3, 1, false).Held)
+	}
+	s.expectRefused(last.Acquire("s", 3, 1, true))
+}
+
+// A coordinator that takes a semaphore over has yet to hear from its holder.
+func TestASemaphoreIsNotCountedDuringAHandover(t *testing.T) {
+	s, m := newScript(t, "centralized", 3)
+	x, y := s.longLived(), s.client()
+	for i := range 8 {
+		s.await("a permit is held", x.Acquire(fmt.Sprint(i), 1, 1, false).Held)
+	}
+	s.Run(s.TTL / 16)
+	s.mute(x)
+	m[0].Close()
+	s.Run(s.TTL / 4)
+	var waiters []*Call
+	for i := range 8 {
+		waiters = append(waiters, y.Acquire(fmt.Sprint(i), 1, 1, false))
+	}
+	s.Run(s.TTL / 4)
+	s.Intercept = nil
+	s.Run(s.TTL / 4)
+	s.expectHeld(waiters, false)
+}
+
+// holders has a node survey one name, and returns the answer if it comes within limit.
+func (s script) holders(n *Node, name string, limit time.Duration) (found []locks.Holder, answered bool) {
+	n.proc.do(func() {
+		n.proc.Service.Survey(survey.Query{Name: name}, func(h []locks.Holder) { found, answered = h, true })
+	})
+	s.Until(limit, func() bool { return answered })
+	return found, answered
+}
+
+func TestASurveyOfOneNameWaitsOnlyForThoseWhoMayHoldIt(t *testing.T) {
+	eachBackend(t, func(s script, m []*Node) {
+		unrelated := s.longLived()
+		calls := []*Call{m[1].Lock("n"), m[2].LeadRole("n"), m[1].Acquire("n", 2, 1, false)}
+		s.Run(s.TTL / 16)
+		s.expectHeld(calls, true)
+		unrelated.Crash()
+		found, _ := s.holders(m[0], "n", 10*s.Delay)
+		s.expect("the three holders are listed at once", len(found) == 3)
+	})
+}
+
+func TestASurveyLeavesOutNoHolderThatIsLateToDeclare(t *testing.T) {
+	for _, algorithm := range []string{"lin", "centralized"} {
+		s, m := newScript(t, algorithm, 3)
+		x := s.longLived()
+		calls := s.lockMany(x)
+		s.Run(s.TTL) // so that the votes are stored by name
+		s.mute(x)
+		s.restart(m[1])
+		s.restart(m[2])
+		for _, c := range calls[:8] {
+			_, answered := s.holders(m[1], c.call.Name, s.TTL/64)
+			s.expect("the survey waits for the holder", !answered)
+		}
+	}
 }
 
 func TestATryRLockHeedsOnlyWriters(t *testing.T) {

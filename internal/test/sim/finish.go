@@ -2,7 +2,6 @@ package sim
 
 import (
 	"errors"
-	"reflect"
 	"slices"
 	"time"
 
@@ -122,7 +121,7 @@ func (x *exploration) finish() {
 		return !slices.ContainsFunc(tries, (*Call).waiting)
 	})
 	winners := slices.DeleteFunc(tries, func(c *Call) bool { return errors.Is(c.Err, errs.ErrLocked) })
-	listed := x.list(survey.Query{}, limit)
+	listed := x.list(survey.Query{Name: pick(x.World, "", name)}, limit)
 	if x.chance(0.1) {
 		x.checkWaiters(name, winners, limit)
 	}
@@ -201,22 +200,5 @@ func (n *Node) remembers() bool {
 			return true
 		}
 	}
-	s := reflect.ValueOf(n.proc.Service).Elem()
-	epoch := s.FieldByName("handover").Elem().FieldByName("epoch")
-	return n.remembersEntries() || hasEntries(s.FieldByName("locks").Elem()) ||
-		!epoch.IsNil() && hasEntries(epoch.Elem().FieldByName("mutex").Elem().Elem())
-}
-
-// hasEntries looks for a map with entries in a struct, so that no algorithm needs
-// code to report on itself.
-func hasEntries(v reflect.Value) bool {
-	if v.Kind() == reflect.Map {
-		return v.Len() > 0
-	}
-	for i := 0; v.Kind() == reflect.Struct && i < v.NumField(); i++ {
-		if hasEntries(v.Field(i)) {
-			return true
-		}
-	}
-	return false
+	return n.proc.Service.Remembered() > 0
 }

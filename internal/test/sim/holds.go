@@ -46,9 +46,9 @@ type obstacles struct {
 }
 
 type semaphore struct {
-	calls             []*Call // holding, waiting, or ended and not yet unlocked
-	smallest, largest int     // of the sizes named
-	token             int64
+	calls    []*Call // holding, waiting, or ended and not yet unlocked
+	smallest int     // of the sizes named
+	token    int64
 }
 
 func (k *checker) history(name string) *history {
@@ -79,7 +79,7 @@ func (k *checker) noteStart(c *Call) {
 		s = &semaphore{smallest: c.size}
 		k.semaphores[c.call.Name] = s
 	}
-	s.smallest, s.largest = min(s.smallest, c.size), max(s.largest, c.size)
+	s.smallest = min(s.smallest, c.size)
 	for _, other := range s.calls {
 		c.behind = c.behind || other.Token == 0 && !other.call.Try && other.rivals+other.weight > s.smallest
 		other.rivals, c.rivals = other.rivals+c.weight, c.rivals+other.weight
@@ -118,9 +118,9 @@ func (k *checker) checkPermits(c *Call, s *semaphore) {
 			inUse += other.weight
 		}
 	}
-	k.reach(SemaphoreFull, inUse == s.largest && inUse > c.weight)
-	if inUse > s.largest {
-		k.breach(fmt.Errorf("%d permits of %q are in use, and there are %d", inUse, c.call.Name, s.largest))
+	k.reach(SemaphoreFull, inUse == c.size && inUse > c.weight)
+	if inUse > c.size {
+		k.breach(fmt.Errorf("%d permits of %q are in use, and the last caller named %d", inUse, c.call.Name, c.size))
 	}
 	if c.Token <= s.token {
 		k.breach(fmt.Errorf("the semaphore %q: %w", c.call.Name, exclusion.ErrToken))

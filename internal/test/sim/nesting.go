@@ -3,7 +3,6 @@ package sim
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -154,8 +153,7 @@ func (x *exploration) descend(n *Node, depth int, done func()) {
 			return
 		}
 		x.After(x.upTo(x.hold), func() {
-			// While callers disagree on a semaphore's size, a deadlock through it may go unnoticed.
-			if depth > 1 && c.Held() && x.busy && (c.weight == 0 || len(x.sizes) == 1) {
+			if depth > 1 && c.Held() && x.busy {
 				x.descend(Under(c), depth-1, unlock)
 			} else {
 				unlock()
@@ -198,16 +196,4 @@ func (x *exploration) checkRing() {
 	for _, c := range slices.Concat(waits, holds) {
 		c.Unlock()
 	}
-}
-
-// remembersEntries reports whether any role or wait takes room in the node's directories.
-func (n *Node) remembersEntries() bool {
-	for _, name := range []string{"roles", "deadlocks"} {
-		part := reflect.ValueOf(n.proc.Service).Elem().FieldByName(name).Elem()
-		dir := part.FieldByName("dir").Elem()
-		if hasEntries(part) || hasEntries(dir.FieldByName("published")) || hasEntries(dir.FieldByName("follows")) || hasEntries(dir.FieldByName("mirror").Elem()) {
-			return true
-		}
-	}
-	return false
 }

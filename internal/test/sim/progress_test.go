@@ -122,7 +122,7 @@ func TestTryLockGivesUpWhenNoMajorityCanStore(t *testing.T) {
 	m[2].StallDisk(time.Hour)
 	try := m[0].Call(alg.Request{Name: "n", Try: true})
 	s.await("ErrNoQuorum", func() bool { return errors.Is(try.Err, errs.ErrNoQuorum) })
-	s.expect("it says why", strings.Contains(try.Err.Error(), "can't write to its disk"))
+	s.expect("it says why", strings.Contains(try.Err.Error(), "disk"))
 }
 
 func TestReadersOfOneNodeShareRequests(t *testing.T) {

@@ -2,11 +2,15 @@ package sim
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
@@ -57,20 +61,82 @@ func TestTriesThatWaitTogetherShareOneLookAtAFullSemaphore(t *testing.T) {
 	})
 }
 
+// The first try is refused for a permit that is released before the second begins.
 func TestATryAcquireIsNotRefusedOnOldNews(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
-	x := s.longLived()
-	silent := x.Acquire("s", 2, 1, false)
-	s.await("a permit is held", silent.Held)
-	own := m[0].Acquire("s", 2, 1, false)
-	s.await("the other is held", own.Held)
-	x.Pause(s.TTL / 2)
+	slow, early := s.longLived(), s.longLived()
+	s.await("a permit is held", slow.Acquire("s", 2, 1, false).Held)
+	released := early.Acquire("s", 2, 1, false)
+	s.await("the other is held", released.Held)
+	slow.Pause(s.TTL / 2)
 	first := m[0].Acquire("s", 2, 1, true)
 	s.Run(s.TTL / 4)
-	own.Unlock()
+	s.mute(early)
+	released.Unlock()
 	second := m[0].Acquire("s", 2, 1, true)
+	s.await("the first is refused", func() bool { return errors.Is(first.Err, errs.ErrLocked) })
+	s.Intercept = nil
 	s.await("the later try holds", second.Held)
-	s.expect("the first is refused", errors.Is(first.Err, errs.ErrLocked))
+}
+
+func TestATryAcquireIsNotRefusedOnTheCoordinatorsWord(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	x := s.client()
+	held := x.Acquire("s", 1, 1, false)
+	s.await("the permit is held", held.Held)
+	s.Run(s.TTL / 16)
+	s.mute(x)
+	held.Unlock()
+	try := m[0].Acquire("s", 1, 1, true)
+	s.Run(s.TTL / 16)
+	s.Intercept = nil
+	s.await("the try holds", try.Held)
+}
+
+func TestATryGivesUpWithinATTLWhileTokensAreUsedUp(t *testing.T) {
+	for _, b := range catalog.Backends {
+		cfg := Config{Members: 3, Range: 8 * view.Step, Settings: view.Settings{Algorithm: b.Name}}
+		s, m := newScriptFor(t, cfg)
+		s.drop(func(_, _ *Node, e *wire.Envelope) bool { return e.Paxos != nil })
+		s.lockNames(m[0], 1000, s.TTL/16)
+		s.lockNames(m[1], 1000, s.TTL/16)
+		s.expectExpiry(m[1], "range of tokens")
+	}
+}
+
+// The member has won the name, and the client has heard nothing that would move its own clock.
+func TestATryGivesUpBehindAWinnerThatHasNoToken(t *testing.T) {
+	s, m := newScriptFor(t, Config{Members: 3, Range: 64 * view.Step})
+	x := s.client()
+	s.drop(func(_, _ *Node, e *wire.Envelope) bool { return e.Paxos != nil })
+	m[0].Lock("n")
+	try := x.Call(alg.Request{Name: "n", Try: true})
+	s.lockNames(m[0], 100, s.TTL)
+	s.expect("the try has given up", errors.Is(try.Err, errs.ErrNoQuorum))
+}
+
+func TestATryGivesUpWithinATTLWhileVotesWaitForDisks(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	x := s.client()
+	m[0].StallDisk(2 * s.TTL)
+	m[1].StallDisk(2 * s.TTL)
+	s.expectExpiry(x, "disk")
+}
+
+// expectExpiry makes a try of each kind, and expects them all to fail within a TTL.
+func (s script) expectExpiry(n *Node, why string) {
+	s.t.Helper()
+	tries := []*Call{
+		n.Call(alg.Request{Name: "x", Try: true}), n.Call(alg.Request{Name: "y", Try: true, Shared: true}),
+		n.Acquire("s", 1, 1, true),
+	}
+	waiter := n.Lock("z")
+	s.Run(s.TTL)
+	for _, c := range tries {
+		gaveUp := errors.Is(c.Err, errs.ErrNoQuorum) && strings.Contains(c.Err.Error(), why)
+		s.expect(fmt.Sprintf("the try blames the %s, and has %v", why, c.Err), gaveUp)
+	}
+	s.expect("a call that is no try waits on", waiter.waiting())
 }
 
 func TestATryRLockDoesNotWaitBehindALaterWriterOfItsNode(t *testing.T) {

@@ -1,0 +1,120 @@
+package survey
+
+import (
+	"maps"
+	"slices"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/control"
+	"github.com/peerlock/peerlock/internal/service/locks"
+)
+
+// A collection is a hub's part in a survey.
+//
+// For one name, it takes a census and asks only the sessions that this finds. A census can be held up,
+// as a grant can. The hub then asks everyone, so that the asker has the answers of those who are well,
+// and it is done as soon as either way is.
+type collection struct {
+	question control.Message      // a List
+	asked    map[alg.Session]bool // so far
+	awaited  map[alg.Session]bool
+
+	censuses []locks.Census // until they are complete
+	slow     bool           // they have lasted past a tick
+	everyone bool           // all sessions have been asked, and are awaited
+}
+
+func (ss *Surveys) collect(m control.Message) {
+	m.Kind = control.List
+	c := &collection{question: m, asked: make(map[alg.Session]bool), awaited: make(map[alg.Session]bool)}
+	ss.collections = append(ss.collections, c)
+	if m.Name == "" {
+		ss.askEveryone(c)
+		return
+	}
+	for _, key := range locks.Keys(m.Name, queryOf(m).Waiters) {
+		c.censuses = append(c.censuses, ss.cfg.Census(key, func() { ss.narrow(c) }))
+	}
+}
+
+func (ss *Surveys) askSession(c *collection, s alg.Session) {
+	if !c.asked[s] {
+		c.asked[s], c.awaited[s] = true, true
+		ss.cfg.Send(s, c.question)
+	}
+}
+
+func (ss *Surveys) askEveryone(c *collection) {
+	c.everyone = true
+	for _, s := range ss.view.Sessions {
+		ss.askSession(c, s.ID)
+	}
+}
+
+// narrow awaits only the sessions that the censuses have found, once they are complete. A census
+// leaves out the hub, and may not know of a call that the asker has only just made.
+func (ss *Surveys) narrow(c *collection) {
+	found := []alg.Session{ss.self, c.question.Stamp.Session}
+	for _, census := range c.censuses {
+		shares, known := census.Shares()
+		if !known {
+			return
+		}
+		for _, share := range shares {
+			found = append(found, share.Session)
+		}
+	}
+	c.stopCensuses()
+	c.everyone = false
+	for _, s := range found {
+		if ss.view.Has(s) {
+			ss.askSession(c, s)
+		}
+	}
+	maps.DeleteFunc(c.awaited, func(s alg.Session, _ bool) bool { return !slices.Contains(found, s) })
+	ss.finishCollections()
+}
+
+func (c *collection) stopCensuses() {
+	for _, census := range c.censuses {
+		census.Stop()
+	}
+	c.censuses = nil
+}
+
+// Tick asks everyone where a census is held up.
+func (ss *Surveys) Tick() {
+	for _, c := range ss.collections {
+		if c.censuses != nil && c.slow && !c.everyone {
+			ss.askEveryone(c)
+		}
+		c.slow = true
+	}
+}
+
+// widen asks the sessions that are new in v, since a hub that was behind may not have known of
+// a holder. A member's answer brings its view with it, so once all have answered the hub is up to
+// date. Stopping there lets a survey end although sessions keep joining and dying.
+func (ss *Surveys) widen(c *collection, v *view.View) {
+	awaitedMember := func(s view.Session) bool { return s.Store != 0 && c.awaited[s.ID] }
+	if c.everyone && slices.ContainsFunc(ss.view.Sessions, awaitedMember) {
+		for _, s := range v.Sessions {
+			if !ss.view.Has(s.ID) {
+				ss.askSession(c, s.ID)
+			}
+		}
+	}
+}
+
+func (c *collection) complete() bool { return len(c.awaited) == 0 && (c.everyone || c.censuses == nil) }
+
+func (ss *Surveys) finishCollections() {
+	for _, c := range ss.collections {
+		if id := c.question.Stamp; c.complete() {
+			c.stopCensuses()
+			ss.cfg.Send(id.Session, control.Message{Kind: control.Surveyed, Request: alg.Request{Stamp: id}})
+		}
+	}
+	ss.collections = slices.DeleteFunc(ss.collections, (*collection).complete)
+}
