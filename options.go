@@ -52,29 +52,33 @@ func WithID(id string) Option { return func(o *options) { o.ID = id } }
 func WithPeers(peers ...string) Option { return func(o *options) { o.PeerLists = peers } }
 
 // WithRegistry makes this node one of any number of stateless replicas, in place of
-// [WithPeers] and [WithDataDir]. The cluster's three members are slots, which the replicas
-// keep in r and share out among themselves. Locks never touch r, but they may end if it is
-// down for over half its lease. It works with [Lin] and [Centralized].
+// [WithPeers] and [WithDataDir]. Up to three of them also run the cluster's members, in
+// memory, and r only says where those are. Locks never touch r, but they end if it is away
+// for longer than [WithRegistryGrace] allows. It works with [Lin] and [Centralized].
 //
 // The ID defaults to the host name with a random suffix. Over TCP, unless [WithSecret],
 // [WithTLS] or [WithInsecure] is given, a secret is generated and kept in r. With
-// [AsClient] the node never hosts a slot, opens no port, and only reads r.
+// [AsClient] the node never runs a member, opens no port, and only reads r.
 //
 // An empty registry may have been emptied under a running cluster, so the very first
-// lock waits for a TTL and about a fifth of the registry lease.
+// lock waits for about a TTL.
 func WithRegistry(r registry.Registry) Option {
 	return func(o *options) { o.Registry, o.UseRegistry = r, true }
 }
 
-// WithRegistryLease sets for how long a replica keeps a slot without renewing it in the
-// registry, from 500 ms to 1 h, when the cluster is founded. An outage of half of that goes
-// unnoticed, and the slots of a replica that dies wait for all of it. The default is the
-// cluster's, or 15 s for a new one.
+// WithRegistryLease sets for how long this replica's member may serve after each write to the
+// registry, from 500 ms to 1 h. If most members die, the one that is left waits that long. The
+// default is 15 s, and any deploy may change it.
 func WithRegistryLease(d time.Duration) Option { return func(o *options) { o.RegistryLease = &d } }
 
+// WithRegistryGrace sets how long an outage of the registry the members ride out, while they all
+// reach each other. A fleet that dies whole waits as much longer, unless it restarts in place. The
+// default is a minute, 0 turns it off, and the limit is 1 h. Any deploy may change it.
+func WithRegistryGrace(d time.Duration) Option { return func(o *options) { o.RegistryGrace = &d } }
+
 // WithAdvertise sets the host:port at which the others reach this replica. The default is
-// the address of [WithListen] if that names a host, and else the first routable address of
-// this machine's interfaces.
+// the address of [WithListen] if that names a host, and else the address of the interface
+// that has this machine's default route. Only on Linux is that known; elsewhere it is the first.
 func WithAdvertise(addr string) Option { return func(o *options) { o.Advertise = addr } }
 
 // WithListen sets the address to listen on. The default is this node's entry in the

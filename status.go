@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/internal/host/driver"
 	"github.com/peerlock/peerlock/internal/host/monitor"
 )
@@ -61,8 +62,7 @@ type Member struct {
 	Voting   bool // false while it is being swapped in after losing its disk
 	Up       bool // it answers this node
 
-	// Host is the ID of the replica that hosts it, if it is a slot of a registry. Addr is
-	// then that replica's. Both may be empty or out of date while it is not Up.
+	// Host is the ID of the replica that runs it, under a registry. Addr is then that replica's.
 	Host string
 }
 
@@ -125,7 +125,7 @@ func (n *Node) Status() Status {
 	d := n.driver.Status()
 	v, clients := d.View, describeClients(d.View.Clients())
 	s := Status{
-		ID: d.Config.ID, Client: d.Config.Client && !d.Config.TakesSlots, TTL: d.Config.TTL,
+		ID: d.Config.ID, Client: d.Config.Client && !d.Config.MayVote, TTL: d.Config.TTL,
 		Ready: d.Ready, Problem: d.Problem, Holdup: d.Holdup,
 		View: v.Number, Replicas: v.Settings.Replicas, VirtualNodes: v.Settings.VirtualNodes,
 		Clients: len(clients), ClientList: clients, Leader: d.Leader.ID, Term: d.Leader.Term,
@@ -151,8 +151,8 @@ func (n *Node) Status() Status {
 	}
 	for i, up := range d.Up {
 		m := v.Members[i]
-		host, isSlot := d.Hosts[m.Addr]
-		if isSlot {
+		host, onReplica := fleet.HostAt(m.Addr)
+		if onReplica {
 			m.Addr = host.Addr
 		}
 		s.Members = append(s.Members, Member{ID: m.ID, Addr: m.Addr, Voting: m.Store != 0, Up: up, Host: host.ID})

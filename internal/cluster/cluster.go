@@ -15,6 +15,7 @@ import (
 	"cmp"
 	"time"
 
+	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
@@ -43,6 +44,10 @@ type Config struct {
 
 	// PacketSize is the most messages in a packet, or 0 for the usual number.
 	PacketSize int
+
+	// MayRenew is set on a member that a replica runs. It must read the clock, and report whether the member
+	// has the right to renew a lease of that TTL.
+	MayRenew func(ttl time.Duration) bool
 }
 
 // A Network carries envelopes. Its methods must not call the Cluster.
@@ -65,6 +70,7 @@ type Cluster struct {
 	views      views
 	heartbeats heartbeats
 	mail       mail
+	fleet      Fleet
 	leases     leases // that this member grants
 
 	session  *lease.Keeper // this node's own
@@ -100,10 +106,8 @@ func New(cfg Config, network Network, records []store.Record) (*Cluster, error) 
 	c.screen = screen.New(screen.Config{
 		Facts: c.facts, Enrolled: c.views.enrolled, Seats: catalog.Seats, Peers: c.peers,
 	})
-	c.mail = mail{
-		network: network, self: cfg.Incarnation, peers: c.peers, stamp: c.stamp,
-		hosted: func() bool { return true },
-	}
+	c.mail = mail{network: network, self: cfg.Incarnation, peers: c.peers, stamp: c.stamp}
+	c.fleet = Fleet{c: c, asked: make(map[alg.Session]askedLease)}
 	c.courier = c.newCourier()
 	c.leases = newLeases(cfg.TTL, &c.mail)
 	return c, nil

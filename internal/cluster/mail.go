@@ -20,7 +20,6 @@ type mail struct {
 	self    peer.Incarnation
 	peers   *detector.Detector[membership.Profile]
 	stamp   func(*wire.Envelope) // fills in what an envelope says about its sender
-	hosted  func() bool          // see [Cluster.RunAsSlot]; always true on any other node
 
 	out         wire.Envelope   // scratch
 	own         []wire.Envelope // from this process to itself
@@ -33,7 +32,7 @@ func (m *mail) send(to wire.Address, e wire.Envelope) {
 	m.stamp(&m.out)
 	if to.Incarnation == m.self {
 		m.own = append(m.own, m.out)
-	} else if m.hosted() {
+	} else {
 		m.network.Send(to, &m.out)
 	}
 }

@@ -88,6 +88,9 @@ func (h *heartbeats) renew(e *wire.Envelope) (promised bool, refusal string) {
 	if c.leases.Len() >= maxPromises && !h.remembers(p.Session) {
 		return false, membership.TooMany
 	}
+	if !c.fleet.mayRenew(p.Session, p.TTL) {
+		return false, noRight
+	}
 	c.leases.Renew(c.now, lease.Lease{Session: p.Session, TTL: p.TTL})
 	if e.Cluster == 0 {
 		return true, ""

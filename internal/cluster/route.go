@@ -9,9 +9,7 @@ import (
 // Receive handles an envelope, and may keep what it points to.
 func (c *Cluster) Receive(e *wire.Envelope) {
 	if verdict := c.screen.Check(e); verdict != nil {
-		if c.mail.hosted() { // or else it has been succeeded, and rightly looks like a disk that went back in time
-			c.turnAway(e, verdict)
-		}
+		c.turnAway(e, verdict)
 		return
 	}
 	if e.News != nil && c.views.trusts(e) {

@@ -166,6 +166,7 @@ func (vs *views) adopt(v *view.View) {
 	vs.current, vs.voters, vs.forClients = v, view.Voters(v.Members), v.WithoutClients()
 	c.clock.Enter(v)
 	c.courier.SetView(v)
+	c.fleet.forget()
 	c.screen.Watch(vs.voters)
 	shortest := c.cfg.TTL
 	if c.IsVoter() {

@@ -50,6 +50,9 @@ func New(cfg Config, host Host, records []store.Record) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if cfg.Cluster.MayRenew != nil {
+		s.NeverLead() // its replica does
+	}
 	n := &Node{Cluster: c, Service: s, host: host, shutdown: shutdown{ttl: cfg.Cluster.TTL}}
 	c.Start(s.Upcalls(), n.stop)
 	return n, nil

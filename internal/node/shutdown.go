@@ -49,8 +49,10 @@ func (n *Node) reviewShutdown() {
 		n.Leave()
 	}
 	// It stays to help choose the view that drops it. With no majority there will be
-	// none, and the others wait for its lease to run out.
-	hopeless := !n.Quorum() && !n.awaitsSlots()
+	// none, and the others wait for its lease to run out. But the members of a fleet change so
+	// often that a client may only be waiting to connect to the new ones.
+	awaitsMembers := n.StoreID() == 0 && n.Fleet().Used()
+	hopeless := !n.Quorum() && !awaitsMembers
 	s.finished = hopeless || s.left && (n.Dropped() || n.Now() >= s.deadline)
 }
 

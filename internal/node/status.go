@@ -1,6 +1,10 @@
 package node
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
+)
 
 // Ready reports whether this node can take locks, and the next member may be restarted.
 func (n *Node) Ready() bool { return n.Healthy() && !n.Service.Stuck() && !n.Service.Recalling() }
@@ -17,6 +21,13 @@ func (n *Node) Unready() string {
 		return cmp.Or(h.String(), "names have only just begun to be granted again")
 	}
 	return ""
+}
+
+// Outlook returns the cluster as the node's replica must see it. A node that is closing is not served.
+func (n *Node) Outlook() fleet.Outlook {
+	o := n.Fleet().Outlook()
+	o.Serving = o.Serving && n.Stopped() == nil
+	return o
 }
 
 // Stopped returns why the node is closing, or nil.

@@ -86,11 +86,8 @@ func New(cfg Config, base cluster.Base, leaderChanged func(Leader), records []st
 	return s, nil
 }
 
-// RunAsSlot makes this the service of a slot, which stores no votes and never leads.
-func (s *Service) RunAsSlot() {
-	s.ledger.KeepWideOnly()
-	s.office.Close()
-}
+// NeverLead keeps this node from leading. It still takes part in elections.
+func (s *Service) NeverLead() { s.office.Close() }
 
 // Advance tells the time.
 func (s *Service) Advance(now peer.Time) {

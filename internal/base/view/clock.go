@@ -1,6 +1,9 @@
 package view
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Each view gives the Lamport clocks a range to run in, and tokens are readings of those clocks.
 // Ranges follow the time of day, at one DefaultRange for each slot of time, so tokens rise even
@@ -31,7 +34,9 @@ const (
 // NextRange returns the range of the view after v, at a Unix time. It starts no lower
 // than that time, and is twice as wide as v's if that is being used up, or else half.
 func (v *View) NextRange(unix time.Duration, least int64, usedUp bool) (floor, ceiling int64) {
-	floor, room := v.nextFloor(unix, maxAhead)
+	now := tokenAt(unix)
+	floor = max(v.Ceiling, now)
+	room := maxAhead - (floor-now)/DefaultRange
 	width := (v.Ceiling - v.Floor) / least
 	if usedUp {
 		width *= 4
@@ -39,23 +44,18 @@ func (v *View) NextRange(unix time.Duration, least int64, usedUp bool) (floor, c
 	return floor, floor + least*max(min(width/2, room), 1)
 }
 
-// WidestRange is NextRange for a cluster whose next view may be long in coming. The range
-// ends up to reach beyond the time of day, so one that follows closely on v's is narrow.
-// Restocks tells that v's range was narrow and a full one can now be had, which is worth a
-// view of its own: the tokens must be in hand before they are needed.
-func (v *View) WidestRange(unix time.Duration, least int64, reach time.Duration) (floor, ceiling int64, restocks bool) {
-	full := min(int64(reach/slot), maxAhead)
-	floor, room := v.nextFloor(unix, full)
-	return floor, floor + least*max(room, 1), room == full && v.Ceiling-v.Floor < least*full
+// tokenAt returns the least that a range may start from at a Unix time.
+func tokenAt(unix time.Duration) int64 {
+	age := max(unix-origin, slot)
+	return min(int64(age/slot), lastSlot)*DefaultRange + int64(age%slot*(DefaultRange/Step)/slot)*Step
 }
 
-// nextFloor also returns how many of the least ranges fit above it, if they may end that
-// many slots beyond the time of day.
-func (v *View) nextFloor(unix time.Duration, ahead int64) (floor, room int64) {
-	age := max(unix-origin, slot)
-	now := min(int64(age/slot), lastSlot)*DefaultRange + int64(age%slot*(DefaultRange/Step)/slot)*Step
-	floor = max(v.Ceiling, now)
-	return floor, ahead - (floor-now)/DefaultRange
+// CeilingAt returns the highest that a range reaches at a Unix time, unless it follows one that reached higher.
+func CeilingAt(unix time.Duration) int64 { return tokenAt(unix) + (maxAhead+1)*DefaultRange }
+
+// CeilingAfter returns the highest that ranges can reach within d, from a ceiling that is no lower than [CeilingAt].
+func CeilingAfter(ceiling int64, d time.Duration) int64 {
+	return ceiling + min(int64(d/slot)+1, (math.MaxInt64-ceiling)/DefaultRange/2)*DefaultRange
 }
 
 // A Clock is a Lamport clock that keeps within one view's range.

@@ -39,36 +39,17 @@ func TestAClockTicksInStepsWithinItsRange(t *testing.T) {
 	}
 }
 
-// Each lock takes two ticks, and each new view 50 ms. Other views come now and then.
-func TestTheWidestRangesOutlastAnOutageOfHalfARegistryLease(t *testing.T) {
-	const locksPerSecond, outage, reach = 50_000, 7500 * time.Millisecond, 650 * time.Millisecond
-	r, unix := rand.New(rand.NewPCG(1, 2)), 1_800_000_000*time.Second
-	var v View
-	var c Clock
-	var dueAt, churnedAt time.Duration
-	for range 10_000 {
-		unix += Gap
-		c.Witness(c.Now() + int64(2*locksPerSecond*Gap.Seconds())*Step)
-		floor, ceiling, restocks := v.WidestRange(unix, DefaultRange, reach)
-		if dueAt == 0 && (restocks || c.Low()) {
-			dueAt = unix + 50*time.Millisecond
-		}
-		churn := r.IntN(300) == 0 || unix-churnedAt == Gap && r.IntN(4) > 0
-		if churn {
-			churnedAt = unix
-		}
-		if churn || dueAt != 0 && unix >= dueAt {
-			if limit, _ := new(View).NextRange(unix+reach, DefaultRange, false); floor < v.Ceiling ||
-				ceiling <= floor || ceiling > limit {
-				t.Fatalf("the range %d to %d follows %d to %d, and must end by %d",
-					floor, ceiling, v.Floor, v.Ceiling, limit)
+// Views come as fast as they may, and each range is used up.
+func TestNoRangeOutrunsTheCeilingThatWasForetold(t *testing.T) {
+	const start = 1_800_000_000 * time.Second
+	for _, lead := range []time.Duration{0, time.Hour} {
+		v := View{Ceiling: tokenAt(start + lead)}
+		foretold := max(v.Ceiling, CeilingAt(start))
+		for passed := time.Duration(0); passed < 10*time.Second; passed += Gap {
+			v.Floor, v.Ceiling = v.NextRange(start+passed, DefaultRange, true)
+			if limit := CeilingAfter(foretold, passed); v.Ceiling > limit {
+				t.Fatalf("after %v, a range ends at %d, above %d", passed, v.Ceiling, limit)
 			}
-			v.Floor, v.Ceiling, dueAt = floor, ceiling, 0
-			c.Enter(&v)
-		}
-		if left := (v.Ceiling - c.Now()) / Step / 2; v.Ceiling != 0 && unix-churnedAt > time.Second &&
-			float64(left) < locksPerSecond*outage.Seconds() {
-			t.Fatalf("%v after the last other view, %d locks are left", unix-churnedAt, left)
 		}
 	}
 }

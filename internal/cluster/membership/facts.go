@@ -29,8 +29,7 @@ type Config struct {
 	Unix  time.Duration // the time of day at Time 0
 	Range int64         // the least width of a view's range
 
-	// Reach, if set, makes every range as wide as it may be: up to that far beyond the time of day.
-	Reach     time.Duration
+	Floor     int64         // the least token of a cluster that this member founds
 	TokenLead time.Duration // how far ranges are ahead of the time of day; 0 outside tests
 
 	// FoundingWait is how long a blank member waits for the leases of its predecessor.

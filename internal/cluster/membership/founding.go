@@ -32,7 +32,7 @@ func (c *Config) Bootstrap() *Bootstrap {
 func Found(f Facts) *view.View {
 	v := *f.View
 	if v.Number == 0 {
-		v.Cluster, v.Settings = uint64(f.Incarnation), f.Settings
+		v.Cluster, v.Settings, v.Floor, v.Ceiling = uint64(f.Incarnation), f.Settings, f.Floor, f.Floor
 		v.Members = f.founders(&v.Settings)
 	} else {
 		v.Members = f.refounders()

@@ -20,6 +20,9 @@ type Planner struct {
 	Expired  func(alg.Session) bool // tells what is proved
 	Overdue  func(alg.Session) bool // tells whom a majority has not renewed for over a TTL
 	Seats    view.Seats
+
+	// Alone makes this member the only one, whoever answers.
+	Alone bool
 }
 
 // Wanted reports whether a new view is worth having.
@@ -58,19 +61,16 @@ func (p Planner) draft() (next view.View, wanted bool) {
 	v := p.View
 	next = *v
 	next.Number++
-	restocks := false
-	if unix := p.TimeOfDay(p.Voters) + p.TokenLead; p.Reach != 0 {
-		next.Floor, next.Ceiling, restocks = v.WidestRange(unix, p.Range, p.Reach)
-	} else {
-		next.Floor, next.Ceiling = v.NextRange(unix, p.Range, p.Requests.lowView == v.Number)
-	}
-	if members := p.nextMembers(); members != nil && p.mayChangeMembers() {
+	next.Floor, next.Ceiling = v.NextRange(p.TimeOfDay(p.Voters)+p.TokenLead, p.Range, p.Requests.lowView == v.Number)
+	if p.Alone {
+		next.Members, next.MembersVersion = []view.Member{*v.Member(p.ID)}, next.Number
+	} else if members := p.nextMembers(); members != nil && p.mayChangeMembers() {
 		next.Members, next.MembersVersion = members, next.Number
 		next.Remainders = view.Remainders{MembersVersion: next.Number, Sessions: p.remainders()}
 	}
 	revised, admitted := p.reviseSessions(&next), p.admit(&next)
 	p.confirmLeader(&next)
-	return next, restocks || revised || admitted || p.concernsAll(&next)
+	return next, revised || admitted || p.concernsAll(&next)
 }
 
 // concernsAll reports whether next matters to every node, whatever its sessions.
@@ -185,12 +185,14 @@ func (f Facts) viable(members []view.Member) bool {
 	return voters.Majority(f.healthy) && !slices.ContainsFunc(voters, silentNewcomer)
 }
 
-// apply returns the members after an Add or Remove, or nil if it changes nothing.
+// apply returns the members after a change, or nil if there is nothing to change.
 func (r AdminRequest) apply(v *view.View) []view.Member {
 	members := slices.Clone(v.Members)
 	byID := func(m view.Member, id string) int { return cmp.Compare(m.ID, id) }
 	i, there := slices.BinarySearchFunc(members, r.ID, byID)
 	switch {
+	case r.Kind == Void:
+		return members
 	case r.Kind == Remove && there:
 		return slices.Delete(members, i, i+1)
 	case r.Kind == Add && there && members[i].Addr != r.Addr:

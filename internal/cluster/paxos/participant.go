@@ -96,6 +96,9 @@ func (p *Participant[V]) Propose(now peer.Time, q Quorum, wanted func() bool, va
 	p.ask(now)
 }
 
+// Accepted returns the value that this participant has accepted in the instance, or nil.
+func (p *Participant[V]) Accepted() *V { return p.acceptor.Value }
+
 // Withdraw gives up waiting for a turn.
 func (p *Participant[V]) Withdraw() { p.turns.since, p.turns.due = 0, 0 }
 

@@ -35,7 +35,6 @@ type Storage struct {
 	identity identity   // as this process found it
 	mark     commitMark // likewise
 	discards peer.StoreID
-	leased   bool
 	restarts restarts
 }
 
@@ -127,16 +126,12 @@ func (s *Storage) Committed(now peer.Time, closed bool) {
 // Failed reports that the store has failed. No commit follows until Reopened.
 func (s *Storage) Failed() { s.journal.Failed() }
 
-// NeverSlow is for a slot's store. No vote waits for it, and its member is stopped if it
-// can't be written for a registry lease. Until then a slow commit is no fault.
-func (s *Storage) NeverSlow() { s.leased = true }
-
 // Failing reports whether the store has failed, or takes a TTL to commit.
-func (s *Storage) Failing(now peer.Time) bool { return !s.leased && s.journal.Slow(now, s.cfg.TTL) }
+func (s *Storage) Failing(now peer.Time) bool { return s.journal.Slow(now, s.cfg.TTL) }
 
 // Stalled reports whether a commit is in flight, and the store takes a heartbeat for one.
 func (s *Storage) Stalled(now peer.Time) bool {
-	return !s.leased && s.journal.Busy() && s.journal.Slow(now, lease.Heartbeat(s.cfg.TTL))
+	return s.journal.Busy() && s.journal.Slow(now, lease.Heartbeat(s.cfg.TTL))
 }
 
 // Reopened takes what a store that had failed holds now, and reports whether that is all

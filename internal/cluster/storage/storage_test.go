@@ -105,21 +105,16 @@ func TestAMemberGoesOnOnlyWithAllThatItCommitted(t *testing.T) {
 }
 
 func TestASlowStoreFailsUntilACommitIsQuick(t *testing.T) {
-	for _, slot := range []bool{false, true} {
-		s, _ := disk{}.open(t, "a", 100)
-		if slot {
-			s.NeverSlow()
-		}
-		s.SaveDeparture(101)
-		s.Take(0)
-		if got := [...]bool{
-			s.Stalled(ttl/8 - 1), s.Stalled(ttl / 8), s.Failing(ttl - 1), s.Failing(ttl),
-		}; got != [...]bool{false, !slot, false, !slot} {
-			t.Errorf("as a slot's (%v), it is stalled and failing: %v", slot, got)
-		}
-		if s.Committed(ttl, false); s.Failing(ttl) == slot || (disk{}).flush(s) == slot || s.Failing(ttl) {
-			t.Errorf("as a slot's (%v), it does not recover by one more commit", slot)
-		}
+	s, _ := disk{}.open(t, "a", 100)
+	s.SaveDeparture(101)
+	s.Take(0)
+	got := [...]bool{s.Stalled(ttl/8 - 1), s.Stalled(ttl / 8), s.Failing(ttl - 1), s.Failing(ttl)}
+	if got != [...]bool{false, true, false, true} {
+		t.Errorf("it is stalled and failing: %v", got)
+	}
+	s.Committed(ttl, false)
+	if !s.Failing(ttl) || !(disk{}).flush(s) || s.Failing(ttl) {
+		t.Error("it does not recover by one more commit")
 	}
 }
 

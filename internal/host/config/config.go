@@ -60,6 +60,7 @@ type Config struct {
 	Peers    []view.Member
 	Settings view.Settings
 	Replica
+	Hosted
 
 	// Credentials is nil unless the options give a secret or certificates.
 	Credentials *credentials.Keeper
@@ -98,8 +99,8 @@ func newConfig(o Options) (*Config, error) {
 	if o.UseRegistry {
 		return newReplica(o)
 	}
-	if o.RegistryLease != nil || strings.TrimSpace(o.Advertise) != "" {
-		return nil, errors.New("WithRegistryLease and WithAdvertise apply only with WithRegistry; " +
+	if o.RegistryLease != nil || o.RegistryGrace != nil || strings.TrimSpace(o.Advertise) != "" {
+		return nil, errors.New("WithRegistryGrace, WithRegistryLease and WithAdvertise apply only with WithRegistry; " +
 			"a member's address is its entry in WithPeers")
 	}
 	peers, err := parsePeers(o.PeerLists, o.Client)

@@ -25,18 +25,35 @@ func TestTheAdvertisedAddressFollowsTheListeningOne(t *testing.T) {
 	}
 }
 
-func TestTheRoutableAddressIsTheFirstThatOthersCouldDial(t *testing.T) {
-	for want, all := range map[string][]string{
-		"10.1.2.3":    {"fe80::1", "2001:db8::1", "169.254.0.9", "10.1.2.3", "172.17.0.1"},
-		"2001:db8::1": {"fe80::1", "169.254.0.9", "2001:db8::1"},
-		"127.0.0.1":   {"fe80::1"},
-	} {
-		var ips []netip.Addr
-		for _, ip := range all {
-			ips = append(ips, netip.MustParseAddr(ip))
+func TestTheAdvertisedAddressIsTheOneThatTheMachineRoutesFrom(t *testing.T) {
+	const (
+		header = "Iface Destination Gateway Flags RefCnt Use Metric Mask MTU Window IRTT\n"
+		bridge = "docker0 000011AC 00000000 0001 0 0 0 0000FFFF 0 0 0\n"
+		spare  = "eth0 00000000 0138A8C0 0003 0 0 600 00000000 0 0 0\n"
+		best   = "eth1 00000000 0102010A 0003 0 0 100 00000000 0 0 0\n"
+		none   = "00000000000000000000000000000000"
+		six    = none + " 00 " + none + " 00 " + none + " ffffffff 00000001 00000000 00200200 lo\n" +
+			none + " 00 " + none + " 00 fe800000000000000000000000000001 00000400 00000001 00000000 00000003 eth2\n"
+	)
+	at := func(ip, iface string) address { return address{netip.MustParseAddr(ip), iface} }
+	machine := func() []address {
+		return []address{
+			at("fe80::1", "eth2"), at("2001:db8::1", "eth2"), at("169.254.0.9", "eth1"), at("172.17.0.1", "docker0"),
+			at("192.168.56.2", "eth0"), at("10.1.2.3", "eth1"),
 		}
-		if got := routable(ips).String(); got != want {
-			t.Errorf("of %q, got %s", all, got)
+	}
+	for _, c := range []struct {
+		all          []address
+		v4, v6, want string
+	}{
+		{machine(), header + bridge + spare + best, six, "10.1.2.3"},
+		{machine(), header + bridge, six, "2001:db8::1"},
+		{machine(), "", "", "172.17.0.1"},
+		{machine()[:3], "", "", "2001:db8::1"},
+		{machine()[:1], "", six, "127.0.0.1"},
+	} {
+		if got := routable(c.all, routes4.defaultInterface(c.v4), routes6.defaultInterface(c.v6)); got.String() != c.want {
+			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/peerlock/peerlock/internal/host/config"
 )
 
-var errSlots = errors.New("the members of a cluster with a registry are its three slots, " +
-	"which the replicas share out by themselves; start or stop a replica instead")
+var errFleet = errors.New("under a registry the replicas choose the members by themselves; " +
+	"start or stop a replica instead")
 
 // Evict ends a node's lease.
 func (d *Driver) Evict(ctx context.Context, id string) error {
@@ -41,8 +41,8 @@ func (d *Driver) admin(ctx context.Context, verb string, req membership.AdminReq
 		return err
 	}
 	refusal, err := ask(ctx, d, func(done func(error)) func() {
-		if req.Kind != membership.Evict && d.node.UsesSlots() {
-			done(errSlots)
+		if req.Kind != membership.Evict && d.node.Fleet().Used() {
+			done(errFleet)
 			return func() {}
 		}
 		return d.node.Admin(req, done)

@@ -30,7 +30,6 @@ import (
 	"github.com/peerlock/peerlock/internal/host/jobstore"
 	"github.com/peerlock/peerlock/internal/host/mesh"
 	"github.com/peerlock/peerlock/internal/host/monitor"
-	"github.com/peerlock/peerlock/internal/host/replica"
 	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/store"
@@ -56,7 +55,7 @@ type Driver struct {
 	stepDue  chan struct{}   // asks for a step to do what another has left
 	stopping chan struct{}   // closed when the machine starts to close
 	finished <-chan struct{} // closed when it has
-	left     chan struct{}   // closed when its replica, if any, has given up its slots too
+	left     chan struct{}   // closed when its replica, if any, has left too
 	closed   chan struct{}   // closed when all is released
 	closeErr error
 
@@ -82,8 +81,8 @@ type Driver struct {
 // Start opens the port and the store, and starts the node.
 func Start(c *config.Config) (*Driver, error) { return launch(c, nil) }
 
-// launch starts a node. With a slot, that node is the slot's member inside a replica.
-func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
+// launch starts a node. If it is a replica's member, changed tells that replica of a new outlook.
+func launch(c *config.Config, changed func()) (d *Driver, err error) {
 	d = &Driver{
 		config: c, monitor: monitor.New(c), stepDue: make(chan struct{}, 1),
 		stopping: make(chan struct{}),
@@ -91,10 +90,11 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	}
 	d.running, d.finish = context.WithCancel(context.Background())
 	d.finished = d.running.Done()
+	d.hosting.changed = changed
 	d.disk = disk{driver: d, commits: make(chan []store.Record, 1)}
 	cfg := membership.Config{
 		ID: c.ID, TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings,
-		Range: view.DefaultRange, TokenLead: c.TokenLead, FoundingWait: c.FoundingWait,
+		Range: view.DefaultRange, Floor: c.Floor, TokenLead: c.TokenLead, FoundingWait: c.FoundingWait,
 	}
 	cfg.Incarnation = peer.Incarnation(newIdentity())
 
@@ -123,15 +123,12 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	d.clock, cfg.Unix = clock.New(), time.Duration(time.Now().UnixNano())
 	warn := func(fault string) { d.monitor.Log(slog.LevelError, fault) }
 	d.node, err = node.New(node.Config{
-		Cluster: cluster.Config{Config: cfg, Warn: warn, Locator: locator{d}},
+		Cluster: cluster.Config{Config: cfg, Warn: warn, Locator: locator{d}, MayRenew: c.MayRenew},
 		Service: service.Config{Preemption: c.Preemption},
 	}, &host{driver: d}, records)
 	if err != nil {
 		err = fmt.Errorf("can't start from %s: %w", c.StoreName(), err)
 		return nil, errors.Join(err, d.mesh.Close(), d.disk.store.Close())
-	}
-	if slot != nil {
-		d.node.RunAsSlot(slot.Charter.Lease, slot.Hosted)
 	}
 	if c.JobRegistry != nil {
 		d.jobStore = jobstore.New(c.JobRegistry, d.step)
@@ -139,7 +136,7 @@ func launch(c *config.Config, slot *replica.Slot) (d *Driver, err error) {
 	}
 	d.monitor.Attach(d.node, d.node.Service)
 	if r := d.hosting.replica; r != nil {
-		d.node.Advertise(r.Advertised()) // replicas lead in place of their slots
+		d.node.Advertise(r.Advertised()) // replicas lead in place of their members
 	}
 	d.monitor.Stats.VotesLoaded = d.node.Counts().Votes
 	d.timer = time.NewTimer(0)
@@ -161,6 +158,9 @@ func (d *Driver) run() {
 	g.Go(d.catchUp)
 	g.Go(d.writeLog)
 	g.Go(d.watchCredentials)
+	if d.hosting.dialer != nil {
+		g.Go(d.locate)
+	}
 	if d.disk.store != nil {
 		g.Go(d.disk.write)
 	}
@@ -216,7 +216,8 @@ func (d *Driver) writeLog() error {
 	<-d.finished
 	var reason error
 	d.step(func() { reason = d.node.Stopped() })
-	if reason != errs.ErrClosed { //nolint:errorlint // a plain Close is no news
+	replaced := d.config.MayRenew != nil && errors.Is(reason, cluster.ErrRemoved) // as a replica's member often is
+	if reason != errs.ErrClosed && !replaced {                                    //nolint:errorlint // a plain Close is no news
 		d.monitor.Log(slog.LevelError, "stopped", slog.String("reason", reason.Error()))
 	}
 	return nil

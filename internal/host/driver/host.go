@@ -81,7 +81,7 @@ func (r receiver) Trouble(addr string, err error) {
 	r.step(func(d *Driver) {
 		d.monitor.Dialled(addr, err)
 		if errors.Is(err, mesh.ErrReplica) {
-			d.node.UseSlots()
+			d.hosting.foundReplica()
 		}
 		if err != nil {
 			d.node.Dialled(addr, err.Error())

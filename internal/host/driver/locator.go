@@ -4,6 +4,7 @@ import (
 	"net/netip"
 
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
@@ -18,6 +19,9 @@ func (l locator) Locate(p peer.Incarnation) string {
 }
 
 func (l locator) Seek(addr string, seen wire.Sighting) {
+	if _, onReplica := fleet.HostAt(addr); onReplica {
+		return // a replica keeps its address for life
+	}
 	if ip, err := netip.ParseAddr(seen.IP); err == nil && l.driver.config.MayDial(ip) {
 		l.driver.mesh.Detour(addr, uint64(seen.Process.Incarnation), ip)
 	}

@@ -1,24 +1,36 @@
 package driver
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
+	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/port"
 	"github.com/peerlock/peerlock/internal/host/replica"
 	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/transport"
 )
 
-// hosting is a client's part in a cluster of slots. It is zero on a member.
+// locateGap is the time between a plain client's questions to the replicas in its peer list.
+const locateGap = 250 * time.Millisecond
+
+// hosting is a node's part in a cluster of replicas.
 type hosting struct {
-	dialer  *port.Dialer
-	replica *replica.Replica // nil without a registry
-	health  [slots.Count]slots.Health
+	replica *replica.Replica // on a replica's client
+
+	changed func() // tells the replica of a new outlook; nil on a node that is part of none
+	outlook fleet.Outlook
+
+	dialer *port.Dialer  // on a client with a peer list
+	listed chan struct{} // is told that the list has a replica in it
 }
 
 // openTransport returns the mesh's transport and the address that it listens at. Under a
@@ -29,40 +41,36 @@ func (d *Driver) openTransport(self peer.Incarnation) (t transport.Transport, li
 	case !c.Client:
 		return c.Transport, c.Listen, nil
 	case c.Registry == nil:
-		var seeds []string
-		for _, m := range c.Peers {
-			seeds = append(seeds, m.Addr)
-		}
-		h.dialer = port.NewDialer(c.Transport, seeds)
+		h.dialer, h.listed = port.NewDialer(c.Transport), make(chan struct{}, 1)
 		return h.dialer, "", nil
 	}
 	h.replica, err = replica.New(replica.Config{
-		Config: c, Incarnation: self, Client: tenant{d}, Start: d.startSlot, Report: d.monitor.Log,
+		Config: c, Incarnation: self, Client: tenant{d}, Start: d.startMember, Report: d.monitor.Log,
 		ReadyChanged: func() { d.step(d.changed.raise) },
 	})
 	if err != nil {
 		return nil, "", err
 	}
-	h.dialer = &h.replica.Dialer
+	h.changed = h.replica.Changed
 	return h.replica.ForClient(), "", nil
 }
 
-func (d *Driver) startSlot(s *replica.Slot) (replica.Node, <-chan struct{}, error) {
-	member, err := launch(d.config.ForSlot(s.Index, s.Charter, d.hosting.replica.ForMember(), s), s)
+func (d *Driver) startMember(c *config.Config) (replica.Node, <-chan struct{}, error) {
+	member, err := launch(c, d.hosting.changed)
 	if err != nil {
 		return nil, nil, err
 	}
 	return tenant{member}, member.closed, nil
 }
 
-// watch runs within each step, and tells the replica when the slots' health changes.
+// watch runs within each step, and tells the replica when the node's outlook changes.
 func (h *hosting) watch(n *node.Node) {
-	if h.replica == nil {
+	if h.changed == nil {
 		return
 	}
-	if health := n.SlotHealth(); health != h.health {
-		h.health = health
-		h.replica.Changed()
+	if o := n.Outlook(); o != h.outlook {
+		h.outlook = o
+		h.changed()
 	}
 }
 
@@ -82,29 +90,63 @@ func (h *hosting) explainLoss(err error) error {
 	return err
 }
 
-// hosts returns which replica hosts each member, by its address, if they are slots.
-func (h *hosting) hosts() map[string]slots.Host {
-	if h.dialer == nil {
+// foundReplica notes that a replica answers at an address of the peer list.
+func (h *hosting) foundReplica() {
+	select {
+	case h.listed <- struct{}{}:
+	default:
+	}
+}
+
+// locate has a client whose peer list leads to replicas ask them in turn where the members are, whenever it has
+// no session, until the machine has closed.
+func (d *Driver) locate() error {
+	select {
+	case <-d.hosting.listed:
+	case <-d.finished:
 		return nil
 	}
-	hosts := make(map[string]slots.Host)
-	for slot, host := range h.dialer.Hosts() {
-		hosts[slots.Addr(slot)] = host
+	ctx, cancel := context.WithCancel(context.Background())
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	defer cancel()
+	for turn := 0; ; turn++ {
+		if !(tenant{d}).Outlook().Serving {
+			asking.Go(func() { d.locateAt(ctx, d.config.Peers[turn%len(d.config.Peers)].Addr) })
+		}
+		select {
+		case <-time.After(locateGap):
+		case <-d.finished:
+			return nil
+		}
 	}
-	return hosts
+}
+
+// locateAt follows what one replica says. A client that has a session may have asked a stranger, so it stays.
+func (d *Driver) locateAt(ctx context.Context, addr string) {
+	ctx, cancel := context.WithTimeout(ctx, 8*locateGap)
+	defer cancel()
+	at, err := d.hosting.dialer.Locate(ctx, addr)
+	if err != nil || at.Generation == 0 || len(at.Members) > view.MaxMembers {
+		return
+	}
+	tenant{d}.Do(func(n *node.Node) {
+		if n.Session() == 0 || n.Fleet().Generation() == at.Generation {
+			d.hosting.dialer.Follow(at.Generation)
+			n.Fleet().Follow(at.Generation, at.Members)
+		}
+	})
 }
 
 // A tenant is a Driver as its replica sees it.
 type tenant struct{ driver *Driver }
 
-func (t tenant) Health() [slots.Count]slots.Health {
+func (t tenant) Outlook() fleet.Outlook {
 	t.driver.mu.Lock()
 	defer t.driver.mu.Unlock()
-	return t.driver.node.SlotHealth()
+	return t.driver.node.Outlook()
 }
 
+func (t tenant) Do(event func(*node.Node)) { receiver(t).step(func(d *Driver) { event(d.node) }) }
+
 func (t tenant) Redial() { t.driver.mesh.Hurry() }
-
-func (t tenant) Close(reason error) { t.driver.step(func() { t.driver.node.Close(reason) }) }
-
-func (t tenant) Abort() { t.driver.step(func() { t.driver.node.Abort(errs.ErrClosed) }) }

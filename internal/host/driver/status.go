@@ -9,7 +9,6 @@ import (
 
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/view"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
 	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/monitor"
 	"github.com/peerlock/peerlock/internal/node"
@@ -25,9 +24,8 @@ type Status struct {
 	Problem string
 	Holdup  string
 
-	View   *view.View            // immutable
-	Up     []bool                // for each of its members
-	Hosts  map[string]slots.Host // by the address of each that is a slot
+	View   *view.View // immutable
+	Up     []bool     // for each of its members
 	Leader Leader
 	Locks  []Holder
 	Jobs   []monitor.JobStatus
@@ -80,7 +78,6 @@ func (d *Driver) Status() Status {
 			s.Up = append(s.Up, d.node.Reaches(m.Store))
 		}
 	})
-	s.Hosts = d.hosting.hosts()
 	s.Jobs = monitor.SortJobs(s.Jobs)
 	s.FramesSent, s.BytesSent = d.mesh.Traffic()
 	return s

@@ -45,7 +45,7 @@ type detour struct {
 // address while it lasts. Different guesses are tried side by side, since a wrong one may
 // hang. Detour does nothing if the address has no name.
 func (m *Mesh) Detour(addr string, incarnation uint64, ip netip.Addr) {
-	host, port, err := net.SplitHostPort(addr) // a slot's address has neither
+	host, port, err := net.SplitHostPort(addr)
 	if hasName := err == nil && net.ParseIP(host) == nil; !hasName {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // ErrReplica is wrapped by the error for an address at which a replica answers. Its
-// cluster's members are slots, which are dialled through package port.
+// cluster's members are dialled through package port.
 var ErrReplica = errors.New("a replica answers there, whose cluster is kept in a registry and takes only clients")
 
 // Redirect answers a node's hello at a replica's port, so that its dial ends with [ErrReplica].

@@ -16,6 +16,8 @@ const twoMembers = "a cluster of two members tolerates no failure; add a third, 
 
 // A changeLog tells a member's log how each view differs from the last that it saw.
 type changeLog struct {
+	inFleet bool // the member is a replica's
+
 	queue  *logqueue.Queue
 	silent []lease.Note // as of the last tick, since a view that drops a session does not say why
 	view   *view.View
@@ -24,9 +26,9 @@ type changeLog struct {
 	lost   bool   // that leader has since been evicted, or has gone silent
 }
 
-// follow takes the next view. Among slots the lead moves with every replica that is deployed,
-// so there only the loss of a leader is above the debug level.
-func (c *changeLog) follow(now peer.Time, next *view.View, slot bool) {
+// follow takes the next view. In a fleet the lead and the members change with every replica that is deployed,
+// so there only a loss is above the debug level.
+func (c *changeLog) follow(now peer.Time, next *view.View) {
 	prev := c.view
 	c.view = next
 	if prev != nil && prev.Number > 0 {
@@ -40,7 +42,7 @@ func (c *changeLog) follow(now peer.Time, next *view.View, slot bool) {
 				attrs = append(attrs, slog.String("previous", c.leader))
 			}
 			level := slog.LevelInfo
-			if slot && !c.lost {
+			if c.inFleet && !c.lost {
 				level = slog.LevelDebug
 			}
 			c.queue.Log(level, "new leader", attrs...)
@@ -57,15 +59,19 @@ func leaderID(v *view.View) string {
 }
 
 func (c *changeLog) members(prev, next *view.View) {
+	level := slog.LevelInfo
+	if c.inFleet {
+		level = slog.LevelDebug
+	}
 	for _, m := range prev.Members {
 		if next.Member(m.ID) == nil {
-			c.queue.Log(slog.LevelInfo, "a member was removed", slog.String("id", m.ID))
+			c.queue.Log(level, "a member was removed", slog.String("id", m.ID))
 		}
 	}
 	for _, m := range next.Members {
 		id, old := slog.String("id", m.ID), prev.Member(m.ID)
 		if old == nil {
-			c.queue.Log(slog.LevelInfo, "a member was added", id, slog.String("addr", m.Addr))
+			c.queue.Log(level, "a member was added", id, slog.String("addr", m.Addr))
 			continue
 		}
 		if m.Addr != old.Addr {
@@ -75,7 +81,7 @@ func (c *changeLog) members(prev, next *view.View) {
 			c.queue.Log(slog.LevelWarn, "a member's disk was replaced", id)
 		}
 	}
-	if len(next.Members) == 2 && len(prev.Members) != 2 {
+	if len(next.Members) == 2 && len(prev.Members) != 2 && !c.inFleet {
 		c.queue.Log(slog.LevelWarn, twoMembers)
 	}
 }

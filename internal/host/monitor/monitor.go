@@ -28,7 +28,6 @@ type Node interface {
 	IsVoter() bool
 	Quorum() bool
 	Silent() []lease.Note
-	UsesSlots() bool
 	Ready() bool
 	Unready() string
 	Problem() string
@@ -73,7 +72,7 @@ type Monitor struct {
 func New(c *config.Config) *Monitor {
 	queue := logqueue.New(c.Logger.With("peerlock", c.ID))
 	return &Monitor{
-		Queue: queue, config: c, changes: changeLog{queue: queue},
+		Queue: queue, config: c, changes: changeLog{queue: queue, inFleet: c.MayRenew != nil},
 		dials: dialLog{queue: queue, patience: c.TTL, outages: make(map[string]outage)},
 	}
 }
@@ -85,7 +84,7 @@ func (m *Monitor) Attach(n Node, s Service) {
 	if n.View().Number == 0 {
 		members, m.readyAt = m.config.Peers, m.config.FoundingWait // that wait is no news
 	}
-	if !m.config.Client && len(members) == 2 {
+	if !m.config.Client && len(members) == 2 && !m.changes.inFleet {
 		m.Log(slog.LevelWarn, twoMembers)
 	}
 }
@@ -93,7 +92,7 @@ func (m *Monitor) Attach(n Node, s Service) {
 // Stepped follows each step, and tells a member's log of a new view.
 func (m *Monitor) Stepped() {
 	if v := m.node.View(); v != m.changes.view && !m.config.Client {
-		m.changes.follow(m.node.Now(), v, m.node.UsesSlots())
+		m.changes.follow(m.node.Now(), v)
 	}
 }
 
@@ -106,6 +105,9 @@ func (m *Monitor) Dialled(addr string, err error) {
 // its calls do.
 func (m *Monitor) Tick(closing bool) {
 	if !closing {
+		m.watchSilence()
+	}
+	if !closing && !m.changes.inFleet { // a replica's client tells of the trouble of both
 		m.watchSession()
 		m.watchHoldup()
 		m.watchAddress()
@@ -122,7 +124,12 @@ func (m *Monitor) watchSession() {
 	if m.session != 0 && m.session != n.Session() {
 		m.Log(slog.LevelWarn, "this node's lease ended, and with it any locks that it held; it will rejoin")
 	}
-	m.session, m.changes.silent = n.Session(), nil
+	m.session = n.Session()
+}
+
+func (m *Monitor) watchSilence() {
+	n := m.node
+	m.changes.silent = nil
 	if n.IsVoter() && n.Quorum() { // a member that is cut off finds everybody silent
 		m.changes.silent = n.Silent()
 	}

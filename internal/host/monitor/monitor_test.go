@@ -50,7 +50,6 @@ func (b *bench) Session() alg.Session { return b.session }
 func (b *bench) IsVoter() bool        { return true }
 func (b *bench) Quorum() bool         { return true }
 func (b *bench) Silent() []lease.Note { return b.silent }
-func (b *bench) UsesSlots() bool      { return false }
 func (b *bench) Ready() bool          { return b.unready == "" }
 func (b *bench) Unready() string      { return b.unready }
 func (b *bench) Problem() string      { return "" }

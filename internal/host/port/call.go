@@ -7,13 +7,14 @@ import (
 	"math"
 
 	"github.com/peerlock/peerlock/internal/base/codec"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 )
 
 // A call of a replica's port starts with magic and a request, and gets a reply. Each is
 // its length (2 bytes, big-endian) and a struct that may gain fields at its end. A call
-// that reaches a slot's member then goes on as any connection between two nodes.
-const magic = "peerslot"
+// that reaches the member then goes on as any connection between two nodes.
+const magic = "peerport"
 
 var (
 	errNoReplica = errors.New("the other end is not a replica: check the address")
@@ -23,24 +24,31 @@ var (
 type purpose uint8
 
 const (
-	join   purpose = iota + 1 // a slot's member
-	locate                    // nothing but the reply
-	tell                      // deliver a note
+	join   purpose = iota + 1 // the member
+	locate                    // the cluster
+	ask                       // a question
 	probe                     // call the caller back
 )
 
 type request struct {
-	Purpose purpose
-	Slot    int
-	From    slots.Host // set by a replica's own client, if that replica takes slots
-	Note    slots.Note
+	Purpose    purpose
+	Generation uint64 // to join
+	Question   fleet.Question
+	From       fleet.Host // to call back
 }
 
 type reply struct {
-	Self    slots.Host
-	Hosts   [slots.Count]slots.Host // as far as it knows
-	Joined  bool
-	Trouble string // with the call back
+	Self     fleet.Host
+	Joined   bool
+	Location Location
+	Answer   fleet.Answer
+	Trouble  string // with the call back
+}
+
+// A Location is where a generation's members are. The zero value is nowhere.
+type Location struct {
+	Generation uint64
+	Members    []view.Member
 }
 
 func write[T request | reply](w io.Writer, prefix string, v *T) error {

@@ -1,166 +1,99 @@
-// Package port lets all of a replica's slots share one port, and lets any node dial a slot
-// wherever it is. It lies between the mesh and the transport.
+// Package port lets a replica's member, and its part in keeping the cluster, share one port. It lies
+// between the mesh and the transport.
 //
-// Views give each slot a fixed address, which a [Dialer] turns into that of its host. What
-// it knows of hosts is only a hint, from the registry or from other replicas: the node
-// that answers proves who it is as on any connection.
+// A view gives a member's address as its replica's ID and address. A call of that names the generation that
+// the caller is in, so a stranger at an old address is turned away before it hears anything of the cluster.
 package port
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
-	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/transport"
 )
 
 // callTime bounds a request and its reply.
 const callTime = 5 * time.Second
 
-var (
-	errNoHost   = errors.New("it has no known host")
-	errNoSecret = errors.New("the secret has yet to be read from the registry")
-)
+var errNoSecret = errors.New("the secret has yet to be read from the registry")
 
-// A Dialer is a Transport that can also dial slots. It is safe for concurrent use.
+// A Dialer is a client's Transport, which can also dial the members that replicas run. It is safe for
+// concurrent use.
 type Dialer struct {
-	seeds []string // replicas to ask for the slots, if there is no registry to read
-
-	mu    sync.Mutex
-	base  transport.Transport // nil until it is secure
-	hosts [slots.Count]slots.Host
+	base       atomic.Pointer[transport.Transport] // nil until it is secure
+	generation atomic.Uint64
+	refused    func() // may be nil
 }
 
 // NewDialer returns the Dialer of a node that knows only a peer list.
-func NewDialer(base transport.Transport, seeds []string) *Dialer {
-	return &Dialer{base: base, seeds: seeds}
+func NewDialer(base transport.Transport) *Dialer {
+	d := new(Dialer)
+	d.base.Store(&base)
+	return d
 }
 
-// Hosts returns where the slots are thought to be.
-func (d *Dialer) Hosts() [slots.Count]slots.Host {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.hosts
-}
+// Follow sets the generation whose members it dials.
+func (d *Dialer) Follow(generation uint64) { d.generation.Store(generation) }
 
-// Locate sets where a slot is dialled, and reports whether that is news.
-func (d *Dialer) Locate(slot int, h slots.Host) (changed bool) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	changed, d.hosts[slot] = d.hosts[slot] != h, h
-	return changed
-}
-
-// relocate takes a hint, unless the slot has been located anew since it was tried at old.
-func (d *Dialer) relocate(slot int, old, h slots.Host) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.hosts[slot] == old && h.Addr != "" {
-		d.hosts[slot] = h
-	}
-}
-
-func (d *Dialer) transport() transport.Transport {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.base
-}
-
-// Listen implements [transport.Transport].
-func (d *Dialer) Listen(addr string) (net.Listener, error) { return d.transport().Listen(addr) }
+// Listen implements [transport.Transport]. A client never calls it.
+func (d *Dialer) Listen(addr string) (net.Listener, error) { return (*d.base.Load()).Listen(addr) }
 
 // Dial implements [transport.Transport].
 func (d *Dialer) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	slot := slots.At(addr)
-	if slot < 0 {
-		return d.transport().Dial(ctx, addr)
+	if h, onReplica := fleet.HostAt(addr); onReplica {
+		return d.join(ctx, h, d.generation.Load())
 	}
-	h := d.Hosts()[slot]
-	if h.Addr == "" {
-		d.ask(ctx, slot, h)
-		return d.join(ctx, slot, slots.Host{})
-	}
-	// A host that is cut off never refuses, so the question can't wait for a failure.
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	answered := make(chan bool, 1)
-	asking.Go(func() {
-		select {
-		case ok := <-answered:
-			if ok {
-				return
-			}
-		case <-time.After(callTime / 20):
-		}
-		d.ask(ctx, slot, h)
-	})
-	c, err := d.join(ctx, slot, slots.Host{})
-	answered <- err == nil
-	return c, err
+	return (*d.base.Load()).Dial(ctx, addr)
 }
 
-// ask has some other replica say where a slot is that was tried at h.
-func (d *Dialer) ask(ctx context.Context, slot int, h slots.Host) {
-	addrs := slices.Clone(d.seeds)
-	for _, other := range d.Hosts() {
-		if other.Addr != "" && other.Addr != h.Addr {
-			addrs = append(addrs, other.Addr)
-		}
-	}
-	if len(addrs) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTime/5)
-	defer cancel()
-	if r, err := d.exchange(ctx, addrs[rand.N(len(addrs))], request{Purpose: locate}); err == nil {
-		d.relocate(slot, h, r.Hosts[slot])
-	}
+// Locate asks the replica at addr where its cluster is.
+func (d *Dialer) Locate(ctx context.Context, addr string) (Location, error) {
+	r, err := d.exchange(ctx, addr, request{Purpose: locate})
+	return r.Location, err
 }
 
-// join dials a slot's host. One that no longer has the slot says where it went.
-func (d *Dialer) join(ctx context.Context, slot int, from slots.Host) (net.Conn, error) {
-	h := d.Hosts()[slot]
-	if h.Addr == "" {
-		return nil, errNoHost
-	}
-	c, r, err := d.call(ctx, h.Addr, request{Purpose: join, Slot: slot, From: from})
+// join dials the member that runs on h.
+func (d *Dialer) join(ctx context.Context, h fleet.Host, generation uint64) (net.Conn, error) {
+	c, r, err := d.call(ctx, h.Addr, request{Purpose: join, Generation: generation})
 	switch {
 	case errors.Is(err, transport.ErrAuth) || errors.Is(err, errNoSecret):
-		return nil, fmt.Errorf("its host %q at %s: %w", h.ID, h.Addr, err)
+		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("its host %q advertises %s, which WithAdvertise sets: %w", h.ID, h.Addr, err)
-	case r.Joined:
-		d.Locate(slot, r.Self)
-		return c, nil
+		return nil, fmt.Errorf("its replica advertises %s, which WithAdvertise sets: %w", h.Addr, err)
+	case !r.Joined:
+		return nil, errors.Join(fmt.Errorf("%q answers there, and runs no member of this cluster", r.Self.ID), c.Close())
 	}
-	d.relocate(slot, h, r.Hosts[slot])
-	return nil, errors.Join(fmt.Errorf("it is not running on %q at %s", r.Self.ID, h.Addr), c.Close())
+	return c, nil
 }
 
 // call opens a stream to a replica, and makes a request.
 func (d *Dialer) call(ctx context.Context, addr string, req request) (c net.Conn, r reply, err error) {
-	base := d.transport()
+	defer func() {
+		if errors.Is(err, transport.ErrAuth) && d.refused != nil {
+			d.refused()
+		}
+	}()
+	base := d.base.Load()
 	if base == nil {
 		return nil, r, errNoSecret
 	}
-	if c, err = base.Dial(ctx, addr); err != nil {
+	if c, err = (*base).Dial(ctx, addr); err != nil {
 		return nil, r, err
 	}
-	stop := context.AfterFunc(ctx, func() { _ = c.Close() })
-	defer stop()
+	stream := c
+	defer context.AfterFunc(ctx, func() { _ = stream.Close() })()
 	_ = c.SetDeadline(time.Now().Add(callTime)) // if this fails, so does the write
 	if err = write(c, magic, &req); err == nil {
 		err = read(c, &r)
 	}
 	if err != nil {
 		_ = c.Close()
-		return nil, r, err
+		return nil, reply{}, err
 	}
 	_ = c.SetDeadline(time.Time{})
 	return c, r, nil

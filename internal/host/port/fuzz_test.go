@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/transport"
 )
 
-var self, other = slots.Host{Incarnation: 1, ID: "a", Addr: "a:1"}, slots.Host{Incarnation: 2, ID: "b", Addr: "b:1"}
+var self, other = fleet.Host{Incarnation: 1, ID: "a", Addr: "a:1"}, fleet.Host{Incarnation: 2, ID: "b", Addr: "b:1"}
 
 // A script is a connection in memory whose far end has already said all that it will.
 type script struct {
@@ -47,21 +47,25 @@ func encoded[T request | reply](f *testing.F, prefix string, v T) []byte {
 // The answer is that of whomever the port calls back.
 func FuzzCall(f *testing.F) {
 	for p := range probe + 2 {
-		for _, slot := range []int{-1, 0, 1, slots.Count} {
-			call := encoded(f, magic, request{p, slot, other, slots.Note{Kind: slots.Offer, From: other, Slot: slot}})
+		for generation := range uint64(2) {
+			call := encoded(f, magic, request{p, generation, fleet.Question{Member: "m", Host: self}, other})
 			f.Add(append(call, "the rest"...), encoded(f, "", reply{Self: other}))
 		}
 	}
 	f.Add([]byte("peerlock\x00\x03\x00\x18"+string(bytes.Repeat([]byte{1}, 24))), []byte{})
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"), []byte{})
 	// A reply that quotes this ID is longer than any that can be sent.
-	f.Add(encoded(f, magic, request{Purpose: probe, From: other}), encoded(f, "", reply{Self: slots.Host{ID: string(make([]byte, 20_000))}}))
+	long := fleet.Host{ID: string(make([]byte, 20_000))}
+	f.Add(encoded(f, magic, request{Purpose: probe, From: other}), encoded(f, "", reply{Self: long}))
 	f.Fuzz(func(t *testing.T, call, answer []byte) {
-		p := New(Config{Self: self, Note: func(slots.Note) {}, Changed: func() {}})
+		p := New(Config{
+			Self: self, Locate: func() Location { return Location{} },
+			Answer: func(fleet.Question) fleet.Answer { return fleet.Answer{} },
+		})
 		defer p.Close()
-		p.base = everywhere{answer: answer}
-		member := &listener{calls: make(chan net.Conn, 1)}
-		p.members[0] = member
+		p.Open(everywhere{answer: answer}, func(t transport.Transport) transport.Transport { return t })
+		member := &listener{generation: 1, calls: make(chan net.Conn, 1)}
+		p.member.Store(member)
 
 		c := &script{said: bytes.NewReader(call)}
 		taken, err := p.serve(c)
@@ -79,23 +83,18 @@ func FuzzCall(f *testing.F) {
 			}
 			_ = joined.Close()
 		}
-		if guests := p.Guests(); len(guests) > 0 {
-			t.Errorf("%+v outlasts its connection", guests)
-		}
 	})
 }
 
 func FuzzReply(f *testing.F) {
 	f.Add(encoded(f, "", reply{Self: other, Joined: true}))
-	f.Add(encoded(f, "", reply{Self: other, Hosts: [slots.Count]slots.Host{self}}))
-	f.Add([]byte("\x00\x0a\x92\xc0\x97\xc0\xc0\xc0\xc0\xc0\xc0\xc0")) // more hosts than slots
+	f.Add(encoded(f, "", reply{Self: other, Answer: fleet.Answer{Members: fleet.Entries{{Host: self}}}}))
 	f.Add([]byte("HTTP/1.1 400 Bad Request\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, answer []byte) {
-		d := NewDialer(everywhere{answer: answer}, nil)
-		d.Locate(0, other)
+		d := NewDialer(everywhere{answer: answer})
 		var r reply
 		joined := read(bytes.NewReader(answer), &r) == nil && r.Joined
-		if _, err := d.join(t.Context(), 0, self); (err == nil) != joined {
+		if _, err := d.join(t.Context(), self, 1); (err == nil) != joined {
 			t.Errorf("the reply is %+v, and the error %v", r, err)
 		}
 	})

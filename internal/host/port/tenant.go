@@ -6,56 +6,54 @@ import (
 	"net"
 	"sync"
 
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/transport"
 )
 
 // ForClient returns the Transport of the replica's own client.
-func (p *Port) ForClient() transport.Transport { return tenant{p, p.cfg.Self} }
+func (p *Port) ForClient() transport.Transport { return tenant{p, p.generation.Load} }
 
-// ForMember returns the Transport of a slot's member, which listens at the slot's address.
-func (p *Port) ForMember() transport.Transport { return tenant{port: p} }
+// ForMember returns the Transport of a member of that generation.
+func (p *Port) ForMember(generation uint64) transport.Transport {
+	return tenant{p, func() uint64 { return generation }}
+}
 
 // A tenant is the Transport of one of the nodes behind a port.
 type tenant struct {
-	port *Port
-	from slots.Host
+	port       *Port
+	generation func() uint64
 }
 
-func (t tenant) Listen(addr string) (net.Listener, error) {
-	p := t.port
-	l := &listener{port: p, slot: slots.At(addr), calls: make(chan net.Conn), closed: make(chan struct{})}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.members[l.slot] = l
+func (t tenant) Listen(string) (net.Listener, error) {
+	l := &listener{port: t.port, generation: t.generation(), calls: make(chan net.Conn), closed: make(chan struct{})}
+	t.port.member.Store(l)
 	return l, nil
 }
 
-// Dial reaches a slot of this replica in memory, so that one replica needs no network.
+// Dial reaches the replica's own member in memory, so that one replica needs no network.
 func (t tenant) Dial(ctx context.Context, addr string) (net.Conn, error) {
-	p, slot := t.port, slots.At(addr)
-	if slot < 0 {
-		return nil, errors.New("it is no slot, so it belongs to a cluster without a registry")
+	h, onReplica := fleet.HostAt(addr)
+	if !onReplica {
+		return nil, errors.New("it runs on no replica, so it belongs to a cluster without a registry")
 	}
-	if member := p.member(slot); member != nil {
+	if addr != t.port.cfg.Self.MemberAddr() {
+		return t.port.join(ctx, h, t.generation())
+	}
+	if member := t.port.memberOf(t.generation()); member != nil {
 		if near, far := net.Pipe(); member.offer(ctx, far) {
 			return near, nil
 		}
 	}
-	if p.Hosts()[slot] == p.cfg.Self && p.cfg.Self.Addr != "" {
-		return nil, errors.New("it is not running on this replica")
-	}
-	defer p.cfg.Changed()
-	return p.join(ctx, slot, t.from)
+	return nil, errors.New("it is not running on this replica")
 }
 
-// A listener takes the calls for one slot's member.
+// A listener takes the calls for the member.
 type listener struct {
-	port   *Port
-	slot   int
-	calls  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
+	port       *Port
+	generation uint64
+	calls      chan net.Conn
+	closed     chan struct{}
+	once       sync.Once
 }
 
 // offer hands c to the member, or closes it.
@@ -81,11 +79,7 @@ func (l *listener) Accept() (net.Conn, error) {
 
 func (l *listener) Close() error {
 	l.once.Do(func() { close(l.closed) })
-	l.port.mu.Lock()
-	defer l.port.mu.Unlock()
-	if l.port.members[l.slot] == l {
-		l.port.members[l.slot] = nil
-	}
+	l.port.member.CompareAndSwap(l, nil)
 	return nil
 }
 

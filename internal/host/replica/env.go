@@ -5,42 +5,46 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/errs"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/registry"
 )
 
 // An env carries out the machine's effects, within a step.
 type env struct{ *Replica }
 
-func (e env) Get(slot int, timeout time.Duration) {
+func (e env) Get(timeout, repeat time.Duration) {
 	ctx, cancel := context.WithTimeout(e.ctx, timeout)
 	var first sync.Once
 	answer := func(value []byte, version string, err error) {
 		first.Do(func() {
 			cancel()
-			var record *slots.Record
-			if err == nil && version != "" {
-				record, err = decode(value)
+			var record *fleet.Record
+			if err == nil {
+				record, version, err = e.open(value, version)
 			}
-			e.post(func() { e.machine.Got(slot, record, version, err) })
+			e.post(func() { e.machine.Got(record, version, err) })
 		})
 	}
-	e.workers.Go(func() { answer(e.cfg.Registry.Get(ctx, slots.Name(slot))) })
-	if period := e.machine.Hedge(slot); period > 0 {
-		e.workers.Go(func() { e.hedge(ctx, slot, period, answer) })
+	e.workers.Go(func() { answer(e.cfg.Registry.Get(ctx, recordKey)) })
+	if repeat > 0 {
+		e.workers.Go(func() { e.repeat(ctx, repeat, answer) })
 	}
 }
 
-// hedge repeats a read each period until ctx ends, and passes on what succeeds. Each repeat
-// is given up for the next, so a slot never has more than two calls.
-func (e env) hedge(ctx context.Context, slot int, period time.Duration, answer func([]byte, string, error)) {
-	for repeat := false; ctx.Err() == nil; repeat = true {
+// repeat reads again each period until ctx ends, and passes on what succeeds. Each repeat is given up for the
+// next, so there are never more than two calls.
+func (e env) repeat(ctx context.Context, period time.Duration, answer func([]byte, string, error)) {
+	for again := false; ctx.Err() == nil; again = true {
 		turn, cancel := context.WithTimeout(ctx, period)
-		if repeat {
-			if value, version, err := e.cfg.Registry.Get(turn, slots.Name(slot)); err == nil {
+		if again {
+			if value, version, err := e.cfg.Registry.Get(turn, recordKey); err == nil {
 				answer(value, version, nil)
 			}
 		}
@@ -49,63 +53,119 @@ func (e env) hedge(ctx context.Context, slot int, period time.Duration, answer f
 	}
 }
 
-func (e env) Swap(slot int, version string, r *slots.Record, timeout time.Duration) {
+// open decodes a record that has been read, which is nil if it is absent. It first upgrades one of format 1,
+// and opens the port if that has not been done.
+func (e env) open(value []byte, version string) (r *fleet.Record, _ string, err error) {
+	if version != "" {
+		r, err = decode(value)
+	}
+	if errors.Is(err, errFormat1) && e.cfg.MayVote {
+		r, version, err = upgrade(e.ctx, bounded{e.cfg.Registry}, e.cfg.TTL)
+	}
+	if err == nil {
+		err = e.secret.open()
+	}
+	return r, version, err
+}
+
+func (e env) Swap(version string, r *fleet.Record, timeout time.Duration) {
 	e.workers.Go(func() {
 		ctx, cancel := context.WithTimeout(e.ctx, timeout)
 		defer cancel()
-		value, err := encode(r)
-		if err == nil {
-			version, err = e.cfg.Registry.Swap(ctx, slots.Name(slot), version, value)
-		}
-		e.post(func() { e.machine.Swapped(slot, version, errors.Is(err, registry.ErrConflict), err) })
+		next, err := e.cfg.Registry.Swap(ctx, recordKey, version, encode(r))
+		e.post(func() { e.machine.Swapped(next, errors.Is(err, registry.ErrConflict), err) })
 	})
 }
 
-func (e env) Start(slot int, r *slots.Record) {
-	s := &Slot{Index: slot, Charter: r.Charter, replica: e.Replica, records: r.Store, committed: make(chan struct{}, 1), aborted: make(chan struct{})}
-	s.expiry.Store(int64(e.machine.Expiry(slot)))
-	node, ended, err := e.cfg.Start(s)
+func (e env) NewSecret() { e.secret.replace() }
+
+func (e env) Ask(q fleet.Question, timeout time.Duration) {
+	e.workers.Go(func() {
+		ctx, cancel := context.WithTimeout(e.ctx, timeout)
+		defer cancel()
+		a, err := e.Port.Ask(ctx, q)
+		if !a.Serving && !a.Stopped {
+			a.Stopped = e.provedDead(q.Host)
+		}
+		e.post(func() { e.machine.Answered(q.Member, a, err) })
+	})
+}
+
+func (e env) Follow(generation uint64, seeds []view.Member) {
+	e.generation = generation
+	e.Port.Follow(generation)
+	e.cfg.Client.Do(func(n *node.Node) { n.Fleet().Follow(generation, seeds) })
+	e.cfg.Client.Redial()
+}
+
+// A member is the node that the machine has started.
+type member struct {
+	Node
+	ended <-chan struct{}
+	right atomic.Pointer[fleet.Right]
+}
+
+func (m *member) hasEnded() bool {
+	select {
+	case <-m.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (e env) Start(s fleet.Start) {
+	m := new(member)
+	m.right.Store(new(fleet.Right))
+	mayRenew := func(ttl time.Duration) bool { return m.right.Load().Covers(e.clock.Now(), ttl) }
+	var err error
+	m.Node, m.ended, err = e.cfg.Start(e.cfg.ForMember(s, e.ForMember(s.Generation), mayRenew))
 	if err != nil {
-		e.cfg.Report(slog.LevelError, "this replica can't host "+slots.Name(slot), slog.String("reason", err.Error()))
-		e.workers.Go(func() { e.post(func() { e.machine.Stopped(slot) }) })
+		e.cfg.Report(slog.LevelError, "this replica can't run a member", slog.String("reason", err.Error()))
+		e.member = nil
+		e.Changed()
 		return
 	}
-	s.node, e.members[slot] = node, s
-	e.redial()
+	e.member = m
+	e.secret.doubt()
 	e.workers.Go(func() {
-		<-ended
-		s.post(func() {
-			e.members[slot] = nil
-			e.machine.Stopped(slot)
-		})
+		<-m.ended
+		e.Changed()
 	})
 }
 
-func (e env) Committed(slot int) { e.members[slot].committed <- struct{}{} }
-
-func (e env) Stop(slot int) {
-	if s := e.members[slot]; s != nil {
-		s.node.Close(errs.ErrClosed)
+// do runs an event within a step of the member, if that has started.
+func (e env) do(event func(*node.Node)) {
+	if e.member != nil {
+		e.member.Do(event)
 	}
 }
 
-func (e env) Abort(slot int) {
-	if s := e.members[slot]; s != nil {
-		e.members[slot] = nil
-		s.expiry.Store(0)
-		s.node.Abort()
-		close(s.aborted)
-		if !e.leaving {
-			e.cfg.Report(slog.LevelWarn, "this replica could not renew "+slots.Name(slot)+" in the registry, and has stopped hosting it")
-		}
+func (e env) Stop() { e.do(func(n *node.Node) { n.Close(errs.ErrClosed) }) }
+
+func (e env) Permit(r fleet.Right) {
+	if e.member != nil {
+		e.member.right.Store(&r)
 	}
 }
 
-// Send ignores a failure, after which the machine tries another replica.
-func (e env) Send(to slots.Host, n slots.Note) { e.workers.Go(func() { _ = e.Tell(e.ctx, to, n) }) }
+func (e env) Change(req membership.AdminRequest) { e.do(func(n *node.Node) { n.Fleet().Change(req) }) }
 
-func (e env) Locate(slot int, h slots.Host) {
-	if e.Port.Locate(slot, h) {
-		e.redial()
-	}
+func (e env) GoAlone(version uint64) { e.do(func(n *node.Node) { n.Fleet().GoAlone(version) }) }
+
+// bounded gives a deadline to each call that the machine does not make itself.
+type bounded struct{ registry.Registry }
+
+const boundedTime = 3 * time.Second
+
+func (b bounded) Get(ctx context.Context, key string) ([]byte, string, error) {
+	ctx, cancel := context.WithTimeout(ctx, boundedTime)
+	defer cancel()
+	return b.Registry.Get(ctx, key)
+}
+
+func (b bounded) Swap(ctx context.Context, key, version string, value []byte) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, boundedTime)
+	defer cancel()
+	return b.Registry.Swap(ctx, key, version, value)
 }

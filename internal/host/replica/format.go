@@ -2,94 +2,154 @@ package replica
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
-	"github.com/peerlock/peerlock/store"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 )
 
-// format is the version of a record. A release that writes what an earlier one must not
-// lose or ignore raises it.
-const format = 1
+const (
+	// recordKey is where format 1 had its first record. A release of that format so finds a newer one, and
+	// founds no second cluster beside this.
+	recordKey = "slot-0"
+	secretKey = "secret"
 
-var states = []string{slots.Free: "free", slots.Claimed: "claimed", slots.Running: "running"}
+	// format is the version of the record. A release that writes what an earlier one must not
+	// lose or ignore raises it.
+	format = 2
+)
 
-// A stored is a slot's record. It is JSON, so that an operator can read the host and the secret.
-type stored struct {
-	Format int `json:"format"`
+var (
+	errFormat1 = errors.New("its record has format 1, and waits for a replica without AsClient to upgrade it")
+	errDamaged = fmt.Errorf("its record is damaged or another program's, so %w; delete it, or use another registry",
+		fleet.ErrUnreadable)
+)
 
-	State       string           `json:"state"`
-	Host        string           `json:"host"`
-	Addr        string           `json:"addr"`
+// A storedRecord is JSON, so that an operator can read it. Numbers that need over 53 bits are strings.
+type storedRecord struct {
+	Format     int    `json:"format"`
+	Generation uint64 `json:"generation,string"`
+	Serial     uint64 `json:"serial"`
+	storedSettings
+	Ceiling int64 `json:"ceiling,string"`
+	Fleet   int   `json:"fleet"`
+
+	Members   []storedEntry `json:"members,omitempty"`
+	Version   uint64        `json:"members_version"`
+	Former    []storedEntry `json:"former,omitempty"`
+	Survivor  string        `json:"survivor,omitempty"`
+	Elsewhere []storedEntry `json:"elsewhere,omitempty"`
+
+	Ended  bool          `json:"ended,omitempty"`
+	Owed   time.Duration `json:"owed_ns,omitempty"`
+	Waited time.Duration `json:"waited_ns,omitempty"`
+}
+
+type storedSettings struct {
+	Algorithm    string `json:"algorithm"`
+	Election     string `json:"election"`
+	Replicas     int    `json:"replicas"`
+	VirtualNodes int    `json:"virtual_nodes"`
+}
+
+type storedEntry struct {
+	ID      string        `json:"id"`
+	Host    storedHost    `json:"host"`
+	Version uint64        `json:"members_version"`
+	Lease   time.Duration `json:"lease_ns"`
+	Grace   time.Duration `json:"grace_ns"`
+	TTL     time.Duration `json:"ttl_ns"`
+	Backers []string      `json:"backers,omitempty"`
+	Renewed uint64        `json:"renewed"`
+	Stopped bool          `json:"stopped,omitempty"`
+}
+
+type storedHost struct {
 	Incarnation peer.Incarnation `json:"incarnation,string"`
-	Serial      uint64           `json:"serial"`
-	SentAt      time.Duration    `json:"sent_at_ns"`
-	Fleet       int              `json:"fleet"`
-
-	Secret       string        `json:"secret"`
-	Lease        time.Duration `json:"lease_ns"`
-	Algorithm    string        `json:"algorithm"`
-	Election     string        `json:"election"`
-	Replicas     int           `json:"replicas"`
-	VirtualNodes int           `json:"virtual_nodes"`
-
-	Store []entry `json:"store"`
+	ID          string           `json:"id"`
+	Addr        string           `json:"addr"`
+	Machine     string           `json:"machine"`
+	Network     string           `json:"network"`
+	Listen      string           `json:"listen"`
 }
 
-type entry struct {
-	Key   uint64 `json:"key"`
-	Value []byte `json:"value"`
-}
-
-func encode(r *slots.Record) ([]byte, error) {
-	c := r.Charter
-	s := stored{
-		Format: format, State: states[r.State], Host: r.Host.ID, Addr: r.Host.Addr, Incarnation: r.Host.Incarnation,
-		Serial: r.Serial, SentAt: r.SentAt, Fleet: r.Replicas, Secret: c.Secret, Lease: c.Lease,
-		Algorithm: c.Settings.Algorithm, Election: c.Settings.Election, Replicas: c.Settings.Replicas, VirtualNodes: c.Settings.VirtualNodes,
+func encode(r *fleet.Record) []byte {
+	store := func(entries fleet.Entries) (stored []storedEntry) {
+		for _, e := range entries {
+			stored = append(stored, storedEntry{
+				e.ID, storedHost(e.Host), e.Version, e.Lease, e.Grace, e.TTL, e.Backers, e.Renewed, e.Stopped,
+			})
+		}
+		return stored
 	}
-	for _, e := range r.Store {
-		s.Store = append(s.Store, entry{e.Key, e.Value})
-	}
-	return json.Marshal(s)
+	data, _ := json.Marshal(storedRecord{ // these types always encode
+		Format: format, Generation: r.Generation, Serial: r.Serial, storedSettings: storedSettings(r.Settings),
+		Ceiling: r.Ceiling, Fleet: r.Replicas, Members: store(r.Members), Version: r.Version, Former: store(r.Former),
+		Survivor: r.Survivor, Elsewhere: store(r.Elsewhere), Ended: r.Ended, Owed: r.Owed, Waited: r.Waited,
+	})
+	return data
 }
 
-// decode fails with [slots.ErrUnreadable]. The format is read first and alone, since a
-// later one may give the other fields other types.
-func decode(data []byte) (*slots.Record, error) {
+// formatOf reads the format first and alone, since a later one may give the other fields other types. It fails
+// with [fleet.ErrUnreadable].
+func formatOf(data []byte) (int, error) {
 	var head struct {
 		Format int `json:"format"`
 	}
-	var s stored
-	err := json.Unmarshal(data, &head)
-	if err == nil && head.Format > format {
-		return nil, fmt.Errorf("its record has the newer format %d, and this release reads up to %d, so %w; upgrade peerlock", head.Format, format, slots.ErrUnreadable)
+	switch err := json.Unmarshal(data, &head); {
+	case err != nil || head.Format < 1:
+		return 0, errDamaged
+	case head.Format > format:
+		return 0, fmt.Errorf("its record has the newer format %d, and this release reads up to %d, so %w; "+
+			"upgrade peerlock", head.Format, format, fleet.ErrUnreadable)
 	}
-	if err != nil || json.Unmarshal(data, &s) != nil || !s.valid() {
-		return nil, fmt.Errorf("its record is damaged or another program's, so %w; delete it, or use another registry", slots.ErrUnreadable)
-	}
-	r := &slots.Record{
-		Charter: slots.Charter{Secret: s.Secret, Lease: s.Lease, Settings: view.Settings{Algorithm: s.Algorithm, Election: s.Election, Replicas: s.Replicas, VirtualNodes: s.VirtualNodes}},
-		State:   slots.State(slices.Index(states, s.State)), Host: slots.Host{Incarnation: s.Incarnation, ID: s.Host, Addr: s.Addr},
-		Serial: s.Serial, SentAt: s.SentAt, Replicas: s.Fleet,
-	}
-	for _, e := range s.Store {
-		r.Store = append(r.Store, store.Record{Key: e.Key, Value: e.Value})
-	}
-	return r, nil
+	return head.Format, nil
 }
 
-func (s *stored) valid() bool {
-	for i, e := range s.Store {
-		if len(e.Value) == 0 || i > 0 && s.Store[i-1].Key >= e.Key {
-			return false
-		}
+// decode fails with errFormat1 or [fleet.ErrUnreadable].
+func decode(data []byte) (*fleet.Record, error) {
+	var s storedRecord
+	switch found, err := formatOf(data); {
+	case err != nil:
+		return nil, err
+	case found == 1:
+		return nil, errFormat1
+	case json.Unmarshal(data, &s) != nil || !s.valid():
+		return nil, errDamaged
 	}
-	return s.Format > 0 && slices.Contains(states, s.State) && len(s.Host) <= view.MaxID && len(s.Addr) <= view.MaxAddr &&
-		slots.MinLease <= s.Lease && s.Lease <= slots.MaxLease && 0 <= s.Fleet && s.Fleet <= 2*view.MaxSessions &&
-		s.Algorithm != "" && s.Election != "" && s.Replicas > 0 && s.VirtualNodes > 0
+	load := func(stored []storedEntry) (entries fleet.Entries) {
+		for _, e := range stored {
+			entries = append(entries, fleet.Entry{
+				ID: e.ID, Host: fleet.Host(e.Host), Version: e.Version, Lease: e.Lease, Grace: e.Grace, TTL: e.TTL,
+				Backers: append([]string(nil), e.Backers...), Renewed: e.Renewed, Stopped: e.Stopped,
+			})
+		}
+		return entries
+	}
+	return &fleet.Record{
+		Generation: s.Generation, Serial: s.Serial, Settings: view.Settings(s.storedSettings), Ceiling: s.Ceiling,
+		Replicas: s.Fleet, Members: load(s.Members), Version: s.Version, Former: load(s.Former), Survivor: s.Survivor,
+		Elsewhere: load(s.Elsewhere), Ended: s.Ended, Owed: s.Owed, Waited: s.Waited,
+	}, nil
+}
+
+// longestWait is above any wait that a record can state.
+const longestWait = 2 * (view.MaxTTL + fleet.MaxLease + fleet.MaxGrace)
+
+func (s *storedRecord) valid() bool {
+	invalid := func(e storedEntry) bool { return !e.valid() }
+	running := s.Generation > 0 && len(s.Members) > 0
+	return (s.Ended || running) && !slices.ContainsFunc(slices.Concat(s.Members, s.Former, s.Elsewhere), invalid) &&
+		s.Generation < 1<<63 && s.Serial < 1<<62 && s.Ceiling >= 0 && 0 <= s.Fleet && s.Fleet <= view.MaxSessions &&
+		0 <= s.Owed && s.Owed <= longestWait && s.Waited >= 0
+}
+
+func (e *storedEntry) valid() bool {
+	return e.ID != "" && len(e.ID) <= view.MaxID && len(fleet.Host(e.Host).MemberAddr()) <= view.MaxAddr &&
+		fleet.MinLease <= e.Lease && e.Lease <= fleet.MaxLease && 0 <= e.Grace && e.Grace <= fleet.MaxGrace &&
+		0 <= e.TTL && e.TTL <= view.MaxTTL
 }

@@ -1,13 +1,12 @@
-// Package replica runs the slots' state machine on a real registry, port and clock, and
-// starts and stops the members that it asks for.
+// Package replica runs the state machine of package fleet on a real registry, port and clock, and starts and
+// stops the member that it asks for. It also keeps the generated secret, and upgrades records of format 1.
 //
-// One goroutine takes the machine's steps. Each call of the registry, each note and each
-// member has another, which posts its result as an event.
+// One goroutine takes the machine's steps. Each call of the registry, each question and the member have
+// another, which posts its result as an event.
 package replica
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,28 +18,23 @@ import (
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/internal/host/clock"
 	"github.com/peerlock/peerlock/internal/host/config"
+	"github.com/peerlock/peerlock/internal/host/lifetime"
 	"github.com/peerlock/peerlock/internal/host/port"
-	"github.com/peerlock/peerlock/transport"
+	"github.com/peerlock/peerlock/internal/node"
 )
 
-// reminder is the time between two lines about one lasting problem.
-const reminder = time.Minute
-
-// leavingPoll is the time between looks at the members' health while the replica leaves.
-const leavingPoll = 5 * time.Millisecond
-
-// A Node is one of the nodes in a replica: its client, or a slot's member.
+// A Node is one of the nodes in a replica: its client, or its member.
 type Node interface {
-	// Health says how the slots look from there. The client calls [Replica.Changed] when that changes.
-	Health() [slots.Count]slots.Health
-	// Redial says that a slot may be reachable again.
+	// Outlook says how the cluster looks from there. The node calls [Replica.Changed] when that changes.
+	Outlook() fleet.Outlook
+	// Do runs an event within a step of the node.
+	Do(event func(*node.Node))
+	// Redial says that a member may be reachable again.
 	Redial()
-	// Close starts to close the node, and Abort stops it without a word.
-	Close(reason error)
-	Abort()
 }
 
 // Config describes a replica.
@@ -49,76 +43,92 @@ type Config struct {
 	Incarnation peer.Incarnation
 	Client      Node
 
-	// Start runs a slot's member, and returns it with a channel that is closed when it has ended.
-	Start func(*Slot) (Node, <-chan struct{}, error)
+	// Start runs a member, and returns it with a channel that is closed when it has ended.
+	Start func(*config.Config) (Node, <-chan struct{}, error)
 	// ReadyChanged is called when the answer of [Replica.Unready] changes.
 	ReadyChanged func()
 	// Report logs a line, and must not block.
 	Report func(level slog.Level, text string, attrs ...slog.Attr)
 }
 
-// A Replica keeps one process's share of the slots. It is safe for concurrent use.
+// A Replica is one process's part in keeping the cluster. It is safe for concurrent use.
 type Replica struct {
 	*port.Port
 	cfg     Config
-	self    slots.Host
+	self    fleet.Host
 	clock   *clock.Clock
 	ctx     context.Context // ends when it has left
 	cancel  context.CancelFunc
+	endLife func() // lets the registry release what it keeps for this replica
 	workers sync.WaitGroup
 	events  chan func()
 	changed chan struct{}
+	secret  secret
 
-	problem, unready atomic.Pointer[string]
+	state atomic.Pointer[state]
 
 	// Only the goroutine that steps uses these.
-	machine  *slots.Machine
-	members  [slots.Count]*Slot
-	secret   string
-	leaving  bool
-	failing  failing
-	probe    probe
-	warnedAt peer.Time // of a refused caller
+	machine    *fleet.Machine
+	member     *member // the last to start
+	generation uint64  // that the client follows
+	probe      probe
+	log        log
+}
+
+// state is what the last step has left for other goroutines to read.
+type state struct {
+	problem, unready, warning string
+	location                  port.Location
+	runsMember                bool
 }
 
 // New opens the port, and starts nothing.
 func New(cfg Config) (r *Replica, err error) {
-	r = &Replica{cfg: cfg, clock: clock.New(), events: make(chan func()), changed: make(chan struct{}, 1), warnedAt: -reminder}
-	r.self = slots.Host{Incarnation: cfg.Incarnation, ID: cfg.ID}
+	r = &Replica{cfg: cfg, clock: clock.New(), events: make(chan func()), changed: make(chan struct{}, 1)}
+	r.self = fleet.Host{Incarnation: cfg.Incarnation, ID: cfg.ID}
 	var listener net.Listener
-	if cfg.TakesSlots {
+	if cfg.MayVote {
 		if listener, err = cfg.Transport.Listen(cfg.Listen); err != nil {
-			return nil, fmt.Errorf("can't listen on %s; stop whatever uses it, or choose another address with WithListen, where port 0 takes any: %w", cfg.Listen, err)
+			return nil, fmt.Errorf("can't listen on %s; stop whatever uses it, or choose another address with "+
+				"WithListen, where port 0 takes any: %w", cfg.Listen, err)
 		}
-		if r.self.Addr, err = cfg.Advertised(listener.Addr()); err != nil {
+		if err = r.locateSelf(listener.Addr()); err != nil {
 			return nil, errors.Join(err, listener.Close())
 		}
 	}
-	r.ctx, r.cancel = context.WithCancel(context.Background())
+	life, endLife := lifetime.Begin(context.Background())
+	r.ctx, r.cancel = context.WithCancel(life)
+	r.endLife = endLife
+	r.secret = secret{replica: r, stale: make(chan struct{}, 1)}
 	r.Port = port.New(port.Config{
-		Self: r.self, Listener: listener, Changed: r.Changed,
-		Note:    func(n slots.Note) { r.post(func() { r.machine.Receive(n) }) },
+		Self: r.self, Listener: listener, Answer: r.answer, Distrusted: r.secret.doubt,
+		Locate:  func() port.Location { return r.state.Load().location },
 		Refused: func(err error) { r.post(func() { r.reportRefusal(err) }) },
 	})
-	r.machine = slots.New(slots.Config{
-		Self: r.self, Patience: cfg.TTL, Defaults: catalog.Defaults,
-		Options: slots.Charter{Secret: rand.Text(), Lease: cfg.Lease, Settings: cfg.Settings},
+	r.machine = fleet.New(fleet.Config{
+		Self: r.self, Lease: cfg.Lease, Grace: cfg.Grace, TTL: cfg.TTL, FirstWait: cfg.FoundingWait,
+		Settings: cfg.Settings, Defaults: catalog.Defaults,
 	}, env{r})
-	r.probe.passed = !cfg.TakesSlots
-	problem, unready := r.machine.Problem(), r.probe.unready()
-	r.problem.Store(&problem)
-	r.unready.Store(&unready)
+	r.probe.passed = !cfg.MayVote
+	r.state.Store(&state{problem: r.machine.Problem(), unready: r.unready()})
 	return r, nil
 }
 
-// Advertised returns where the others reach this replica, or "" if it takes no slots.
+// Advertised returns where the others reach this replica, or "" if it never runs a member.
 func (r *Replica) Advertised() string { return r.self.Addr }
 
 // Start begins to read the registry.
 func (r *Replica) Start() { r.workers.Go(r.run) }
 
-// Problem says what the registry has to do with any slot that is down, or returns "".
-func (r *Replica) Problem() string { return *r.problem.Load() }
+// Problem says what the registry has to do with the client's not being served, or returns "".
+func (r *Replica) Problem() string { return r.state.Load().problem }
+
+// Unready says why the replica is not ready, although it may lock, or returns "".
+func (r *Replica) Unready() string { return r.state.Load().unready }
+
+// Warning says that the registry is failing, and for how long the replica's member can do without it, or
+// returns "". A replica that runs none makes no calls while it is served, and so can't tell.
+func (r *Replica) Warning() string { return r.state.Load().warning }
 
 // Changed asks for a step, and never blocks.
 func (r *Replica) Changed() {
@@ -128,29 +138,38 @@ func (r *Replica) Changed() {
 	}
 }
 
-// Leave hands the slots over, and returns once they are released or that has taken too
-// long. The client must have left.
+// Leave hands the member's place over, and returns once that is done or has taken too long. The client must
+// have left.
 func (r *Replica) Leave() {
-	r.post(func() {
-		r.leaving = true
-		r.machine.Leave()
-	})
+	r.post(r.machine.Leave)
 	<-r.ctx.Done()
 }
 
-// Close follows Leave, and waits until all is released.
+// Close follows Leave, and waits until all is released. The port stays open until the member has lost its
+// right, since a free port is proof of that.
 func (r *Replica) Close() error {
 	err := r.Port.Close()
 	r.workers.Wait()
+	r.endLife()
 	return err
 }
 
-// post has event run within a step, unless the replica has left.
-func (r *Replica) post(event func()) {
+// post has event run within a step, and reports false if the replica has left instead.
+func (r *Replica) post(event func()) bool {
 	select {
 	case r.events <- event:
+		return true
 	case <-r.ctx.Done():
+		return false
 	}
+}
+
+func (r *Replica) answer(q fleet.Question) fleet.Answer {
+	answer := make(chan fleet.Answer, 1)
+	if !r.post(func() { answer <- r.machine.Answer(q) }) {
+		return fleet.Answer{}
+	}
+	return <-answer
 }
 
 func (r *Replica) run() {
@@ -167,64 +186,49 @@ func (r *Replica) run() {
 		facts := r.facts()
 		wake := r.machine.Step(r.clock.Now(), facts, event)
 		r.follow(facts)
-		wait := wake - r.clock.Now()
-		if r.leaving {
-			wait = min(wait, leavingPoll)
-		}
-		timer.Reset(wait)
-	}
-	for slot, m := range r.members {
-		if m != nil {
-			env{r}.Abort(slot)
-		}
+		timer.Reset(min(wake-r.clock.Now(), reminder))
 	}
 }
 
-// facts has the client's word on the slots, and the members' once the client has left.
-func (r *Replica) facts() slots.Facts {
-	f := slots.Facts{Hosts: r.Hosts(), Guests: r.Guests(), Unreachable: r.probe.failure != ""}
-	if !r.leaving {
-		f.Health = r.cfg.Client.Health()
-		return f
+func (r *Replica) facts() fleet.Facts {
+	f := fleet.Facts{
+		Client: r.cfg.Client.Outlook(), Member: fleet.Outlook{View: new(view.View)}, Reachable: r.probe.passed,
+		Unix: time.Duration(time.Now().UnixNano()) + r.cfg.TokenLead,
 	}
-	for _, m := range r.members {
-		if m != nil {
-			for i, h := range m.node.Health() {
-				f.Health[i] = max(f.Health[i], h)
-			}
-		}
+	if m := r.member; m != nil {
+		f.Running = !m.hasEnded() // first, so that the outlook of one that has ended is its last
+		f.Member = m.Outlook()
 	}
 	return f
 }
 
 // follow acts on the machine's state after a step.
-func (r *Replica) follow(facts slots.Facts) {
-	for slot, m := range r.members {
-		if m != nil {
-			m.expiry.Store(int64(r.machine.Expiry(slot)))
-		}
-	}
-	problem := r.machine.Problem()
-	r.problem.Store(&problem)
+func (r *Replica) follow(facts fleet.Facts) {
 	if err := r.machine.Refusal(); err != nil {
-		r.cfg.Client.Close(fmt.Errorf("%w: %w", errs.ErrClosed, err))
+		r.cfg.Client.Do(func(n *node.Node) { n.Close(fmt.Errorf("%w: %w", errs.ErrClosed, err)) })
 	}
-	if c := r.machine.Charter(); c.Lease != 0 && (r.secret == "" || r.secret != c.Secret) {
-		r.secret = c.Secret
-		if err := r.Use(r.cfg.Transport, func(t transport.Transport) (transport.Transport, error) { return r.cfg.Secure(t, c.Secret) }); err != nil {
-			r.cfg.Client.Close(fmt.Errorf("%w: the registry's record is damaged; delete it: %w", errs.ErrClosed, err))
-		}
-		r.redial()
+	r.checkAddress(facts.Client)
+	next := &state{problem: r.machine.Problem(), unready: r.unready(), warning: r.warning(), runsMember: facts.Running}
+	if facts.Client.Serving {
+		next.location = port.Location{Generation: r.generation, Members: facts.Client.View.Members}
 	}
-	r.reportFailure()
-	r.checkAddress(facts)
+	if old := r.state.Swap(next); old.unready != next.unready {
+		r.cfg.ReadyChanged()
+	}
+	r.report(next.warning)
 }
 
-func (r *Replica) redial() {
-	r.cfg.Client.Redial()
-	for _, m := range r.members {
-		if m != nil {
-			m.node.Redial()
-		}
+// unready keeps a deploy from stopping the old replicas before the new ones can do without them.
+func (r *Replica) unready() string {
+	switch p := &r.probe; {
+	case p.failure != "":
+		return p.failure
+	case !p.passed && !p.excused:
+		return "waiting for another replica to dial this one's advertised address"
+	case r.machine.Settled():
+		return ""
+	case r.machine.Failure() != nil:
+		return r.machine.Failure().Error()
 	}
+	return "waiting to become one of the members"
 }

@@ -62,7 +62,6 @@ type Ledger struct {
 	unlisted compact.List[unlistedVote] // by due time
 	wides    wides
 	exiting  bool // see [Ledger.ListAll]
-	wideOnly bool // see [Ledger.KeepWideOnly]
 	nextKey  uint64
 	now      time.Duration
 
@@ -101,11 +100,6 @@ func isVote(r store.Record) bool {
 	return r.Key >= journal.FirstVoteKey && r.Key <= math.MaxInt64 && len(r.Value) >= 8
 }
 
-// KeepWideOnly is for a store that is too far away for locks to touch. The view is then
-// every session's wide record: the ledger stores nothing, and since no handover is stored
-// as complete, a coordinator that restarts awaits them all.
-func (l *Ledger) KeepWideOnly() { l.wideOnly = true }
-
 // Reset erases every record and the mark of the last handover, for a member whose store
 // can't be trusted. No Mutex may use the ledger again before Begin.
 func (l *Ledger) Reset() {
@@ -118,7 +112,7 @@ func (l *Ledger) Reset() {
 		l.journal.Erase(w.key, w.written)
 	}
 	l.journal.Put(journal.HandoverKey, nil)
-	*l = Ledger{journal: l.journal, wideOnly: l.wideOnly, nextKey: l.nextKey, now: l.now, wides: wides{quiet: Quiet}}
+	*l = Ledger{journal: l.journal, nextKey: l.nextKey, now: l.now, wides: wides{quiet: Quiet}}
 }
 
 // Begin hands the ledger to a new Mutex, which has recorded nothing yet. It
@@ -152,9 +146,6 @@ func (l *Ledger) Advance(now time.Duration) { l.now = now }
 // CompleteHandover records that the handover is complete. It reaches the disk no earlier
 // than the declared votes; a restart before then repeats the handover.
 func (l *Ledger) CompleteHandover() {
-	if l.wideOnly {
-		return
-	}
 	l.complete = l.epoch
 	l.journal.Put(journal.HandoverKey, binary.BigEndian.AppendUint64(nil, l.epoch))
 }
@@ -170,9 +161,6 @@ func (l *Ledger) Recovered(visit func(name string, s alg.Session)) func() (more 
 // Record implements algorithms.Ledger. A session's first new name is listed in the commit
 // that widens it, so that a session which keeps to one name soon needs no wide record.
 func (l *Ledger) Record(name string, s alg.Session) {
-	if l.wideOnly {
-		return
-	}
 	if l.exiting {
 		l.RecordHeld(name, s)
 		return
@@ -197,9 +185,6 @@ func (l *Ledger) Record(name string, s alg.Session) {
 
 // RecordHeld implements algorithms.Ledger.
 func (l *Ledger) RecordHeld(name string, s alg.Session) {
-	if l.wideOnly {
-		return
-	}
 	r := l.records.Get(subject{name, s})
 	if r == nil {
 		r = l.add(name, s)
@@ -236,14 +221,11 @@ func (l *Ledger) newKey() uint64 {
 // Recorded implements algorithms.Ledger.
 func (l *Ledger) Recorded(name string, s alg.Session) bool {
 	r := l.records.Get(subject{name, s})
-	return l.wideOnly || r.covered || l.journal.Durable(r.written)
+	return r.covered || l.journal.Durable(r.written)
 }
 
 // Release implements algorithms.Ledger.
 func (l *Ledger) Release(name string, s alg.Session) {
-	if l.wideOnly {
-		return
-	}
 	r := l.records.Get(subject{name, s})
 	r.uses--
 	// A record that was never listed has nothing on disk to save. But until all records have been

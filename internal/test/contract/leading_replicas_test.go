@@ -7,7 +7,7 @@ import (
 	. "github.com/peerlock/peerlock/internal/test/testcluster"
 )
 
-func TestReplicasLeadInPlaceOfTheirSlots(t *testing.T) {
+func TestReplicasLeadInPlaceOfTheirMembers(t *testing.T) {
 	EachElection(t, func(c *Cluster) {
 		f := c.Fleet()
 		all := Nodes(f.Scale(4)...)
@@ -31,7 +31,7 @@ func TestReplicasLeadInPlaceOfTheirSlots(t *testing.T) {
 		client.Withdraw()
 		term := replica.Win()
 
-		for _, n := range all[1:4] { // and the slots move
+		for _, n := range all[1:4] { // and the members change
 			n.Stop()
 		}
 		all = append(Nodes(f.Scale(3)...), all[0], all[4], all[5])

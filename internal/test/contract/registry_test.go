@@ -1,8 +1,6 @@
 package contract
 
 import (
-	"encoding/json"
-	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
@@ -33,7 +31,7 @@ func TestNewSaysWhatIsWrongWithARegistrysOptions(t *testing.T) {
 		"give WithRegistryLease 500ms to":   {r, peerlock.WithRegistryLease(15)},
 		"WithAdvertise needs":               {r, peerlock.WithAdvertise("0.0.0.0:7400")},
 		"give WithListen host:port":         {r, peerlock.WithListen("7400")},
-		"that of a slot":                    {r, peerlock.WithID("slot-1")},
+		"give WithRegistryGrace 0, or":      {r, peerlock.WithRegistryGrace(60)},
 		"shorter than 16 bytes":             {r, peerlock.WithSecret("short")},
 		"apply only with WithRegistry":      {peerlock.WithAdvertise("a:1")},
 		"WithRegistryLease and WithAdverti": {peerlock.WithRegistryLease(time.Minute)},
@@ -57,27 +55,24 @@ func TestAReplicaNamesMissingRights(t *testing.T) {
 }
 
 func TestARecordOfANewerFormatIsLeftUntouched(t *testing.T) {
-	for slot := range 3 {
-		onFleet(t, func(f *Fleet) {
-			f.OK(ErrOf(f.Registry.Access().Swap(f.Ctx, fmt.Sprint("slot-", slot), "", []byte(`{"format":99}`))))
-			before, r := f.Registry.Backup(), f.Launch()
-			f.Pass(2 * RegistryLease)
-			r.NotReady("newer format 99", "upgrade")
-			r.Stop()
-			Equal(t, "untouched", maps.Equal(f.Registry.Backup(), before), true)
-		})
-	}
+	onFleet(t, func(f *Fleet) {
+		f.OK(ErrOf(f.Registry.Access().Swap(f.Ctx, "slot-0", "", []byte(`{"format":99}`))))
+		before, r := f.Registry.Backup(), f.Launch()
+		f.Pass(2 * RegistryLease)
+		r.NotReady("newer format 99", "upgrade")
+		r.Stop()
+		Equal(t, "untouched", maps.Equal(f.Registry.Backup(), before), true)
+	})
 }
 
 func TestAReplicaWhoseSettingsDifferStops(t *testing.T) {
 	onFleet(t, func(f *Fleet) {
-		first := f.Scale(1, peerlock.WithRegistryLease(8*time.Second), peerlock.WithElection(peerlock.ChangRoberts))[0]
+		first := f.Scale(1, peerlock.WithElection(peerlock.ChangRoberts))[0]
 		Equal(t, "the election", f.Scale(1)[0].Status().Election, peerlock.ChangRoberts)
 		for want, opt := range map[string]peerlock.Option{
-			"WithAlgorithm":     peerlock.WithAlgorithm(peerlock.Centralized),
-			"WithElection":      peerlock.WithElection(peerlock.Bully),
-			"WithReplicas":      peerlock.WithReplicas(1),
-			"WithRegistryLease": peerlock.WithRegistryLease(RegistryLease),
+			"WithAlgorithm": peerlock.WithAlgorithm(peerlock.Centralized),
+			"WithElection":  peerlock.WithElection(peerlock.Bully),
+			"WithReplicas":  peerlock.WithReplicas(1),
 		} {
 			err := f.Launch(opt).Ready(f.Ctx)
 			Is(t, err, peerlock.ErrClosed)
@@ -119,7 +114,7 @@ func TestAReplicaIsReadyOnlyOnceItsPortIsOpen(t *testing.T) {
 	})
 }
 
-func TestAClientOfARegistryTakesNoSlot(t *testing.T) {
+func TestAClientOfARegistryOnlyReadsIt(t *testing.T) {
 	onFleet(t, func(f *Fleet) {
 		client := f.Launch(peerlock.AsClient())
 		client.NotReady("without AsClient")
@@ -133,14 +128,14 @@ func TestAClientOfARegistryTakesNoSlot(t *testing.T) {
 	})
 }
 
-func TestAPlainClientJoinsThroughAnyReplicaAndFollowsTheSlots(t *testing.T) {
+func TestAPlainClientJoinsThroughAnyReplicaAndFollowsTheMembers(t *testing.T) {
 	EachFleet(t, func(f *Fleet) {
 		all := f.Scale(4)
 		hosts, others := f.Spread(all)
 		for _, r := range all {
 			c := f.Client("through-"+r.ID, r.Node)
-			Says(f, c.AddMember(f.Ctx, "d", "d:7400"), "slots", "start or stop a replica")
-			Says(f, r.RemoveMember(f.Ctx, "slot-0"), "slots", "start or stop a replica")
+			Says(f, c.AddMember(f.Ctx, "d", "d:7400"), "start or stop a replica")
+			Says(f, r.RemoveMember(f.Ctx, r.Status().Members[0].ID), "start or stop a replica")
 			Equal(f, "the hosts", slices.Equal(c.Status().Members, r.Status().Members), true)
 			c.Stop()
 		}
@@ -157,9 +152,10 @@ func TestAPlainClientJoinsThroughAnyReplicaAndFollowsTheSlots(t *testing.T) {
 		b.stalledAtMost(time.Second)
 
 		hosts[0].CutOff()
-		f.Eventually("the client finds the slot again", func() bool {
-			m := client.Status().Members[0]
-			return m.Up && m.Host != hosts[0].ID
+		f.Eventually("the client follows the change", func() bool {
+			members := client.Status().Members
+			unfit := func(m peerlock.Member) bool { return !m.Up || m.Host == hosts[0].ID }
+			return len(members) == 3 && !slices.ContainsFunc(members, unfit)
 		})
 	}, peerlock.WithSecret("a secret that they all share"))
 }
@@ -201,14 +197,13 @@ func TestReplicasOverTCPAreSecureWithNoFurtherOption(t *testing.T) {
 		Is(t, ErrOf(next.TryLock(c.Ctx, "x")), peerlock.ErrLocked)
 		c.OK(first.Unlock())
 
-		var record struct{ Secret, Addr string }
-		data, _, err := dir.Get(c.Ctx, "slot-0")
+		secret, _, err := dir.Get(c.Ctx, "secret")
 		c.OK(err)
-		c.OK(json.Unmarshal(data, &record))
-		stranger := start(peerlock.AsClient(), peerlock.WithPeers(record.Addr))
+		addr := old.Status().Members[0].Addr
+		stranger := start(peerlock.AsClient(), peerlock.WithPeers(addr))
 		c.Eventually("a client with no secret is refused", func() bool { return strings.Contains(stranger.Status().Problem, "authentication failed") })
 		c.OK(stranger.Close())
-		client := start(peerlock.AsClient(), peerlock.WithPeers(record.Addr), peerlock.WithSecret(record.Secret))
+		client := start(peerlock.AsClient(), peerlock.WithPeers(addr), peerlock.WithSecret(string(secret)))
 		second, err := client.Lock(c.Ctx, "x")
 		c.OK(err)
 

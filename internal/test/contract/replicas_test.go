@@ -228,6 +228,7 @@ func TestMostReplicasFail(t *testing.T) {
 				EachFleet(t, func(f *Fleet) {
 					hosts, others := f.Spread(f.Scale(5))
 					all := slices.Concat(hosts, others)
+					f.Pass(time.Second)
 					all[0].Hold(Write, "x")
 					for _, r := range all[:victims] {
 						fail(r)
@@ -235,7 +236,11 @@ func TestMostReplicasFail(t *testing.T) {
 					if victims == len(all) {
 						all = append(all, f.Launch(), f.Launch())
 					}
-					timed(f, "resuming", RegistryLease+TTL+TTL/2, func() { f.Touch("x", all[victims].Node) })
+					wait := RegistryLease + TTL + TTL/2
+					if victims >= len(hosts) {
+						wait += RegistryGrace
+					}
+					timed(f, "resuming", wait, func() { f.Touch("x", all[victims].Node) })
 					f.Spread(all[victims:])
 				})
 			})
@@ -257,7 +262,7 @@ func TestReplicasAreCutOffTogetherWhileNewOnesStart(t *testing.T) {
 				f.Net.Memory.Cut(other.Host, r.Host)
 			}
 		}
-		timed(f, "resuming", RegistryLease+Lapse, func() { f.Touch("x", fresh[0].Node) })
+		timed(f, "resuming", RegistryLease+RegistryGrace+Lapse, func() { f.Touch("x", fresh[0].Node) })
 		Is(f, held.Err(), peerlock.ErrLost)
 		f.Net.Heal()
 		for _, r := range old {
@@ -303,7 +308,7 @@ func TestALongOutageOfTheRegistryEndsLocksAndHeals(t *testing.T) {
 		hosts, others := f.Spread(all)
 		locks := []*peerlock.Lock{hosts[0].Hold(Write, "x"), others[0].Hold(Write, "y")}
 		f.Registry.Down.Store(true)
-		f.Pass(RegistryLease + TTL)
+		f.Pass(RegistryLease + RegistryGrace + TTL)
 		for _, l := range locks {
 			Is(f, l.Err(), peerlock.ErrLost)
 			Says(f, l.Err(), "registry")

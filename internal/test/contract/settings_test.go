@@ -117,13 +117,13 @@ func TestAnotherProtocolVersionIsNamed(t *testing.T) {
 		defer l.Close()
 		c.Tasks.Go(func() {
 			for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
-				// A hello of version 3, from "b", with no body. The node hangs up on it.
-				c.Tasks.Go(func() { _, _ = conn.Write([]byte("peerlock\x00\x03\x01\x00b")) })
+				// A hello of version 4, from "b", with no body. The node hangs up on it.
+				c.Tasks.Go(func() { _, _ = conn.Write([]byte("peerlock\x00\x04\x01\x00b")) })
 				_, _ = io.Copy(io.Discard, conn)
 				conn.Close()
 			}
 		})
-		const versions = "speaks version 3 and this node version 2"
+		const versions = "speaks version 4 and this node version 3"
 		n[0].Start().NotReady(`peer "b" `+versions, "the same protocol")
 		c.AwaitLog(n[0], `msg="a connection was refused"`)
 		c.AwaitLog(n[0], versions)

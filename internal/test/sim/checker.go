@@ -96,7 +96,7 @@ func (k *checker) checkStep(p *process) {
 	}
 	v := p.View()
 	k.reach(ClockRanOut, v.Number > 0 && p.Clock() == v.Ceiling-view.Step)
-	if v == p.view || v.Number == 0 || p.node.Client {
+	if v == p.view || v.Number == 0 || p.node.Client || k.world.fleet.superseded(p) {
 		return
 	}
 	p.view = v
@@ -165,7 +165,7 @@ func (k *checker) settled() bool {
 		s := v.Session(p.Session())
 		if s == nil || s.Status.Candidate != p.candidate || !p.Ready() || p.Stopped() != nil ||
 			p.View().Cluster != v.Cluster || p.View().Number < v.ClientVersion ||
-			(n.Client || !k.world.Slots) && (p.leader.ID != leader || p.leader.Term != v.Term) {
+			(n.Client || !k.world.Hosted) && (p.leader.ID != leader || p.leader.Term != v.Term) {
 			return false
 		}
 	}

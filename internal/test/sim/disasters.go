@@ -29,6 +29,9 @@ func (w *World) clocksUntrusted() bool {
 // noteLoss looks whether half of the voters' disks are gone. A member change needs the
 // old members too, until a further view has confirmed it.
 func (k *checker) noteLoss() {
+	if k.world.fleet != nil {
+		return // no disk comes back, and each generation has its own history
+	}
 	lost := func(v *view.View) bool {
 		return v != nil && v.Number > 0 && !view.Voters(v.Members).Majority(func(s peer.StoreID) bool {
 			return slices.ContainsFunc(k.world.Nodes, func(n *Node) bool {

@@ -91,7 +91,7 @@ func TestSeeds(t *testing.T) {
 		return
 	}
 	for p := range paths {
-		if sum.reached[p] == 0 && (!*only || SlotHandedOver <= p && p <= RecordPutBack) {
+		if sum.reached[p] == 0 && (!*only || WentAlone <= p && p <= RecordPutBack) {
 			t.Errorf("never reached: %v", p)
 		}
 	}

@@ -51,7 +51,7 @@ func (x *exploration) stranded(n *Node) bool {
 func (x *exploration) operate() {
 	for _, n := range x.Nodes {
 		n.Start()
-		if n.proc == nil {
+		if n.proc == nil || n.replica != nil { // replicas need no operator
 			continue
 		}
 		if x.stranded(n) || n.proc.started <= x.movedAt && x.movedAt != 0 && !n.proc.Quorum() &&

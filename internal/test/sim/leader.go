@@ -57,7 +57,7 @@ func (k *checker) rightfulLeader() (id string) {
 	}
 	memberStands := false
 	for _, e := range k.view.Electors() {
-		if e.Session != 0 && !k.world.Slots {
+		if e.Session != 0 && !k.world.Hosted {
 			id, memberStands = e.ID, e.Candidate
 		}
 	}
@@ -71,12 +71,10 @@ func (k *checker) rightfulLeader() (id string) {
 	return id
 }
 
-// takeRole tells a new process whether it is a slot or a replica.
+// takeRole tells a new process whether it is a replica.
 func (p *process) takeRole() {
 	if p.node.Client {
 		p.Advertise(p.node.Addr)
-	} else if p.w.Slots {
-		p.RunAsSlot(2*p.w.TTL, func() bool { return true })
 	}
 }
 

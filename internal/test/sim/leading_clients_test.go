@@ -11,8 +11,8 @@ func (s script) expectLeader(n *Node) {
 	s.t.Helper()
 	s.Settle()
 	for _, other := range s.Nodes {
-		if s.Slots && !other.Client {
-			continue // a slot has no callers to tell
+		if s.Hosted && !other.Client {
+			continue // a replica's member has no callers to tell
 		}
 		l := other.Leader()
 		s.expect(other.ID+" names "+n.ID, other.proc == nil ||
@@ -70,10 +70,10 @@ func TestALeadingClientHearsThatItIsOutrankedInTwoWays(t *testing.T) {
 }
 
 func TestUnderARegistryOnlyReplicasAndClientsThatStandLead(t *testing.T) {
-	s := script{New(Config{Members: 3, Slots: true}), t}
+	s := script{New(Config{Members: 3, Hosted: true}), t}
 	s.Settle()
 	s.Run(s.TTL)
-	s.expect("no slot leads", s.View().Leader == 0)
+	s.expect("no member leads", s.View().Leader == 0)
 	low, high, plain := s.NewReplica(), s.NewReplica(), s.NewClient()
 	s.expectLeader(high)
 	plain.Stand(true)

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/codec"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
@@ -111,7 +110,7 @@ func (p *process) Keep(addrs []string) {
 
 func (p *process) listener(addr string) *process {
 	if r := p.node.replica; r != nil {
-		return r.dial(slots.At(addr))
+		return r.dial(p.node, addr)
 	}
 	for _, n := range p.w.Nodes {
 		if n.Addr == addr {
@@ -124,9 +123,6 @@ func (p *process) listener(addr string) *process {
 // Send implements node.Host.
 func (p *process) Send(to wire.Address, e *wire.Envelope) {
 	w := p.w
-	if w.fleet != nil {
-		w.fleet.checkSend(p)
-	}
 	peer := w.byIncarnation[to.Incarnation]
 	if to.Incarnation == 0 && slices.Contains(p.kept, to.Addr) {
 		peer = p.listener(to.Addr)

@@ -12,7 +12,6 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
 	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/internal/service"
 	"github.com/peerlock/peerlock/internal/service/leader"
@@ -110,7 +109,7 @@ func (n *Node) start() {
 	}
 	var err error
 	p.Node, err = node.New(node.Config{
-		Cluster: cluster.Config{Config: cfg, PacketSize: w.Packet, Warn: p.warn},
+		Cluster: n.configure(cluster.Config{Config: cfg, PacketSize: w.Packet, Warn: p.warn}),
 		Service: service.Config{Preemption: w.Preemption, Trace: p.trace},
 	}, p, n.disk.load())
 	if err != nil {
@@ -120,7 +119,6 @@ func (n *Node) start() {
 		return
 	}
 	if n.replica != nil && !n.Client {
-		p.RunAsSlot(w.fleet.Lease, n.replica.hosted(slots.At(n.Addr)))
 		p.useJobStore()
 	}
 	w.logf("%s starts", n.ID)
@@ -128,16 +126,14 @@ func (n *Node) start() {
 	n.proc, w.byIncarnation[p.incarnation], n.disk.failing = p, p, false
 	p.step(p.takeRole)
 	for _, other := range w.Nodes {
-		if !n.Client && other != n && other.proc != nil && slices.Contains(other.proc.kept, n.Addr) {
+		if !n.Client && other != n && other.proc != nil && slices.Contains(other.proc.kept, n.Addr) &&
+			(n.replica == nil || other.proc.listener(n.Addr) == p) {
 			other.proc.connect(p)
 		}
 	}
 }
 
 func (n *Node) seeds() []view.Member {
-	if n.replica != nil {
-		return slots.Members()
-	}
 	peers := n.Peers
 	if peers == nil {
 		for _, other := range n.w.Nodes {

@@ -43,9 +43,13 @@ const (
 	RestoreNoticed
 	ForkNoticed
 	DeletionNoticed
-	SlotHandedOver
-	SlotTakenOver
-	SlotSilenced
+	WentAlone
+	GenerationEnded
+	NextGeneration
+	DeathProved
+	WaitAdded
+	RightLapsed
+	CopyNoticed
 	AnswerLost
 	RecordPutBack
 	SeveralNames
@@ -65,8 +69,9 @@ var pathNames = [paths]string{
 	"a commit fails", "a crash at a write boundary", "work is left to a later step",
 	"survivors found the cluster again", "a new cluster follows an old one", "a client follows a new cluster",
 	"a restored disk is noticed", "a split history is noticed", "a deleted directory is noticed",
-	"a slot is handed over", "a slot is taken over", "a member wakes without its slot",
-	"a write to the registry is not answered", "a host puts its record back",
+	"one of two members goes on alone", "a generation is ended", "another generation is founded",
+	"a replica is proved dead", "a wait is added to the record", "a member's right lapses", "a copy is noticed",
+	"a write to the registry is not answered", "a record is put back",
 	"a call holds several names", "holders fill a semaphore", "a hold is revoked",
 	"a deadlock is broken", "ticks count on from one in the future",
 }

@@ -150,10 +150,6 @@ func (p *process) step(fn func()) {
 // commit writes a batch, which a crash meanwhile leaves whole or not at all.
 func (p *process) commit(batch []store.Record, closed bool) {
 	w, n := p.w, p.node
-	if n.replica != nil {
-		n.replica.commit(p, batch)
-		return
-	}
 	lucky, records := w.chance(0.5), n.disk.records
 	p.committing = true
 	write := func() {

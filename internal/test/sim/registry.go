@@ -5,50 +5,57 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/base/codec"
-	"github.com/peerlock/peerlock/internal/base/journal"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
-	"github.com/peerlock/peerlock/store"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 )
 
 var errNoAnswer = errors.New("no answer")
 
-// A Registry keeps the slots' records. Its exported fields may be changed at any time.
+// A Registry keeps a cluster's record. Its exported fields may be changed at any time.
 type Registry struct {
-	Latency       time.Duration            // the longest that a call takes each way, and twice the shortest
-	Unanswered    float64                  // the chance that a call happens, but its answer is lost
-	Late          float64                  // the chance that a call happens only after it was given up
-	Mute          func(*slots.Record) bool // if set, picks writes that get no answer
-	Down          bool
+	Latency    time.Duration // the longest that a call takes each way, and twice the shortest
+	Unanswered float64       // the chance that a call happens, but its answer is lost
+	Late       float64       // the chance that a call happens only after it was given up
+	Down       bool
+	// Unacknowledged makes writes happen and show, but get no answer, as on a primary without its standby.
+	Unacknowledged bool
+
 	Reads, Writes int
 
-	records Backup
+	stored Backup
 }
 
-// A Backup is a registry's records at one moment. The zero value is empty.
-type Backup [slots.Count]struct {
-	*slots.Record
+// A Backup is a registry's record at one moment. The zero value is empty.
+type Backup struct {
+	*fleet.Record
 	version string
 }
 
-// Backup copies the registry.
-func (f *Fleet) Backup() Backup { return f.records }
+// Backup copies the record.
+func (g *Registry) Backup() Backup { return g.stored }
+
+// Copy returns another registry that has the same record.
+func (g *Registry) Copy() *Registry { return &Registry{Latency: g.Latency, stored: g.stored} }
 
 // Restore puts a backup back, which may be empty.
 func (f *Fleet) Restore(b Backup) {
 	f.logf("the registry goes back in time")
-	f.records, f.historyLost = b, true
+	f.stored = b
 }
 
-// call runs op at the registry, and then the answer that it returns, or else fail.
-func (r *Replica) call(timeout time.Duration, mute bool, op func() (answer func()), fail func()) {
-	f := r.fleet
-	there, back := f.Latency/2+f.upTo(f.Latency/2), f.Latency/2+f.upTo(f.Latency/2)
-	if f.chance(f.Late) {
+// call runs op at the registry, and then the answer that it returns, or else fail. If it does not arrive, it is
+// sent again each repeat, unless that is 0.
+func (r *Replica) call(timeout, repeat time.Duration, mute bool, op func() (answer func()), fail func()) {
+	f, g := r.fleet, r.Registry
+	there, back := g.Latency/2+f.upTo(g.Latency/2), g.Latency/2+f.upTo(g.Latency/2)
+	if f.chance(g.Late) {
 		there = timeout + f.upTo(timeout)
 	}
-	arrives := !f.Down && !r.NoRegistry
-	answered := arrives && !mute && there+back < timeout && !f.chance(f.Unanswered)
+	arrives := !g.Down && !r.NoRegistry
+	if !arrives && repeat != 0 && repeat < timeout {
+		f.After(repeat, func() { r.call(timeout-repeat, repeat, mute, op, fail) })
+		return
+	}
+	answered := arrives && !mute && there+back < timeout && !f.chance(g.Unanswered)
 	if !answered {
 		r.later(timeout, fail)
 	}
@@ -61,57 +68,59 @@ func (r *Replica) call(timeout time.Duration, mute bool, op func() (answer func(
 	}
 }
 
-// Get implements [slots.Env].
-func (r *Replica) Get(slot int, timeout time.Duration) {
-	r.fleet.Reads++
-	r.call(timeout, false, func() func() {
-		found := r.fleet.records[slot]
-		return func() { r.machine.Got(slot, found.Record, found.version, nil) }
-	}, func() { r.machine.Got(slot, nil, "", errNoAnswer) })
+// Get implements [fleet.Env].
+func (r *Replica) Get(timeout, repeat time.Duration) {
+	g := r.Registry
+	g.Reads++
+	r.call(timeout, repeat, false, func() func() {
+		found := g.stored
+		return func() { r.machine.Got(found.Record, found.version, nil) }
+	}, func() { r.machine.Got(nil, "", errNoAnswer) })
 }
 
-// Swap implements [slots.Env].
-func (r *Replica) Swap(slot int, version string, record *slots.Record, timeout time.Duration) {
-	f := r.fleet
-	f.Writes++
-	next, written := strconv.Itoa(f.Writes), false
-	r.call(timeout, f.Mute != nil && f.Mute(record), func() func() {
-		stored := &f.records[slot]
-		if written = stored.version == version; written {
-			f.noteWrite(r, slot, stored.Record, record)
-			stored.Record, stored.version = record, next
+// Swap implements [fleet.Env].
+func (r *Replica) Swap(version string, record *fleet.Record, timeout time.Duration) {
+	f, g := r.fleet, r.Registry
+	g.Writes++
+	f.versions++
+	next, written := strconv.Itoa(f.versions), false
+	r.call(timeout, 0, g.Unacknowledged, func() func() {
+		written = g.stored.version == version
+		if written {
+			f.noteWrite(r, g.stored.Record, record)
+			g.stored = Backup{record, next}
 		}
-		return func() { r.machine.Swapped(slot, next, !written, nil) }
+		return func() { r.machine.Swapped(next, !written, nil) }
 	}, func() {
 		f.reach(AnswerLost, written)
-		r.machine.Swapped(slot, "", false, errNoAnswer)
+		r.machine.Swapped("", false, errNoAnswer)
 	})
 }
 
-// commits reads how many a member's store has had.
-func commits(records []store.Record) uint64 {
-	var mark struct{ Commits uint64 }
-	for _, r := range records {
-		if r.Key == journal.CommitsKey {
-			_ = codec.Unmarshal(r.Value, &mark) // the node that loads it checks that
-		}
-	}
-	return mark.Commits
-}
+// NewSecret implements [fleet.Env]. The simulator has none, so clusters must keep apart without.
+func (r *Replica) NewSecret() { r.NewSecrets++ }
 
-// noteWrite checks that no write undoes a commit.
-func (f *Fleet) noteWrite(by *Replica, slot int, old, next *slots.Record) {
-	if old != nil && commits(next.Store) < commits(old.Store) && !f.historyLost {
-		f.failf("%s takes %s back in time", by.self.ID, slots.Name(slot))
+func (f *Fleet) noteWrite(by *Replica, old, next *fleet.Record) {
+	if old == nil {
+		old = &fleet.Record{Ended: true}
 	}
-	if old != nil && old.Host == next.Host && old.State == next.State {
+	putBack := old.Ended && !next.Ended && next.Generation == old.Generation ||
+		next.Generation > old.Generation && next.Serial > 1
+	f.reach(RecordPutBack, putBack)
+	f.reach(WentAlone, next.Survivor != "")
+	f.reach(GenerationEnded, next.Ended && !old.Ended)
+	f.reach(WaitAdded, next.Waited > 0)
+	f.reach(CopyNoticed, next.Elsewhere != nil)
+	if f.Log == nil {
 		return
 	}
-	f.logf("%s writes %s: %s by %q", by.Client.ID, slots.Name(slot), [...]string{"free", "claimed", "running"}[next.State], next.Host.ID)
-	if next.State == slots.Running && by.members[slot].proc != nil {
-		f.reach(RecordPutBack, true)
-	} else if next.State == slots.Running && old != nil {
-		f.reach(SlotHandedOver, old.State == slots.Free)
-		f.reach(SlotTakenOver, old.State == slots.Running)
+	hosts := func(entries fleet.Entries) (names []string) {
+		for _, e := range entries {
+			names = append(names, e.Host.ID+map[bool]string{true: " (stopped)"}[e.Stopped])
+		}
+		return names
 	}
+	f.logf("%s writes %x/%d: members %q of version %d, former %q, survivor %q, ended %v, waited %v", by.self.ID,
+		next.Generation&0xffff, next.Serial, hosts(next.Members), next.Version, hosts(next.Former), next.Survivor,
+		next.Ended, next.Waited)
 }

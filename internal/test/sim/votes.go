@@ -10,7 +10,7 @@ import (
 // checkMessage checks that a named or a wide record covers a vote before it is sent.
 func (k *checker) checkMessage(p *process, m alg.Message) {
 	k.noteMessage(p, m)
-	if m.Kind != alg.Grant || p.node.replica != nil || k.world.Settings.Algorithm != "lin" || p.lostRecords() {
+	if m.Kind != alg.Grant || k.world.Settings.Algorithm != "lin" || p.lostRecords() {
 		return
 	}
 	for key, value := range p.node.disk.records {

@@ -35,8 +35,8 @@ type Config struct {
 	// never been a view. Nothing but heartbeats would happen in that time.
 	Waited bool
 
-	// Slots keeps every member from leading, as under a registry.
-	Slots bool
+	// Hosted keeps every member from leading, as under a registry.
+	Hosted bool
 
 	// Preemption lets a higher candidate take over from a leader at work.
 	Preemption bool

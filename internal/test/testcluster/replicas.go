@@ -6,12 +6,15 @@ import (
 	"testing"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/cluster/slots"
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/internal/test/testnet"
 )
 
-// RegistryLease is that of every fleet, unless a test says otherwise.
-const RegistryLease = slots.DefaultLease
+// The registry's lease and grace in every fleet, unless a test says otherwise.
+const (
+	RegistryLease = fleet.DefaultLease
+	RegistryGrace = fleet.DefaultGrace
+)
 
 // A Fleet is stateless replicas that share a registry.
 type Fleet struct {
@@ -92,11 +95,11 @@ func (r Replica) CutOff() {
 	r.Access.Cut.Store(true)
 }
 
-// Spread waits until all the replicas see every slot up, on as many of them as can be.
-// It returns the hosts in the order of their slots, and the other replicas.
+// Spread waits until all the replicas see as many members up as there should be.
+// It returns their hosts, and the other replicas.
 func (f *Fleet) Spread(replicas []Replica) (hosts, others []Replica) {
 	f.Helper()
-	f.Eventually("the slots are spread", func() bool {
+	f.Eventually("the members are complete", func() bool {
 		members := replicas[0].Status().Members
 		hosts, others = nil, slices.Clone(replicas)
 		for _, m := range members {
@@ -105,7 +108,7 @@ func (f *Fleet) Spread(replicas []Replica) (hosts, others []Replica) {
 				hosts, others = append(hosts, replicas[i]), slices.DeleteFunc(others, hosting)
 			}
 		}
-		return len(hosts) == slots.Count && len(others) == max(len(replicas)-slots.Count, 0) &&
+		return len(hosts) == min(len(replicas), fleet.Size) && len(members) == len(hosts) &&
 			!slices.ContainsFunc(replicas, func(r Replica) bool { s := r.Status(); return !s.Ready || !slices.Equal(s.Members, members) })
 	})
 	return hosts, others

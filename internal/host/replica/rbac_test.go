@@ -1,10 +1,12 @@
-package slots
+package replica
 
 import (
 	"os"
 	"regexp"
 	"slices"
 	"testing"
+
+	"github.com/peerlock/peerlock/internal/host/jobstore"
 )
 
 // The manifest lets pods create no Secret, so a key that it lacks could never be written.
@@ -15,16 +17,17 @@ func TestTheKubernetesManifestNamesExactlyTheKeys(t *testing.T) {
 	} else if err != nil {
 		t.Fatal(err)
 	}
+	want := slices.Concat(slotKeys[:], []string{secretKey}, jobstore.Keys())
 	key := regexp.MustCompile(`peerlock\.billing\.([\w-]+)`)
-	for what, lines := range map[string]string{"grants": `resourceNames:.*`, "makes": `kind: Secret\s+metadata:.*`} {
+	for what, lines := range map[string]string{"grants": `resourceNames: \[[^]]*`, "makes": `kind: Secret,.*`} {
 		var keys []string
 		for _, line := range regexp.MustCompile(lines).FindAllString(string(manifest), -1) {
 			for _, match := range key.FindAllStringSubmatch(line, -1) {
 				keys = append(keys, match[1])
 			}
 		}
-		if !slices.Equal(keys, names[:]) {
-			t.Errorf("it %s %q, want %q", what, keys, names)
+		if !slices.Equal(keys, want) {
+			t.Errorf("it %s %q, want %q", what, keys, want)
 		}
 	}
 }

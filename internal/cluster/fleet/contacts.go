@@ -1,0 +1,189 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/base/peer"
+)
+
+// A Question goes to the host of a listed member.
+type Question struct {
+	Member string
+	Host   Host
+
+	From     string // the asker's member, if it wants to be vouched for
+	Farewell string // a member of the asker's that has stopped for good
+	Hurry    bool   // the asker waits to see a renewal
+}
+
+// An Answer is zero if it comes from another process than the one that was meant.
+type Answer struct {
+	Stopped bool // the member that was asked about has, for good
+
+	// Serving says that the process runs a member which reaches a majority. If that is the one that was asked
+	// about, this is its vouching. The rest is the record as that member knows it.
+	Serving            bool
+	Generation, Serial uint64
+	Members            Entries
+}
+
+// A contact is what this replica knows of a member, besides its entry.
+type contact struct {
+	Entry
+	listed      bool // in the last record, or by the members that a copy's replica follows
+	listedAt    peer.Time
+	renewedAt   peer.Time // when its entry last showed a new write
+	formerSince peer.Time
+	downSince   peer.Time // never while it answers this replica's member
+
+	gone         bool // it is known to have stopped
+	vouchedUntil peer.Time
+	err          error // of the last question
+
+	busy           bool
+	question       Question
+	askedAt, askAt peer.Time
+	asked          int
+	farewell       string // that it has yet to be sent
+}
+
+func (c *contact) setDown(now peer.Time, down bool) {
+	switch {
+	case !down:
+		c.downSince = never
+	case c.downSince == never:
+		c.downSince, c.askAt, c.asked = now, now+soon, 0 // it may be possible to prove it dead
+	}
+}
+
+type contacts []*contact
+
+// find returns a contact that has never vouched if it knows of none.
+func (cs contacts) find(id string) *contact {
+	if i := slices.IndexFunc(cs, func(c *contact) bool { return c.ID == id }); i >= 0 {
+		return cs[i]
+	}
+	return &contact{formerSince: never, downSince: never}
+}
+
+func (cs *contacts) add(now peer.Time, id string) *contact {
+	c := cs.find(id)
+	if c.ID == "" {
+		c.ID, c.listedAt, c.renewedAt = id, now, now
+		*cs = append(*cs, c)
+	}
+	return c
+}
+
+func (cs contacts) stopped(e Entry) bool { return e.Stopped || cs.find(e.ID).gone }
+
+// follow takes the entries of a record, and any others that are to be asked.
+func (cs *contacts) follow(now peer.Time, r *Record, more Entries) {
+	for _, c := range *cs {
+		c.listed = false
+	}
+	for _, e := range slices.Concat(more, r.Elsewhere, r.Former, r.Members) {
+		c := cs.add(now, e.ID)
+		if e.Renewed != c.Renewed {
+			c.renewedAt = now
+		}
+		c.Entry, c.listed = e, true
+	}
+	for _, e := range r.Former {
+		c := cs.find(e.ID)
+		c.formerSince = min(c.formerSince, now)
+	}
+}
+
+// askAround puts the questions that are due: a member's to its backers, and those of a replica that is
+// not served to whoever is listed. It forgets the contacts that no longer matter.
+func (m *Machine) askAround() {
+	me := m.member
+	m.contacts = slices.DeleteFunc(m.contacts, func(c *contact) bool {
+		needed := me != nil && (slices.Contains(me.backers, c.ID) || m.facts.Member.View.Member(c.ID) != nil)
+		return !c.listed && !c.busy && !needed
+	})
+	for _, c := range m.contacts {
+		own := c.Host.Incarnation == m.cfg.Self.Incarnation
+		if c.Stopped || own && (me == nil || me.ID != c.ID) {
+			m.noteStopped(c.ID)
+		}
+		if own || c.gone || c.Host.Addr == "" {
+			c.farewell = ""
+			continue
+		}
+		curious := me != nil || !m.inCluster() && !m.exit.begun && m.registry.seenAt > m.newcomer.servedAt
+		if !c.busy && (c.farewell != "" || curious && m.due(c.askAt)) {
+			m.ask(c)
+		}
+	}
+}
+
+func (m *Machine) ask(c *contact) {
+	const hurriedQuestions = 4 // so that the replicas of a copy soon cost the cluster no writes
+	q := Question{Member: c.ID, Host: c.Host, Farewell: c.farewell, Hurry: !m.admitted() && c.asked < hurriedQuestions}
+	if m.member != nil {
+		q.From = m.member.ID
+	}
+	c.busy, c.question, c.askedAt, c.farewell = true, q, m.now, ""
+	c.asked++
+	m.env.Ask(q, callTime(max(m.cfg.Lease, DefaultLease)))
+}
+
+// Answered answers [Env.Ask]. If there is no answer but proof that the host is dead, that has Stopped set.
+func (m *Machine) Answered(id string, a Answer, err error) {
+	c := m.contacts.find(id)
+	vouched := a.Serving && !a.Stopped && c.question.From != ""
+	gap := renewalGap(m.cfg.Lease)
+	if !vouched {
+		gap = min(gap, 2*soon<<min(c.asked, 16))
+	}
+	c.busy, c.err, c.askAt = false, err, c.askedAt+gap
+	if vouched {
+		c.vouchedUntil = max(c.vouchedUntil, c.askedAt+trusted(m.cfg.Lease))
+	}
+	if a.Stopped {
+		m.noteStopped(id)
+	}
+	if a.Serving {
+		m.hear(a, c.question.Hurry)
+	}
+}
+
+// noteStopped takes word that a member has stopped. It may have ended the generation first. So it counts as
+// vouching for ever only if the word comes while the right stands, when it can't have done that.
+func (m *Machine) noteStopped(id string) {
+	c := m.contacts.find(id)
+	if !c.gone && m.member != nil && m.now < m.right().Until {
+		c.vouchedUntil = never
+	}
+	c.gone = true
+}
+
+// Answer answers another replica's question.
+func (m *Machine) Answer(q Question) (a Answer) {
+	me, w := m.member, &m.registry
+	meant := me != nil && me.ID == q.Member
+	if !meant && q.Host.Incarnation != m.cfg.Self.Incarnation {
+		return a
+	}
+	if q.Farewell != "" {
+		m.noteStopped(q.Farewell)
+	}
+	a.Stopped = !meant
+	if me == nil || !me.started || !m.facts.Member.Quorum() {
+		return a
+	}
+	if q.From != "" {
+		me.vouchedAt = m.now
+	}
+	if q.From != "" && !m.contacts.find(q.From).listed { // a volunteer, which becomes a backer once it is read
+		w.readAt = min(w.readAt, w.seenAt+soon)
+	}
+	if q.Hurry {
+		me.hurryAt = min(me.hurryAt, max(w.renewedAt+hurryGap, m.now+time.Duration(m.draw()%uint64(soon))))
+	}
+	a.Serving, a.Generation, a.Serial, a.Members = true, w.record.Generation, w.record.Serial, w.record.Members
+	return a
+}

@@ -1,0 +1,104 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/peerlock/peerlock/internal/base/peer"
+)
+
+// A newcomer is a replica's way into a cluster.
+type newcomer struct {
+	heard   Answer // the last from a member that reaches a majority
+	heardAt peer.Time
+	// elsewhere is the members by an answer that was ahead of the registry, for as long as that stays behind.
+	elsewhere Entries
+	copied    bool // the last cluster that it saw was renewing another registry
+
+	firstServedAt, servedAt peer.Time // the first and last steps in which its client was served
+
+	vacancy     uint64 // the last version of the members at which it was wanted
+	volunteerAt peer.Time
+	settled     bool
+}
+
+// hear takes the answer of a member that reaches a majority.
+func (m *Machine) hear(a Answer, hurried bool) {
+	n, w := &m.newcomer, &m.registry
+	if a.Generation < w.record.Generation {
+		return
+	}
+	n.heard, n.heardAt, w.waited = a, m.now, 0
+	if a.Generation > w.record.Generation || a.Serial > w.record.Serial {
+		n.elsewhere = a.Members
+		m.contacts.follow(m.now, w.record, n.elsewhere)
+	}
+	if hurried {
+		w.readAt, w.delay = min(w.readAt, m.now+soon), 0
+	}
+}
+
+// join admits this replica to the record's generation, once it has seen a renewal that was made after a
+// member's recent answer. A copy shows none, not even if it is replaced by a later copy.
+func (m *Machine) join(r *Record) {
+	n, w := &m.newcomer, &m.registry
+	if w.renewedAt == m.now || r.Ended {
+		n.elsewhere = nil
+	}
+	fresh := m.now-n.heardAt <= m.timeout() && n.heard.Generation == r.Generation && n.heard.Serial < r.Serial
+	if m.admitted() || fresh && w.renewedAt == m.now && m.Refusal() == nil {
+		m.adopt(r)
+	}
+	if me := m.member; me != nil && w.renewedAt == m.now {
+		me.hurryAt = never // another member has done it
+	}
+}
+
+func (m *Machine) adopt(r *Record) {
+	if old := m.joined; old == nil || old.Generation != r.Generation || !old.Members.sameIDs(r.Members) {
+		m.env.Follow(r.Generation, r.Members.seeds())
+	}
+	m.joined, m.newcomer.copied = r, false
+}
+
+// Settled reports whether a deploy may go on to stop another replica. That is once this one is a member or
+// is not needed as one. It stays so.
+func (m *Machine) Settled() bool { return m.newcomer.settled }
+
+func (m *Machine) settle() {
+	n, o := &m.newcomer, m.facts.Client
+	if !o.Serving {
+		return
+	}
+	if n.servedAt == 0 {
+		n.firstServedAt = m.now
+	}
+	n.servedAt = m.now
+	isMember := m.member != nil && m.votes() && m.facts.Member.View.Confirmed()
+	whole := o.Down == 0 && o.View.Confirmed() || m.due(n.firstServedAt+2*settleTime)
+	n.settled = n.settled || m.cfg.Self.Addr == "" || whole && (isMember || len(o.View.Members) >= Size)
+}
+
+// onCopy reports whether the members renew another registry, and have left this one alone for too long to be
+// merely ahead of it.
+func (m *Machine) onCopy() bool {
+	w := &m.registry
+	return m.clusterAnswers() && m.newcomer.elsewhere != nil && w.seenAt-w.stoodSince >= m.cfg.Lease/3
+}
+
+// clusterAnswers reports whether a majority of the record's cluster has been heard of lately.
+func (m *Machine) clusterAnswers() bool {
+	return m.now-m.newcomer.heardAt < max(m.cfg.Lease/2, creditStep)
+}
+
+// noteElsewhere returns the record of a copy with the members as they are now, if that is news. Replicas that
+// start later can then find the cluster, though all whom the copy lists are gone.
+func (m *Machine) noteElsewhere() *Record {
+	r, n := m.registry.record, &m.newcomer
+	n.copied = true
+	if r.Elsewhere.sameIDs(n.elsewhere) && r.Waited == 0 {
+		return nil
+	}
+	next := *r
+	next.Elsewhere, next.Waited = slices.Clone(n.elsewhere), 0
+	return &next
+}

@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+)
+
+// survive returns the write of a member that reaches no majority, if one is due: to go on alone, or to end
+// the generation.
+func (m *Machine) survive() *Record {
+	me, w := m.member, &m.registry
+	if me.version == 0 || !w.watched(max(me.majorityAt, me.aloneAt)+missTime(m.cfg.TTL)) {
+		return nil
+	}
+	r := m.renewal(w.record)
+	if m.mayGoAlone(r) {
+		r.Survivor, me.aloneFrom = me.ID, me.version
+		return m.send(r)
+	}
+	r = m.withStopped(r)
+	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, me.vouchedAt)+wait) {
+		return nil
+	}
+	m.stopMember()
+	return r.end(w.waited)
+}
+
+// mayGoAlone reports whether the member is one of two, and the list has no third that may still be in a
+// majority. The other may have gone alone by a write that the registry has lost, so there must have been no
+// break since they were last in touch.
+func (m *Machine) mayGoAlone(r *Record) bool {
+	me, v := m.member, m.facts.Member.View
+	third := func(e Entry) bool { return v.Member(e.ID) == nil && e.Version < v.MembersVersion }
+	pair := len(v.Members) == 2 && m.votes() && r.Version <= v.MembersVersion && !slices.ContainsFunc(r.Members, third)
+	unbroken := m.registry.brokenAt < me.majorityAt-lease.Silence(m.cfg.TTL)
+	first := r.Survivor == "" || r.Survivor == me.ID
+	return pair && unbroken && first && m.now < m.right().Until
+}
+
+// withStopped returns r, or a copy in which more members are marked as stopped.
+func (m *Machine) withStopped(r *Record) *Record {
+	next := *r
+	next.Members = slices.Clone(r.Members)
+	news := false
+	for i, e := range r.Members {
+		if !e.Stopped && m.contacts.stopped(e) {
+			next.Members[i].Stopped, news = true, true
+		}
+	}
+	if !news {
+		return r
+	}
+	return &next
+}
+
+// waitOut returns the write of a replica that is neither served nor a member, if one is due.
+func (m *Machine) waitOut() *Record {
+	w, n := &m.registry, &m.newcomer
+	switch {
+	case m.onCopy():
+		return m.noteElsewhere()
+	case w.seenAt != m.now:
+		return nil
+	}
+	r := m.withStopped(w.record)
+	known := *r
+	known.Elsewhere = slices.Concat(r.Elsewhere, n.elsewhere)
+	if m.admitted() {
+		m.complete(&known, m.facts.Client.View)
+	}
+	switch wait := known.rightsEnd(""); {
+	case wait == 0:
+		return known.end(w.waited)
+	case m.clusterAnswers():
+		return nil
+	case m.waitedFor(wait):
+		if m.joined == nil {
+			m.env.NewSecret() // for all that it can tell, the record is a copy
+		}
+		return known.end(w.waited)
+	case r != w.record:
+		return r
+	}
+	return m.credit()
+}
+
+// waitedFor reports whether the serial has stood that long, and this replica has watched the last of it.
+func (m *Machine) waitedFor(wait time.Duration) bool {
+	w := &m.registry
+	return w.watched(max(w.seenAt+wait-w.waited, w.steadySince+putBackTime))
+}
+
+// credit returns the record with the time that this replica has waited, if that adds enough.
+func (m *Machine) credit() *Record {
+	w := &m.registry
+	if w.waited-w.record.Waited < max(creditStep, 8*w.latency) {
+		return nil
+	}
+	next := *w.record
+	next.Waited = w.waited
+	return &next
+}
+
+// found returns the write of a replica that waits to found the next generation, if one is due.
+func (m *Machine) found() *Record {
+	w := &m.registry
+	r, owed := w.record, w.record.Owed
+	if r.Generation == 0 {
+		owed = max(owed, m.cfg.FirstWait)
+	}
+	if w.seenAt != m.now || m.facts.Running {
+		return nil
+	}
+	if !m.waitedFor(owed) || !w.watched(w.stoodSince+putBackTime) {
+		return m.credit()
+	}
+	if m.newcomer.copied {
+		m.env.NewSecret()
+	}
+	// The low bits keep two registries from starting the same generation.
+	generation := max(r.Generation>>16+1, uint64(max(m.facts.Unix.Milliseconds(), 0)))<<16 | m.draw()>>32
+	return m.enlist(&Record{
+		Generation: generation, Settings: r.Settings.Or(m.cfg.Settings).Or(m.cfg.Defaults),
+		Ceiling: r.Ceiling, Replicas: r.Replicas,
+	}, 0)
+}

@@ -1,0 +1,194 @@
+package fleet
+
+import (
+	"errors"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/base/peer"
+)
+
+// ErrUnreadable marks a record that this release must leave as it is.
+var ErrUnreadable = errors.New("this replica leaves it untouched")
+
+// A watch is what one replica knows of the record.
+type watch struct {
+	record   *Record // nil until the first answer
+	version  string
+	current  bool // nothing suggests that it has changed since
+	wentBack bool // the registry has an older record, and this is the one to put back
+	seenAt   peer.Time
+
+	brokenAt    peer.Time     // when answers last resumed, after a failure or a gap
+	steadySince peer.Time     // that, or the first answer, or the last time that the record went back
+	stoodSince  peer.Time     // since when this replica has seen the serial stand, with no break
+	renewedAt   peer.Time     // when it last saw a member renew
+	waited      time.Duration // for how long the serial has stood, by this replica's count or the record's
+
+	busy          bool
+	calledAt      peer.Time
+	writing       *Record
+	failed        bool  // a call has, since the last answer
+	err, writeErr error // of the last read and the last write
+	readAt        peer.Time
+	delay         time.Duration // before that read, while it is backing off
+	latency       time.Duration // of the last call that succeeded
+}
+
+func (w *watch) replicas() int {
+	if w.record == nil {
+		return 1
+	}
+	return max(w.record.Replicas, 1)
+}
+
+// watched reports whether the record has been seen at t or later, and otherwise has it read by then.
+func (w *watch) watched(t peer.Time) bool {
+	if w.seenAt < t {
+		w.readAt = min(w.readAt, t)
+	}
+	return w.seenAt >= t
+}
+
+// take follows an answer, which is a break if it comes over maxGap after the last.
+func (w *watch) take(now peer.Time, r *Record, version string, maxGap time.Duration) {
+	old := w.record
+	broken := old != nil && (w.failed || now-w.seenAt > maxGap)
+	if broken {
+		w.brokenAt = now
+	}
+	if old == nil || broken || w.wentBack {
+		w.steadySince = now
+	}
+	if w.steadySince == now || !r.follows(old) {
+		w.stoodSince, w.waited = now, r.Waited
+	} else {
+		w.waited = max(w.waited+now-w.seenAt, r.Waited)
+	}
+	if old != nil && r.Generation == old.Generation && r.Serial > old.Serial {
+		w.renewedAt = now
+	}
+	if version != w.version {
+		w.writeErr = nil
+	}
+	w.record, w.version, w.current, w.seenAt = r, version, true, now
+	w.failed, w.err, w.latency = false, nil, now-w.calledAt
+}
+
+// Got answers [Env.Get]. The record is nil if it is absent.
+func (m *Machine) Got(r *Record, version string, err error) {
+	w := &m.registry
+	w.busy = false
+	if err == nil {
+		m.observe(r, version)
+	} else {
+		w.err, w.failed, w.current = err, true, false
+	}
+	if errors.Is(err, ErrUnreadable) { // a later release may be waiting for this one to stop
+		m.stopMember()
+	}
+	m.pace()
+}
+
+// Swapped answers [Env.Swap]. Conflict is set if the record had another version.
+func (m *Machine) Swapped(version string, conflict bool, err error) {
+	w := &m.registry
+	w.busy, w.current, w.writeErr = false, false, nil
+	acknowledged := err == nil && !conflict
+	if m.member != nil && m.member.renewing {
+		m.renewed(w.writing, acknowledged)
+	}
+	if acknowledged {
+		m.observe(w.writing, version)
+	} else if !conflict {
+		w.writeErr, w.failed = err, true
+	}
+	m.pace()
+	if conflict {
+		w.readAt = m.now
+	}
+}
+
+// observe takes a record that was read, or written.
+func (m *Machine) observe(r *Record, version string) {
+	w := &m.registry
+	if r == nil {
+		r = &Record{Ended: true, Owed: m.cfg.FirstWait}
+	}
+	w.wentBack = m.supersedes(r)
+	if w.wentBack {
+		putBack := *m.joined
+		putBack.Waited, r = 0, &putBack
+	}
+	w.take(m.now, r, version, m.timeout()+m.readGap())
+	m.contacts.follow(m.now, r, m.newcomer.elsewhere)
+	if me := m.member; me != nil && (r.Generation != me.generation || r.Ended || r.excludes(me.Entry)) {
+		m.stopMember()
+	}
+	m.join(r)
+}
+
+// supersedes reports whether this replica knows r to be of the past. A generation that seems to have ended
+// while its majority has the right was ended by an old list of members.
+func (m *Machine) supersedes(r *Record) bool {
+	if m.joined == nil || r.Generation != m.joined.Generation {
+		return m.joined != nil && r.Generation < m.joined.Generation
+	}
+	me := m.member
+	return r.Ended && me != nil && m.votes() && m.facts.Member.Quorum() && m.now < m.right().Until &&
+		!r.excludes(me.Entry)
+}
+
+// timeout is longer on a replica that has nothing to renew, since its calls may have to connect first.
+func (m *Machine) timeout() time.Duration {
+	if m.member != nil {
+		return callTime(m.cfg.Lease)
+	}
+	return callTime(max(m.cfg.Lease, DefaultLease))
+}
+
+// readGap is the longest time between two reads. The more replicas there are, the less each reads.
+func (m *Machine) readGap() time.Duration {
+	if m.member != nil {
+		return checkGap(m.cfg.Lease)
+	}
+	return min(5*soon+time.Duration(m.registry.replicas())*soon/2, 3*settleTime)
+}
+
+// pace sets the time of the next read.
+func (m *Machine) pace() {
+	w := &m.registry
+	w.delay = min(max(2*w.delay, soon), m.readGap())
+	if m.member != nil && !w.failed {
+		w.delay = m.readGap()
+	}
+	w.readAt = m.now + w.delay
+}
+
+// call makes the next call of the registry, if one is due. After a failure that is a read, which can be
+// repeated while it hangs. A replica that is served, and has no vacancy to fill, makes none.
+func (m *Machine) call() {
+	w := &m.registry
+	if w.busy {
+		m.due(w.calledAt + slowCall)
+		return
+	}
+	idle := w.record != nil && m.member == nil && m.inCluster() && !m.wanted()
+	if w.current && m.now-w.seenAt <= m.timeout() {
+		if next := m.nextWrite(); next != nil {
+			m.permit() // a right that this write shortens must be short before it lands
+			w.busy, w.calledAt, w.writing = true, m.now, next
+			m.env.Swap(w.version, next, m.timeout())
+			return
+		}
+	}
+	if idle {
+		w.err, w.writeErr = nil, nil
+	} else if m.due(w.readAt) {
+		var repeat time.Duration
+		if m.member != nil && w.failed {
+			repeat = checkGap(m.cfg.Lease)
+		}
+		w.busy, w.calledAt = true, m.now
+		m.env.Get(m.timeout(), repeat)
+	}
+}
