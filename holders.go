@@ -18,7 +18,8 @@ type Holder struct {
 	Shared bool
 	Label  string // see [Label]
 	Kind   string // "role" or "semaphore", each with names of its own, or empty for a lock
-	Weight int    // of a semaphore's holder
+	Weight int    // the permits that a semaphore's holder has
+	Size   int    // and the size that it gave that semaphore
 }
 
 // A Waiter describes a call that waits: for a lock, a role or a semaphore.
@@ -27,6 +28,7 @@ type Waiter struct {
 	Since           time.Time
 	Shared          bool
 	Kind            string // as in [Holder]
+	Weight, Size    int    // likewise
 }
 
 // Holders asks the nodes that may hold name, or asks every node for all that it holds if
@@ -49,7 +51,7 @@ func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 func (n *Node) Waiters(ctx context.Context, name string) (waiters []Waiter, err error) {
 	found, err := n.driver.List(ctx, name, true)
 	for _, w := range n.describe(found) {
-		waiters = append(waiters, Waiter{w.Name, w.ID, w.Label, w.Since, w.Shared, w.Kind})
+		waiters = append(waiters, Waiter{w.Name, w.ID, w.Label, w.Since, w.Shared, w.Kind, w.Weight, w.Size})
 	}
 	return waiters, err
 }
@@ -67,7 +69,7 @@ func (n *Node) Revoke(ctx context.Context, name string, token int64) error {
 func (n *Node) describe(found []driver.Holder) []Holder {
 	started, holders := n.driver.Started(), make([]Holder, len(found))
 	for i, h := range found {
-		holders[i] = Holder{h.Name, h.ID, h.Token, started.Add(h.Since), h.Shared, h.Label, "", h.Weight}
+		holders[i] = Holder{h.Name, h.ID, h.Token, started.Add(h.Since), h.Shared, h.Label, "", h.Weight, h.Size}
 		if h.Kind != driver.Plain {
 			holders[i].Kind = h.Kind.String()
 		}

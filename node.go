@@ -21,6 +21,9 @@ func New(opts ...Option) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("peerlock: %w", err)
 	}
+	if c.Started != nil {
+		c.Started(n.driver.Faults())
+	}
 	return n, nil
 }
 

@@ -18,21 +18,25 @@
 //	}
 //
 // Outside a bubble they run out in real time, which [peerlock.WithTTL] shortens.
+// [Cluster.Lose] waits for no lease, and so takes milliseconds anywhere. A test that breaks
+// nothing needs only [peerlock.InProcess].
 //
 // Tokens have their real size even in a bubble, where the year is 2000.
 package peerlocktest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/host/config"
-	"github.com/peerlock/peerlock/internal/test/testnet"
+	"github.com/peerlock/peerlock/registry"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -40,25 +44,19 @@ import (
 // patience bounds the wait for a new node, which only bad options or a lost majority can hold up.
 const patience = time.Minute
 
-// A Cluster is members numbered from 0, with the IDs "node-0", "node-1" and so on.
-// Clients are numbered on from the members, and the methods take them too. It is safe for concurrent use.
+// A Cluster is members or replicas numbered from 0, with the IDs "node-0", "node-1" and so on.
+// Clients are numbered on from those, and the methods take them too. It is safe for concurrent use.
 type Cluster struct {
 	t         testing.TB
 	opts      []peerlock.Option
 	network   *transport.Network
 	tokenLead time.Duration
 
+	registry     registry.Registry // nil with a peer list
+	registryDown atomic.Bool
+
 	mu       sync.Mutex
 	machines []*machine
-}
-
-type machine struct {
-	id    string
-	opts  []peerlock.Option
-	store store.Store // nil for a client
-
-	mu      sync.Mutex
-	process *testnet.Process
 }
 
 // NewCluster starts n members, waits until all are ready, and stops them when the
@@ -68,28 +66,61 @@ type machine struct {
 // stores. By default the members log to the test's output.
 func NewCluster(t testing.TB, n int, opts ...peerlock.Option) *Cluster {
 	t.Helper()
+	c := newCluster(t, n, opts)
+	var peers []string
+	for _, m := range c.machines {
+		m.store = store.NewMemory()
+		peers = append(peers, fmt.Sprintf("%s=%[1]s:7400", m.host))
+	}
+	c.opts = append(c.opts, peerlock.WithPeers(peers...))
+	c.start()
+	return c
+}
+
+// NewFleet is [NewCluster] for n replicas on a registry, which [Cluster.IsolateRegistry] takes
+// down. It is in memory, unless opts give one with [peerlock.WithRegistry].
+func NewFleet(t testing.TB, n int, opts ...peerlock.Option) *Cluster {
+	t.Helper()
+	c := newCluster(t, n, opts)
+	c.registry = cmp.Or(applied(opts).Registry, registry.Memory())
+	c.start()
+	return c
+}
+
+// newCluster returns n machines that have yet to start.
+func newCluster(t testing.TB, n int, opts []peerlock.Option) *Cluster {
+	t.Helper()
 	if n < 1 {
 		t.Fatalf("peerlocktest: a cluster needs at least 1 member, not %d", n)
 	}
+	if applied(opts).Client {
+		t.Fatalf("peerlocktest: a cluster needs members, so it can't take AsClient; add a client with Cluster.Client")
+	}
 	c := &Cluster{t: t, network: transport.NewNetwork(), tokenLead: config.RealisticLead()}
-	var peers []string
+	c.opts = slices.Concat(opts, []peerlock.Option{peerlock.WithListen(""), peerlock.WithAdvertise("")})
 	for i := range n {
-		id := fmt.Sprintf("node-%d", i)
-		c.machines = append(c.machines, &machine{id: id, store: store.NewMemory()})
-		peers = append(peers, fmt.Sprintf("%s=%[1]s:7400", id))
-	}
-	c.opts = slices.Concat(opts, []peerlock.Option{peerlock.WithPeers(peers...), peerlock.WithListen("")})
-	for i := range n {
-		c.Restart(i)
-		if c.Node(i).Status().Client {
-			t.Fatalf("peerlocktest: NewCluster starts members, so it can't take AsClient; " +
-				"add a client with Cluster.Client")
-		}
-	}
-	for i := range n {
-		c.awaitReady(i)
+		c.machines = append(c.machines, &machine{cluster: c, host: fmt.Sprint("node-", i)})
 	}
 	return c
+}
+
+func applied(opts []peerlock.Option) (o config.Options) {
+	for _, opt := range opts {
+		if opt != nil {
+			opt(&o)
+		}
+	}
+	return o
+}
+
+func (c *Cluster) start() {
+	c.t.Helper()
+	for i := range c.machines {
+		c.Restart(i)
+	}
+	for i := range c.machines {
+		c.awaitReady(i)
+	}
 }
 
 // Client starts a client, waits until it is ready, and stops it when the test ends. It gets
@@ -99,7 +130,7 @@ func (c *Cluster) Client(opts ...peerlock.Option) *peerlock.Node {
 	c.mu.Lock()
 	i := len(c.machines)
 	clientOpts := slices.Concat(opts, []peerlock.Option{peerlock.AsClient()})
-	c.machines = append(c.machines, &machine{id: fmt.Sprintf("client-%d", i), opts: clientOpts})
+	c.machines = append(c.machines, &machine{cluster: c, host: fmt.Sprint("client-", i), opts: clientOpts})
 	c.mu.Unlock()
 	c.Restart(i)
 	c.awaitReady(i)
@@ -111,58 +142,75 @@ func (c *Cluster) awaitReady(i int) {
 	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
 	defer cancel()
 	if err := c.Node(i).Ready(ctx); err != nil {
-		c.t.Fatalf("peerlocktest: %s is not ready: %v", c.machine(i).id, err)
+		c.t.Fatalf("peerlocktest: %s is not ready: %v", c.machine(i).host, err)
 	}
 }
 
-// Node returns member i. After [Cluster.Restart] it returns the new node.
+// Node returns node i. After [Cluster.Restart] it returns the new one.
 func (c *Cluster) Node(i int) *peerlock.Node {
 	c.t.Helper()
-	m := c.machine(i)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.process.Node
+	return c.machine(i).process().Node
 }
 
-// Isolate silently drops all that member i sends or is sent, until [Cluster.Heal].
-// Its locks end with [peerlock.ErrLost] within a TTL.
+// Lose ends every hold of name with [peerlock.ErrLost] before it returns, on any node, and no other
+// hold. That takes in a lock, a role's term, a semaphore's permits and a job's run. The name is
+// free once its holders have unlocked, or a tenth of a TTL later. If nobody holds it, Lose does nothing.
+func (c *Cluster) Lose(name string) {
+	c.t.Helper()
+	if name == "" {
+		c.t.Fatalf("peerlocktest: Lose needs the name of a lock")
+	}
+	// All are found before any ends, or the next holder might be taken for one of them.
+	var tokens []int64
+	c.each(func(_ *machine, p *process) { tokens = append(tokens, p.faults.Tokens(name)...) })
+	slices.Sort(tokens)
+	tokens = slices.Compact(tokens) // readers may share one
+	c.each(func(_ *machine, p *process) { p.faults.Revoke(name, tokens) })
+}
+
+// Isolate silently drops all that node i sends or is sent, until [Cluster.Heal]. A replica
+// is cut off from its registry too. The node's locks end with [peerlock.ErrLost] within a TTL.
 func (c *Cluster) Isolate(i int) {
 	c.t.Helper()
-	c.network.Isolate(c.machine(i).id)
+	m := c.machine(i)
+	m.isolated.Store(true)
+	c.network.Isolate(m.host)
 }
 
-// Heal undoes every [Cluster.Isolate]. It restarts nobody.
-func (c *Cluster) Heal() { c.network.Heal() }
+// IsolateRegistry makes every call of a fleet's registry fail, until [Cluster.Heal]. Jobs wait
+// for it. Locks go on for as long as [peerlock.WithRegistryLease] allows, and then end.
+func (c *Cluster) IsolateRegistry() {
+	c.t.Helper()
+	if c.registry == nil {
+		c.t.Fatalf("peerlocktest: this cluster has no registry; start it with NewFleet")
+	}
+	c.registryDown.Store(true)
+}
 
-// Crash stops member i as if its process were killed. It says goodbye to nobody, so
+// Heal undoes every [Cluster.Isolate], and brings the registry back. It restarts nobody.
+func (c *Cluster) Heal() {
+	c.network.Heal()
+	c.registryDown.Store(false)
+	c.each(func(m *machine, _ *process) { m.isolated.Store(false) })
+}
+
+// Crash stops node i as if its process were killed. It says goodbye to nobody, so
 // the others get its locks only when its lease has run out. The crashed node's own
 // locks and calls end with [peerlock.ErrClosed].
 func (c *Cluster) Crash(i int) {
 	c.t.Helper()
-	m := c.machine(i)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.process.Crash()
+	c.machine(i).process().crash()
 }
 
-// Restart starts member i again from what it had stored, and crashes it first if it
+// Restart starts node i again from what it had stored, and crashes it first if it
 // is running. Like [peerlock.New], it does not wait for the node to be ready, since
-// there may be no majority.
+// there may be no majority. In a fleet each run has an ID of its own: "node-0.2" follows "node-0".
 func (c *Cluster) Restart(i int) {
 	c.t.Helper()
 	m := c.machine(i)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.process != nil {
-		m.process.Crash()
+	if err := m.restart(); err != nil {
+		c.t.Fatalf("peerlocktest: %s can't start: %v", m.host, err)
 	}
-	network := config.Fresh{Transport: c.network.Host(m.id), TokenLead: c.tokenLead}
-	opts := slices.Concat(c.opts, []peerlock.Option{peerlock.WithID(m.id)}, m.opts)
-	process, err := testnet.Start(c.t, network, m.store, opts...)
-	if err != nil {
-		c.t.Fatalf("peerlocktest: %s can't start: %v", m.id, err)
-	}
-	m.process = process
 }
 
 func (c *Cluster) machine(i int) *machine {
@@ -173,4 +221,16 @@ func (c *Cluster) machine(i int) *machine {
 		c.t.Fatalf("peerlocktest: there is no node %d; they are numbered 0 to %d", i, len(c.machines)-1)
 	}
 	return c.machines[i]
+}
+
+// each visits the machines that have been started.
+func (c *Cluster) each(visit func(*machine, *process)) {
+	c.mu.Lock()
+	machines := slices.Clone(c.machines)
+	c.mu.Unlock()
+	for _, m := range machines {
+		if p := m.process(); p != nil {
+			visit(m, p)
+		}
+	}
 }

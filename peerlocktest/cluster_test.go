@@ -149,6 +149,8 @@ func TestMisuseFailsTheTest(t *testing.T) {
 		"numbered 0 to 2":    func(t testing.TB) { peerlocktest.NewCluster(t, 3).Node(3) },
 		"too small to renew": func(t testing.TB) { peerlocktest.NewCluster(t, 3, peerlock.WithTTL(5)) },
 		"Cluster.Client":     func(t testing.TB) { peerlocktest.NewCluster(t, 3, peerlock.AsClient()) },
+		"NewFleet":           func(t testing.TB) { peerlocktest.NewCluster(t, 1).IsolateRegistry() },
+		"name of a lock":     func(t testing.TB) { peerlocktest.NewCluster(t, 1).Lose("") },
 		"is not ready":       func(t testing.TB) { peerlocktest.NewCluster(t, 1).Client(peerlock.WithID("node-0")) },
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -20,13 +20,16 @@ func (s *Service) ListOwn(name string, waiters bool, visit func(Holder)) compact
 // Sample returns up to limit of this node's holders.
 func (s *Service) Sample(limit int) []Holder { return s.locks.Sample(limit) }
 
-// Survey asks the cluster's sessions what they hold or await. Cancelling it returns the answers so far.
-func (s *Service) Survey(q Query, done func([]Holder)) (cancel func() []Holder) {
-	return s.surveys.Start(q, done)
+// RevokeOwn returns a task that ends this node's holds of a name under one token. It needs no survey.
+func (s *Service) RevokeOwn(name string, token int64) compact.Task {
+	return s.locks.Revoke(name, token, func([]Holder) {})
 }
 
-// Unanswered returns the IDs of the nodes that this member's oldest survey still waits for.
-func (s *Service) Unanswered() []string { return s.surveys.Unanswered() }
+// Survey asks the cluster's sessions what they hold or await. Cancelling it returns the answers so far, and
+// the IDs of the nodes that it is known to wait for.
+func (s *Service) Survey(q Query, done func([]Holder)) (cancel func() ([]Holder, []string)) {
+	return s.surveys.Start(q, done)
+}
 
 // AssumeRole tells a role's watchers that this node, which holds the role's lock, leads it.
 func (s *Service) AssumeRole(name string, term int64, addr, label string) {

@@ -45,6 +45,7 @@ type Options struct {
 	Store                  store.Store
 	Logger                 *slog.Logger
 	Tracer                 Tracer
+	Started                func(Faults) // set by package peerlocktest
 	RegistryOptions
 
 	// Security is from a [Setup], and counts unless Secrets, UseTLS or Insecure is set.

@@ -59,7 +59,7 @@ func (d *Driver) survey(ctx context.Context, q service.Query) (found []Holder, e
 	var silent []string
 	_, err = ask(ctx, d, func(done func([]Holder)) func() {
 		cancel := d.node.Service.Survey(q, done)
-		return func() { silent, found = d.node.Service.Unanswered(), cancel() }
+		return func() { found, silent = cancel() }
 	})
 	if err != nil && len(silent) > 0 {
 		err = fmt.Errorf("%w, %w", err, errs.Unanswered{IDs: silent})

@@ -34,6 +34,7 @@ const (
 	Listing                   // I hold this
 	Listed                    // and that is all
 	Surveyed                  // everyone has answered
+	Awaiting                  // these have yet to
 )
 
 // Messages of a census. The stamp is the asker's.
@@ -48,7 +49,7 @@ const (
 var kindNames = map[Kind]string{
 	AskReport: "ASK-REPORT", MayHold: "MAY-HOLD", Reported: "REPORTED", RollCall: "ROLL-CALL", Present: "PRESENT",
 	Probe: "PROBE", Busy: "BUSY",
-	Survey: "SURVEY", List: "LIST", Listing: "LISTING", Listed: "LISTED", Surveyed: "SURVEYED",
+	Survey: "SURVEY", List: "LIST", Listing: "LISTING", Listed: "LISTED", Surveyed: "SURVEYED", Awaiting: "AWAITING",
 	Count: "COUNT", Counted: "COUNTED", StopCounting: "STOP-COUNTING", Weigh: "WEIGH", Weighed: "WEIGHED",
 }
 
@@ -74,6 +75,7 @@ type Message struct {
 	Holding     *Holding    // with Busy, and in surveys
 	Report      *Report     // with Reported
 	Shares      []alg.Share // in a census
+	Awaited     []string    // with Awaiting: the IDs of nodes
 }
 
 // A Report is what a member knows of a silent session from one epoch. It follows a
@@ -102,4 +104,5 @@ type Holding struct {
 	Label  string
 	Kind   uint8 // of name
 	Weight int
+	Size   int // of the semaphore, as this call gives it
 }

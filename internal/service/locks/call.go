@@ -56,14 +56,14 @@ type Holder struct {
 	Token           int64
 	Since           peer.Time // by this node's clock
 	Shared          bool
-	Weight          int // of a semaphore's
+	Weight, Size    int // of a call for a semaphore
 }
 
 // Holding returns what a message says about h, beside its name and mode.
 func (h Holder) Holding(now peer.Time) *control.Holding {
 	return &control.Holding{
 		ID: h.ID, Token: h.Token, Age: now - h.Since,
-		Label: h.Label, Kind: uint8(h.Kind), Weight: h.Weight,
+		Label: h.Label, Kind: uint8(h.Kind), Weight: h.Weight, Size: h.Size,
 	}
 }
 
@@ -71,6 +71,6 @@ func (h Holder) Holding(now peer.Time) *control.Holding {
 func Described(name string, shared bool, h *control.Holding, now peer.Time) Holder {
 	return Holder{
 		Name: name, ID: h.ID, Label: h.Label[:min(len(h.Label), MaxLabel)], Kind: Kind(h.Kind),
-		Token: h.Token, Since: now - h.Age, Shared: shared, Weight: h.Weight,
+		Token: h.Token, Since: now - h.Age, Shared: shared, Weight: h.Weight, Size: h.Size,
 	}
 }

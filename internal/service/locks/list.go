@@ -52,7 +52,7 @@ func (t *Table) describe(c *Call) Holder {
 		h.Token = c.clock
 	}
 	if c.Kind == Semaphore && c.Parts != nil {
-		h.Weight = c.Parts.permits().weight
+		h.Weight, h.Size = c.Parts.permits().weight, c.Parts.permits().size
 	}
 	return h
 }

@@ -67,8 +67,9 @@ func writeControlBody(w *codec.Writer, v *controlBody) {
 		Holding *control.Holding
 		Report  *control.Report
 		Shares  []algorithms.Share
+		Awaited []string
 	})(v) // If this does not compile, run: go generate ./internal/...
-	w.Array(5)
+	w.Array(6)
 	w.Uint(uint64(v.Kind))
 	writeAlgorithmsRequest(w, &v.Request)
 	if v.Holding == nil {
@@ -83,6 +84,14 @@ func writeControlBody(w *codec.Writer, v *controlBody) {
 		w.Array(len(v.Shares))
 		for i := range v.Shares {
 			writeAlgorithmsShare(w, &v.Shares[i])
+		}
+	}
+	if v.Awaited == nil {
+		w.Nil()
+	} else {
+		w.Array(len(v.Awaited))
+		for i := range v.Awaited {
+			w.String(string(v.Awaited[i]))
 		}
 	}
 }
@@ -106,6 +115,13 @@ func readControlBody(r *codec.Reader, v *controlBody) {
 				v.Shares = make([]algorithms.Share, r.Array())
 				for i := range v.Shares {
 					readAlgorithmsShare(r, &v.Shares[i])
+				}
+			}
+		case 5:
+			if !r.Nil() {
+				v.Awaited = make([]string, r.Array())
+				for i := range v.Awaited {
+					codec.ReadString(r, &v.Awaited[i])
 				}
 			}
 		default:
@@ -207,14 +223,16 @@ func writeControlHolding(w *codec.Writer, v *control.Holding) {
 		Label  string
 		Kind   uint8
 		Weight int
+		Size   int
 	})(v) // If this does not compile, run: go generate ./internal/...
-	w.Array(6)
+	w.Array(7)
 	w.String(string(v.ID))
 	w.Int(int64(v.Token))
 	w.Int(int64(v.Age))
 	w.String(string(v.Label))
 	w.Uint(uint64(v.Kind))
 	w.Int(int64(v.Weight))
+	w.Int(int64(v.Size))
 }
 
 func readControlHolding(r *codec.Reader, v *control.Holding) {
@@ -232,6 +250,8 @@ func readControlHolding(r *codec.Reader, v *control.Holding) {
 			codec.ReadInteger(r, &v.Kind)
 		case 5:
 			codec.ReadInteger(r, &v.Weight)
+		case 6:
+			codec.ReadInteger(r, &v.Size)
 		default:
 			r.Skip()
 		}

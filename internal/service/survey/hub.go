@@ -10,6 +10,9 @@ import (
 	"github.com/peerlock/peerlock/internal/service/locks"
 )
 
+// maxAwaited bounds the nodes that a hub names as awaited.
+const maxAwaited = 500
+
 // A collection is a hub's part in a survey.
 //
 // For one name, it takes a census and asks only the sessions that this finds. A census can be held up,
@@ -19,9 +22,10 @@ type collection struct {
 	question control.Message      // a List
 	asked    map[alg.Session]bool // so far
 	awaited  map[alg.Session]bool
+	told     []string // the IDs that the asker was last told of as awaited
 
 	censuses []locks.Census // until they are complete
-	slow     bool           // they have lasted past a tick
+	slow     bool           // the survey has lasted past a tick
 	everyone bool           // all sessions have been asked, and are awaited
 }
 
@@ -83,13 +87,33 @@ func (c *collection) stopCensuses() {
 	c.censuses = nil
 }
 
-// Tick asks everyone where a census is held up.
+// Tick asks everyone where a census is held up, and tells the askers of slow surveys whom they wait for.
 func (ss *Surveys) Tick() {
 	for _, c := range ss.collections {
-		if c.censuses != nil && c.slow && !c.everyone {
+		switch {
+		case !c.slow:
+		case c.censuses != nil && !c.everyone:
 			ss.askEveryone(c)
+		default:
+			ss.tellAwaited(c)
 		}
 		c.slow = true
+	}
+}
+
+// tellAwaited names the silent nodes to an asker, which as a client knows of no other clients.
+func (ss *Surveys) tellAwaited(c *collection) {
+	ids := []string{}
+	for s := range c.awaited {
+		ids = append(ids, ss.view.Session(s).Node)
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	ids = ids[:min(len(ids), maxAwaited)]
+	if c.told == nil || !slices.Equal(ids, c.told) {
+		id := c.question.Stamp
+		c.told = ids
+		ss.cfg.Send(id.Session, control.Message{Kind: control.Awaiting, Request: alg.Request{Stamp: id}, Awaited: ids})
 	}
 }
 

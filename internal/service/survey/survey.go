@@ -62,7 +62,8 @@ type survey struct {
 	id      alg.Stamp
 	hub     alg.Session
 	holders []locks.Holder
-	earlier int // how many of them are from before it was last asked
+	earlier int      // how many of them are from before it was last asked
+	awaited []string // as the hub last told, or else the hub
 }
 
 // Surveys is one node's part in all surveys.
@@ -82,29 +83,15 @@ func New(cfg Config) *Surveys { return &Surveys{cfg: cfg} }
 
 // Start gathers the answers, in no order. It waits for a silent session that may have to do with the
 // name until its lease has ended, unless it has revoked the only hold that can have the token.
-// Cancelling it returns the answers so far.
-func (ss *Surveys) Start(q Query, done func([]locks.Holder)) (cancel func() []locks.Holder) {
+// Cancelling it returns the answers so far, and the IDs of the nodes that it is known to wait for.
+func (ss *Surveys) Start(q Query, done func([]locks.Holder)) (cancel func() ([]locks.Holder, []string)) {
 	s := &survey{query: q, done: done}
 	ss.own = append(ss.own, s)
 	ss.ask(s)
-	return func() []locks.Holder {
+	return func() ([]locks.Holder, []string) {
 		ss.remove(s)
-		return s.holders
+		return s.holders, s.awaited
 	}
-}
-
-// Unanswered returns the IDs of the nodes that the oldest of this node's surveys still waits
-// for. Only a hub knows, so on a client there are none.
-func (ss *Surveys) Unanswered() (ids []string) {
-	for _, c := range ss.collections {
-		if len(ss.own) > 0 && c.question.Stamp == ss.own[0].id {
-			for s := range c.awaited {
-				ids = append(ids, ss.view.Session(s).Node)
-			}
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
 }
 
 func (ss *Surveys) remove(s *survey) {
@@ -143,7 +130,10 @@ func (ss *Surveys) ask(s *survey) {
 		if s.query.Revoke == 0 { // what was revoked won't be listed again
 			s.holders = nil
 		}
-		s.earlier = len(s.holders)
+		s.earlier, s.awaited = len(s.holders), nil
+		if s.hub != ss.self && ss.view.Has(s.hub) {
+			s.awaited = []string{ss.view.Session(s.hub).Node}
+		}
 		ss.cfg.Send(s.hub, s.query.message(s.id))
 	}
 }
@@ -176,6 +166,8 @@ func (ss *Surveys) Receive(from alg.Session, m control.Message) {
 	case m.Kind == control.Listed && collected >= 0:
 		delete(ss.collections[collected].awaited, from)
 		ss.finishCollections()
+	case m.Kind == control.Awaiting && own >= 0 && len(m.Awaited) <= maxAwaited:
+		ss.own[own].awaited = m.Awaited
 	case m.Kind == control.Surveyed && own >= 0 && from == ss.own[own].hub:
 		ss.finish(ss.own[own])
 	}

@@ -61,8 +61,10 @@ func (l oneLock) Revoke(_ string, token int64, done func([]locks.Holder)) compac
 
 func newCluster() *cluster {
 	c := &cluster{nodes: make(map[alg.Session]*Surveys), view: &view.View{
-		Members:  []view.Member{{ID: "a", Store: 1}, {ID: "b", Store: 2}},
-		Sessions: []view.Session{{ID: 1, Store: 1}, {ID: 2, Store: 2}, {ID: 3}, {ID: 4}},
+		Members: []view.Member{{ID: "a", Store: 1}, {ID: "b", Store: 2}},
+		Sessions: []view.Session{
+			{ID: 1, Store: 1, Node: "a"}, {ID: 2, Store: 2, Node: "b"}, {ID: 3, Node: "x"}, {ID: 4, Node: "y"},
+		},
 	}}
 	for _, s := range c.view.Sessions {
 		now := 100 * peer.Time(s.ID)
@@ -93,7 +95,7 @@ func (c *cluster) drop(dead alg.Session) {
 	}
 }
 
-func (c *cluster) start(by alg.Session) (cancel func() []locks.Holder) {
+func (c *cluster) start(by alg.Session) (cancel func() ([]locks.Holder, []string)) {
 	return c.nodes[by].Start(Query{}, func(h []locks.Holder) { c.answers = append(c.answers, h) })
 }
 
@@ -133,6 +135,26 @@ func TestASurveyWaitsForTheSilentUntilTheyAreDropped(t *testing.T) {
 		c.expect(t)
 		c.drop(silent)
 		c.expect(t, want...)
+	}
+}
+
+func TestASlowSurveyNamesTheSilent(t *testing.T) {
+	for _, by := range []alg.Session{2, 3} {
+		for silent, want := range map[alg.Session]string{4: "y", 1: "a"} { // 1 is the client's hub
+			c := newCluster()
+			delete(c.nodes, silent)
+			cancel := c.start(by)
+			for range 2 {
+				c.expect(t)
+				for _, n := range c.nodes {
+					n.Tick()
+				}
+			}
+			c.expect(t)
+			if _, awaited := cancel(); !slices.Equal(awaited, []string{want}) {
+				t.Errorf("%d waits for %q, want %q", by, awaited, want)
+			}
+		}
 	}
 }
 

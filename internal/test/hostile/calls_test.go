@@ -50,7 +50,7 @@ func (g *generator) wait(own alg.Session) message.Message {
 // survey returns a message about one of a session's first surveys, or a revocation that just misses a hold.
 func (g *generator) survey(of alg.Session, name string, token int64) message.Message {
 	m := generate[control.Message](g)
-	m.Kind = control.Survey + control.Kind(g.choose(5))
+	m.Kind = control.Survey + control.Kind(g.choose(6))
 	m.Stamp = alg.Stamp{Time: int64(g.choose(4)), Session: pick(g, of, m.Stamp.Session)}
 	pick(g,
 		func() {},

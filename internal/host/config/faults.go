@@ -1,0 +1,9 @@
+package config
+
+// Faults are what package peerlocktest can do to a running node, beyond breaking its network and its registry.
+type Faults interface {
+	// Tokens returns those of the node's holds of a name.
+	Tokens(name string) []int64
+	// Revoke ends the node's holds of a name that have one of the tokens. It returns once they have heard.
+	Revoke(name string, tokens []int64)
+}
