@@ -18,8 +18,8 @@
 //	}
 //
 // Outside a bubble they run out in real time, which [peerlock.WithTTL] shortens.
-// [Cluster.Lose] waits for no lease, and so takes milliseconds anywhere. A test that breaks
-// nothing needs only [peerlock.InProcess].
+// [Cluster.Lose] and [Cluster.LoseRegistry] wait for none, and so take milliseconds anywhere.
+// A test that breaks nothing needs only [peerlock.InProcess].
 //
 // Tokens have their real size even in a bubble, where the year is 2000.
 package peerlocktest
@@ -54,6 +54,7 @@ type Cluster struct {
 
 	registry     registry.Registry // nil with a peer list
 	registryDown atomic.Bool
+	registryLost atomic.Bool // it has been down for too long
 
 	mu       sync.Mutex
 	machines []*machine
@@ -169,16 +170,18 @@ func (c *Cluster) Lose(name string) {
 }
 
 // Isolate silently drops all that node i sends or is sent, until [Cluster.Heal]. A replica
-// is cut off from its registry too. The node's locks end with [peerlock.ErrLost] within a TTL.
+// is cut off from its registry too. The node's locks end with [peerlock.ErrLost] within a TTL,
+// even if it is the only one.
 func (c *Cluster) Isolate(i int) {
 	c.t.Helper()
 	m := c.machine(i)
 	m.isolated.Store(true)
 	c.network.Isolate(m.host)
+	m.review()
 }
 
 // IsolateRegistry makes every call of a fleet's registry fail, until [Cluster.Heal]. Jobs wait
-// for it. Locks go on for as long as [peerlock.WithRegistryLease] allows, and then end.
+// for it. Locks go on for as long as [peerlock.WithRegistryGrace] allows, and then end.
 func (c *Cluster) IsolateRegistry() {
 	c.t.Helper()
 	if c.registry == nil {
@@ -187,11 +190,26 @@ func (c *Cluster) IsolateRegistry() {
 	c.registryDown.Store(true)
 }
 
+// LoseRegistry is [Cluster.IsolateRegistry] without the wait, for tests in real time. It skips to
+// where the outage has outlasted the grace: every hold has ended with [peerlock.ErrLost], and no
+// node is ready until [Cluster.Heal]. The names that were held are free a tenth of a TTL later.
+func (c *Cluster) LoseRegistry() {
+	c.t.Helper()
+	c.IsolateRegistry()
+	c.registryLost.Store(true)
+	c.each(func(m *machine, _ *process) { m.review() })
+	c.each(func(_ *machine, p *process) { p.faults.EndLease() })
+}
+
 // Heal undoes every [Cluster.Isolate], and brings the registry back. It restarts nobody.
 func (c *Cluster) Heal() {
 	c.network.Heal()
 	c.registryDown.Store(false)
-	c.each(func(m *machine, _ *process) { m.isolated.Store(false) })
+	c.registryLost.Store(false)
+	c.each(func(m *machine, _ *process) {
+		m.isolated.Store(false)
+		m.review()
+	})
 }
 
 // Crash stops node i as if its process were killed. It says goodbye to nobody, so

@@ -93,6 +93,45 @@ func TestLoseFromInsideTheWork(t *testing.T) {
 	})
 }
 
+func TestIsolateEndsTheLocksOfAClusterOfAnySize(t *testing.T) {
+	eachKind(t, []int{1, 2, 3}, func(t *testing.T, c *peerlocktest.Cluster, _ int) {
+		old := lock(t, c.Node(0))
+		c.Isolate(0)
+		within(t, ttl, "the loss", func() { <-old.Context().Done() })
+		wantError(t, old.Unlock(), peerlock.ErrLost)
+		for range 2 {
+			_, err := c.Node(0).TryLock(t.Context(), "x")
+			wantError(t, err, peerlock.ErrNoQuorum)
+			c.Restart(0) // on the same machine, which is still cut off
+		}
+		c.Heal()
+		if next := lock(t, c.Node(0)); next.Token() <= old.Token() {
+			t.Errorf("token %d followed %d", next.Token(), old.Token())
+		}
+	})
+}
+
+func TestALostRegistryNeedsNoWait(t *testing.T) {
+	for _, size := range []int{1, 2, 3, 5} {
+		synctest.Test(t, func(t *testing.T) {
+			c := peerlocktest.NewFleet(t, size)
+			n := c.Node(size - 1)
+			for _, outage := range []time.Duration{0, ttl} {
+				old := lock(t, n)
+				within(t, 0, "LoseRegistry", c.LoseRegistry)
+				wantError(t, old.Unlock(), peerlock.ErrLost)
+				time.Sleep(outage)
+				brief, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+				_, err := n.Lock(brief, "y")
+				cancel()
+				wantError(t, err, peerlock.ErrNoQuorum)
+				c.Heal()
+				within(t, moment, "the return", func() { wantError(t, n.Ready(t.Context()), nil) })
+			}
+		})
+	}
+}
+
 func TestAFleetRidesOutAShortOutageAndNotALongOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := peerlocktest.NewFleet(t, 3)

@@ -43,6 +43,20 @@ func (m *machine) process() *process {
 	return m.current
 }
 
+// review tells the machine's process of a change in what is broken.
+func (m *machine) review() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.applyFaults()
+}
+
+// applyFaults makes a node deaf where the network can't do it: a lone member is its own majority, and
+// a fleet's members still have their grace.
+func (m *machine) applyFaults() {
+	alone := m.isolated.Load() && len(m.current.Status().Members) <= 1
+	m.current.faults.SetDeaf(alone || m.cluster.registryLost.Load())
+}
+
 // restart crashes the machine's process, if it has one, and starts the next.
 func (m *machine) restart() (err error) {
 	m.mu.Lock()
@@ -68,5 +82,6 @@ func (m *machine) restart() (err error) {
 	}
 	c.t.Cleanup(p.crash)
 	m.current = p
+	m.applyFaults()
 	return nil
 }

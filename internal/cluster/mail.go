@@ -20,6 +20,7 @@ type mail struct {
 	self    peer.Incarnation
 	peers   *detector.Detector[membership.Profile]
 	stamp   func(*wire.Envelope) // fills in what an envelope says about its sender
+	deaf    bool                 // see [Faults]
 
 	out         wire.Envelope   // scratch
 	own         []wire.Envelope // from this process to itself

@@ -20,6 +20,7 @@ func (c *Cluster) Receive(e *wire.Envelope) {
 
 func (c *Cluster) route(e *wire.Envelope) {
 	switch {
+	case c.mail.deaf:
 	case e.Ping != nil:
 		c.heartbeats.onPing(e)
 	case e.Pong != nil:

@@ -6,4 +6,8 @@ type Faults interface {
 	Tokens(name string) []int64
 	// Revoke ends the node's holds of a name that have one of the tokens. It returns once they have heard.
 	Revoke(name string, tokens []int64)
+	// SetDeaf has the node hear no member, not even itself, or else hear them again.
+	SetDeaf(deaf bool)
+	// EndLease ends the node's lease now, and with it all its holds.
+	EndLease()
 }

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/host/config"
 )
 
@@ -24,6 +25,14 @@ func (f faults) Revoke(name string, tokens []int64) {
 			finish(d.node.Service.RevokeOwn(name, token))
 		}
 	})
+}
+
+func (f faults) SetDeaf(deaf bool) {
+	receiver(f).step(func(d *Driver) { cluster.Faults{Of: d.node.Cluster}.SetDeaf(deaf) })
+}
+
+func (f faults) EndLease() {
+	receiver(f).step(func(d *Driver) { cluster.Faults{Of: d.node.Cluster}.EndSession() })
 }
 
 // finish does all of a task within one step, since a test's holds are few.

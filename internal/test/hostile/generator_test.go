@@ -113,6 +113,8 @@ func (g *generator) fillKind(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Uint8:
 		v.SetUint(uint64(g.choose(7)))
+	case reflect.Uint16:
+		v.SetUint(pick[uint64](g, 0, 1, 2, math.MaxUint16))
 	case reflect.Int, reflect.Int64:
 		v.SetInt(pick(g, 0, 1, 2, -1, g.view.Floor+int64(g.choose(4)), g.view.Term, math.MinInt64, math.MaxInt64))
 	case reflect.Pointer:
