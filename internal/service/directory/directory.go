@@ -25,11 +25,13 @@ type ID struct {
 	Serial    int64
 }
 
-// An Entry is a value that a session has published. It never changes.
+// An Entry is a value that a session has published. The value never changes, but may be replaced.
 type Entry[V any] struct {
 	ID    ID
 	Key   string
 	Value *V
+
+	Revision int64 // how often its value has been replaced
 }
 
 // An Op says what a message means. The values are part of the wire format.
@@ -38,7 +40,7 @@ type Op uint8
 // The operations.
 const (
 	// To a member.
-	Publish  Op = iota + 1 // keep this entry
+	Publish  Op = iota + 1 // keep this entry, or this revision of it
 	Withdraw               // drop it
 	Follow                 // tell me of the entries under this key
 	Unfollow               // no longer
@@ -51,7 +53,7 @@ const (
 	Query   // does your entry still stand?
 	Confirm // it does
 
-	Sync   // to a member: answer when you get this
+	Sync   // to a member: answer once you have listed the keys that I follow
 	Synced // and so I have all that you sent before
 )
 
@@ -73,7 +75,8 @@ type Config[V any] struct {
 	Valid func(key string, value *V) bool
 
 	Send func(to alg.Session, m *Message[V])
-	// Changed reports that an entry under a followed key has appeared, or is gone. It may call Follow.
+	// Changed reports that an entry under a followed key has appeared, been revised, or is gone.
+	// It may call Follow.
 	Changed func(e Entry[V], there bool)
 
 	// Stands has the last word on whether one of this session's entries is still true,
@@ -176,7 +179,7 @@ func (d *Directory[V]) Room() int {
 // Publish adds an entry, for which there must be room.
 func (d *Directory[V]) Publish(key string, value *V) ID {
 	d.serial++
-	e := Entry[V]{ID{d.self, d.serial}, key, value}
+	e := Entry[V]{ID: ID{d.self, d.serial}, Key: key, Value: value}
 	*d.published.Add(e.ID) = e
 	d.tell(d.members, Message[V]{Op: Publish, Entry: e})
 	return e.ID

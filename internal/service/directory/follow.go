@@ -75,6 +75,26 @@ func (d *Directory[V]) Entries(key string) iter.Seq[Entry[V]] {
 	}
 }
 
+// CaughtUp reports whether the entries that were under a key, when a Sync followed the key's Follow, are
+// to be seen. A majority has then listed them, and none is waiting to be believed.
+func (d *Directory[V]) CaughtUp(key string, sync int64) bool {
+	answers := 0
+	for _, s := range d.members {
+		if d.synced[s] >= sync {
+			answers++
+		}
+	}
+	if 2*answers <= len(d.members) {
+		return false
+	}
+	for r := range d.follows.Get(key).records.All() {
+		if !r.visible && !r.removed {
+			return false
+		}
+	}
+	return true
+}
+
 // onNews ignores news for an earlier following of the key, whose removals may never come.
 func (d *Directory[V]) onNews(from alg.Session, m *Message[V]) {
 	f := d.follows.Get(m.Entry.Key)
@@ -89,6 +109,12 @@ func (d *Directory[V]) onNews(from alg.Session, m *Message[V]) {
 		d.records++
 		r = f.records.Add(m.Entry.ID)
 		r.Entry = m.Entry
+	}
+	if m.Entry.supersedes(r.Entry) {
+		r.Entry = m.Entry
+		if r.visible {
+			d.cfg.Changed(r.Entry, true)
+		}
 	}
 	r.listedBy = slices.DeleteFunc(r.listedBy, func(s alg.Session) bool { return s == from })
 	if m.Op == Added {

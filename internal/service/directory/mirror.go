@@ -49,7 +49,7 @@ func (r *mirror[V]) receive(from alg.Session, m *Message[V]) {
 	case m.Op == Unfollow:
 		r.unfollow(a, e.Key)
 	case m.Op == Sync:
-		r.cfg.Send(from, &Message[V]{Op: Synced, Serial: m.Serial})
+		r.tasks.Then(func() { r.cfg.Send(from, &Message[V]{Op: Synced, Serial: m.Serial}) })
 	case m.Op == Query && m.Asker == from:
 		r.cfg.Send(e.ID.Publisher, m)
 	case m.Op == Confirm && e.ID.Publisher == from:
@@ -61,9 +61,14 @@ func (r *mirror[V]) receive(from alg.Session, m *Message[V]) {
 }
 
 func (r *mirror[V]) add(a *account[V], e Entry[V]) {
-	if a.entries.Get(e.ID) == nil && a.entries.Len() < r.cfg.Limit {
+	switch old := a.entries.Get(e.ID); {
+	case old == nil && a.entries.Len() < r.cfg.Limit:
 		t := r.open(e.Key)
 		*a.entries.Add(e.ID), *t.entries.Add(e.ID) = e, e
+		r.announce(t, Added, e)
+	case old != nil && e.supersedes(*old):
+		t := r.topics.Get(e.Key)
+		*old, *t.entries.Get(e.ID) = e, e
 		r.announce(t, Added, e)
 	}
 }
