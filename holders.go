@@ -17,7 +17,7 @@ type Holder struct {
 	Since  time.Time // by the clock of the node that asked
 	Shared bool
 	Label  string // see [Label]
-	Kind   string // "role" or "semaphore", each with names of its own, or empty for a lock
+	Kind   string // "role", "semaphore" or "shard", each with names of its own, or empty for a lock
 	Weight int    // the permits that a semaphore's holder has
 	Size   int    // and the size that it gave that semaphore
 }

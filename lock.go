@@ -80,7 +80,7 @@ func (n *Node) Do(ctx context.Context, name string, fn func(ctx context.Context,
 			err = errors.Join(err, ended)
 		}
 	}()
-	return fn(l.hold.Context(ctx), l.hold.Token())
+	return fn(l.hold.FunctionContext(ctx), l.hold.Token())
 }
 
 // Unlock releases the lock, and never waits on the network. If the lock had

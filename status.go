@@ -53,6 +53,9 @@ type Status struct {
 	// Jobs has this node's calls of Every and Schedule, by name. [Node.Jobs] asks for the cluster's.
 	Jobs []ScheduledJob
 
+	// Shards has this node's calls of [Shards.Run], by group. [Node.ShardGroups] asks for the cluster's.
+	Shards []ShardShare
+
 	Stats
 }
 
@@ -145,6 +148,9 @@ func (n *Node) Status() Status {
 	}
 	for _, j := range d.Jobs {
 		s.Jobs = append(s.Jobs, ScheduledJob{describeJob(j.Job), j.Overdue})
+	}
+	for _, t := range sortTallies(d.Shards) {
+		s.Shards = append(s.Shards, describeShare(t))
 	}
 	for _, seat := range catalog.Seats(v) {
 		s.Ring = append(s.Ring, seat.ID)

@@ -70,6 +70,7 @@ type Base struct {
 
 	View    func() *view.View
 	Session func() alg.Session // 0 unless it is in the view
+	Addr    func() string      // where others reach the node, or ""
 
 	Reaches   func(peer.StoreID) bool
 	Reachable func(peer.Incarnation) bool
@@ -94,7 +95,7 @@ type Base struct {
 // Base returns what a service needs to run above c.
 func (c *Cluster) Base() Base {
 	return Base{
-		Node: &c.cfg.Config, Clock: &c.clock, Journal: c.storage.Journal(),
+		Node: &c.cfg.Config, Clock: &c.clock, Journal: c.storage.Journal(), Addr: c.Addr,
 		View: c.View, Session: c.Session, Reaches: c.peers.Reaches, Reachable: c.peers.Reachable, Problem: c.Problem,
 		Stalled:   func() bool { return c.storeFailing || c.storage.Stalled(c.now) },
 		Post:      c.courier.Post,

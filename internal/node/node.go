@@ -37,6 +37,7 @@ type Node struct {
 	Service *service.Service
 
 	host     Host
+	draining bool
 	shutdown shutdown
 }
 

@@ -67,6 +67,7 @@ func (n *Node) Step(s Step) Outcome {
 func (n *Node) work(budget int) {
 	for again := true; again; {
 		budget = n.Service.Work(budget)
+		n.reviewDrain()
 		n.reviewShutdown()
 		again = n.Work(n.shutdown.left || n.shutdown.finished)
 	}

@@ -51,6 +51,8 @@ func (s *upcalls) Deliver(from alg.Session, data []byte) {
 		s.deliverControl(from, *m.Control)
 	case m.Roles != nil:
 		s.roles.Receive(from, m.Roles)
+	case m.Shards != nil:
+		s.shards.Receive(from, m.Shards)
 	case m.Waits != nil:
 		s.deadlocks.Receive(from, m.Waits)
 	case len(m.Algorithm.Name) > locks.MaxKey:

@@ -19,6 +19,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/locks"
 	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/service/roles"
+	"github.com/peerlock/peerlock/internal/service/shards"
 	"github.com/peerlock/peerlock/internal/service/survey"
 	"github.com/peerlock/peerlock/store"
 )
@@ -49,6 +50,7 @@ type Service struct {
 	office   *leader.Office
 	campaign *leader.Campaign
 	roles    *roles.Roles
+	shards   *shards.Shards
 	jobs     jobs
 }
 
@@ -78,6 +80,7 @@ func New(cfg Config, base cluster.Base, leaderChanged func(Leader), records []st
 		ID: node.ID, Incarnation: node.Incarnation,
 		Send: func(to alg.Session, m *roles.Message) { s.send(to, message.Message{Roles: m}) },
 	})
+	s.shards = s.newShards()
 	s.deadlocks = deadlock.New(deadlock.Config{
 		ID: node.ID, Now: now, Clock: base.Clock.Now,
 		Send: func(to alg.Session, m *deadlock.Message) { s.send(to, message.Message{Waits: m}) },
@@ -102,6 +105,9 @@ func (s *Service) Advance(now peer.Time) {
 func (s *Service) Work(budget int) int {
 	budget = s.handover.Work(budget)
 	budget = s.locks.Work(budget)
+	if s.shards.Behind() {
+		budget = s.locks.Work(s.shards.Work(budget))
+	}
 	budget = s.censuses.Work(budget)
 	budget = s.surveys.Work(budget)
 	budget = s.roles.Work(budget)
@@ -113,7 +119,7 @@ func (s *Service) Work(budget int) int {
 // Behind reports whether long work is left.
 func (s *Service) Behind() bool {
 	return s.handover.Behind() || s.locks.Behind() || s.censuses.Behind() || s.surveys.Behind() ||
-		s.roles.Behind() || s.deadlocks.Behind()
+		s.roles.Behind() || s.shards.Behind() || s.deadlocks.Behind()
 }
 
 // Stored reports that more of the journal is on disk.
@@ -129,23 +135,31 @@ func (s *Service) Counts() (held, waiting, votes int) {
 // soon after the last is used.
 func (s *Service) Remembered() int {
 	return s.locks.Remembered() + s.handover.Remembered() + s.censuses.Remembered() +
-		s.roles.Remembered() + s.deadlocks.Remembered()
+		s.roles.Remembered() + s.shards.Remembered() + s.deadlocks.Remembered()
 }
 
 // Recalling reports whether this member has restarted, and is still learning which votes it gave.
 func (s *Service) Recalling() bool { return s.handover.Recalling() }
+
+// Drain fails the calls for locks that no holder waits for, and tells the shards to stop. Every hold stays.
+func (s *Service) Drain(reason error) {
+	s.shards.Leave(reason)
+	s.locks.Drain(reason)
+}
 
 // Close ends every call, lock and term. A lock still keeps others out until it is unlocked.
 func (s *Service) Close(reason error) {
 	s.office.Close()
 	s.locks.Close(reason)
 	s.roles.Close()
+	s.shards.Close(reason)
 	s.deadlocks.Close()
 }
 
 // Abort is Close with no more calls to the algorithm. It goes on past a part that panics.
 func (s *Service) Abort(reason error) {
 	s.deadlocks.Close()
+	defer s.shards.Close(reason)
 	defer s.roles.Close()
 	defer s.office.Close()
 	s.locks.Abort(reason)

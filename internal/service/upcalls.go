@@ -33,6 +33,7 @@ func (s *upcalls) Install(v *view.View, self alg.Session) {
 		s.censuses.Install(v, self)
 		s.surveys.Install(v, self)
 		s.roles.Install(v, self)
+		s.shards.Install(v, self)
 		s.deadlocks.Install(v, self)
 	}
 	s.jobs.recorder.Install(v)
@@ -45,6 +46,7 @@ func (s *upcalls) EndSession() {
 	s.surveys.End()
 	s.locks.Lose()
 	s.roles.End()
+	s.shards.End()
 	s.deadlocks.End()
 	s.jobs.runner.End()
 }
@@ -60,6 +62,7 @@ func (s *upcalls) Tick(period time.Duration) {
 	s.censuses.ReviewAll() // for the changes that long work has made
 	s.surveys.Tick()
 	s.roles.Tick(s.now)
+	s.shards.Tick()
 	s.deadlocks.Tick()
 	(*Service)(s).reviewHoldups(period)
 }

@@ -6,6 +6,7 @@ import (
 
 // Lock starts a call, which keeps the holds that it is made under from ending.
 func (s *Service) Lock(c *Call, under ...Hold) {
+	c.Nested = len(under) > 0 && c.Kind != Role // a leader would only be told to stop
 	if c.Try || len(under) == 0 && c.Parts == nil {
 		s.locks.Lock(c)
 	} else if err := s.WatchWait(lockWaiter{s, c}, c.AppendStakes(nil, 0), under); err != nil {

@@ -1,7 +1,10 @@
 // Package errs holds the errors that callers test for. The root package documents them.
 package errs
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+)
 
 // Why a call fails or a lock ends.
 var (
@@ -14,6 +17,9 @@ var (
 
 	ErrInvalidName = errors.New("peerlock: invalid name")
 )
+
+// ErrShuttingDown matches ErrClosed.
+var ErrShuttingDown = fmt.Errorf("%w to new work, since it is shutting down", ErrClosed)
 
 // ErrRevoked matches ErrLost, with another reason in its text.
 var ErrRevoked error = revoked{}

@@ -62,6 +62,9 @@ type Driver struct {
 	running context.Context // ends when finished is closed
 	finish  context.CancelFunc
 
+	accepting     context.Context // ends when Shutdown is called
+	stopAccepting context.CancelCauseFunc
+
 	gate   sync.Mutex // see [Driver.callStep]
 	mu     sync.Mutex // held for each step, and guards what follows
 	node   *node.Node
@@ -76,6 +79,7 @@ type Driver struct {
 	ticked     signal // at each timed step
 	leadership leadership
 	roles      roleWatches
+	owners     roleWatches // of shards
 }
 
 // Start opens the port and the store, and starts the node.
@@ -91,6 +95,7 @@ func launch(c *config.Config, changed func()) (d *Driver, err error) {
 	d.running, d.finish = context.WithCancel(context.Background())
 	d.finished = d.running.Done()
 	d.hosting.changed = changed
+	d.accepting, d.stopAccepting = context.WithCancelCause(context.Background())
 	d.disk = disk{driver: d, commits: make(chan []store.Record, 1)}
 	cfg := membership.Config{
 		ID: c.ID, TTL: c.TTL, Seeds: c.Peers, Settings: c.Settings,
@@ -135,6 +140,8 @@ func launch(c *config.Config, changed func()) (d *Driver, err error) {
 		d.node.Service.UseJobStore(d.jobStore)
 	}
 	d.monitor.Attach(d.node, d.node.Service)
+	d.roles = roleWatches{watch: d.node.Service.WatchRole, unwatch: d.node.Service.UnwatchRole}
+	d.owners = roleWatches{watch: d.node.Service.WatchOwner, unwatch: d.node.Service.UnwatchOwner}
 	if r := d.hosting.replica; r != nil {
 		d.node.Advertise(r.Advertised()) // replicas lead in place of their members
 	}

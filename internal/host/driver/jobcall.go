@@ -43,13 +43,18 @@ func (c *jobCall) ClusterTime() (unix time.Duration, err error) {
 	return unix, c.explain(err)
 }
 
+// Sleep is between two runs, so a shutdown ends it.
 func (c *jobCall) Sleep(duration time.Duration) error {
 	d := c.driver
 	_, err := ask(c.ctx, d, func(done func(struct{})) func() {
-		timer := time.AfterFunc(duration, func() { d.callStep(false, func() { done(struct{}{}) }) })
-		return func() { timer.Stop() }
+		wake := func() { d.callStep(false, func() { done(struct{}{}) }) }
+		timer, unwatch := time.AfterFunc(duration, wake), context.AfterFunc(d.accepting, wake)
+		return func() {
+			timer.Stop()
+			unwatch()
+		}
 	})
-	return c.explain(err)
+	return c.explain(cmp.Or(err, d.refusal()))
 }
 
 func (c *jobCall) Ask(r service.JobRequest) (service.JobReply, error) {
@@ -80,7 +85,7 @@ func (c *jobCall) Hold(name string, f func(service.JobHolder) error) error {
 	ctx, cancel := context.WithCancel(handle.Ctx) // keeps the caller's methods out of steps
 	defer cancel()
 	defer handle.Unlock() //nolint:errcheck // f has looked, at the moment that mattered
-	held := &jobCall{driver: d, ctx: handle.Context(ctx), fn: c.fn, handle: handle}
+	held := &jobCall{driver: d, ctx: handle.FunctionContext(ctx), fn: c.fn, handle: handle}
 	d.callStep(false, func() { held.session = d.node.Session() }) // f checks the lock before it uses that
 	return f(held)
 }

@@ -1,12 +1,12 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"slices"
 
+	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/node"
 	"github.com/peerlock/peerlock/internal/service"
@@ -30,7 +30,8 @@ type leadership struct {
 	leader   Leader
 	termOver signal
 	calls    []*candidacy
-	work     *Tenure // of the function that one of them is running
+	work     *Tenure     // of the function that one of them is running
+	session  alg.Session // in which that began
 }
 
 // follow takes the machine's news of the leader, and reports whether the term has changed.
@@ -39,12 +40,9 @@ func (l *leadership) follow(n *node.Node, next service.Leader) (changed bool) {
 		l.leader.Addr = next.Addr
 		return false
 	}
+	l.review(n)
 	if l.work != nil {
-		reason := errs.ErrNotHeld
-		if n.Session() == 0 {
-			reason = errs.ErrLost
-		}
-		l.work.end(cmp.Or(n.Stopped(), reason))
+		l.work.dismiss(errs.ErrNotHeld)
 	}
 	l.termOver.raise()
 	l.leader = Leader{}
@@ -52,6 +50,18 @@ func (l *leadership) follow(n *node.Node, next service.Leader) (changed bool) {
 		l.leader = describeLeader(next, l.termOver.next())
 	}
 	return true
+}
+
+// review ends the function's tenure with the session or the node. Until then no other leader starts, even
+// if the term is over. That end is no news of the leader, so each step must look.
+func (l *leadership) review(n *node.Node) {
+	switch {
+	case l.work == nil:
+	case n.Stopped() != nil:
+		l.work.end(n.Stopped())
+	case n.Session() != l.session:
+		l.work.end(errs.ErrLost)
+	}
 }
 
 // Leader waits until there is a leader.
@@ -90,7 +100,7 @@ type candidacy struct {
 	outer  []*Tenure
 
 	work *Tenure // of its latest term
-	err  error   // a deadlock
+	err  error   // a deadlock, or a shutdown
 }
 
 func (c *candidacy) campaign() *service.Campaign { return c.driver.node.Service.Campaign() }
@@ -125,10 +135,14 @@ func (c *candidacy) win(ctx context.Context) (t term, err error) {
 	}
 	d, behind := c.driver, false
 	err = d.await(ctx, &d.changed, "", func() bool {
+		if refusal := d.refusal(); refusal != nil {
+			c.Fail(refusal)
+			return true
+		}
 		behind, t.number = c.campaign().Behind(&c.Candidate), c.campaign().Begin(&c.Candidate)
 		if t.number != 0 {
 			t.tenure = &Tenure{driver: d, nesting: nesting{cluster: d.node.View().Cluster}}
-			c.work, d.leadership.work = t.tenure, t.tenure
+			c.work, d.leadership.work, d.leadership.session = t.tenure, t.tenure, d.node.Session()
 		}
 		return t.number != 0 || c.err != nil
 	})
@@ -141,9 +155,10 @@ func (c *candidacy) win(ctx context.Context) (t term, err error) {
 	return t, err
 }
 
-// stepDown has something to do only if the call was cancelled, since the machine has ended any other term.
+// stepDown has something to do only if the call was cancelled or the node shuts down, since the machine
+// has ended any other term.
 func (c *candidacy) stepDown(term) {
-	if isClosed(c.done) {
+	if isClosed(c.done) || c.driver.refusal() != nil {
 		c.driver.step(c.withdraw)
 	}
 }
@@ -166,7 +181,7 @@ func (c *candidacy) overrun(t term) {
 func (c *candidacy) finish(t term, cancelled bool) (again bool) {
 	d := c.driver
 	d.step(func() {
-		resigned := t.tenure.end(errs.ErrNotHeld)
+		resigned := t.tenure.end(errs.ErrNotHeld) && t.tenure.dismissed.Load() == nil
 		again = !resigned && !cancelled
 		if !again {
 			c.withdraw()

@@ -11,7 +11,7 @@ import (
 // A nesting is what a tenure holds, as the calls that are made under it see that.
 // It does not change once the tenure has a context, except that its stakes are listed on demand.
 type nesting struct {
-	hold    *Hold // nil for a term of Lead
+	hold    *Hold // nil for a term of Lead, and for a shard
 	cluster uint64
 	stakes  atomic.Pointer[[]service.Stake]
 }
@@ -26,11 +26,19 @@ func (c *tenureContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
+// innermost returns the last tenure's context that ctx comes from and ends with, or nil.
+func innermost(ctx context.Context) *tenureContext {
+	if c, _ := ctx.Value(tenureKey{}).(*tenureContext); c != nil && endsWith(ctx, c.Context.Done()) {
+		return c
+	}
+	return nil
+}
+
 // enclosing returns the live tenures whose end would end this context. Their holders are taken to wait
 // for a call that has it. It calls the context's methods, so it must not run within a step.
 func enclosing(ctx context.Context) (tenures []*Tenure) {
-	c, _ := ctx.Value(tenureKey{}).(*tenureContext)
-	if c == nil || !endsWith(ctx, c.Context.Done()) {
+	c := innermost(ctx)
+	if c == nil {
 		return nil
 	}
 	tenures = append(make([]*Tenure, 0, 1+len(c.outer)), c.tenure)
@@ -87,6 +95,7 @@ type outerHold struct {
 
 var (
 	leadershipStakes  = []service.Stake{service.Leadership(false)}
+	noStakes          []service.Stake // a shard's, since no call waits for one
 	preemptibleStakes = []service.Stake{service.Leadership(true)}
 )
 
@@ -94,12 +103,12 @@ func (h outerHold) Stakes() []service.Stake {
 	switch t := h.tenure; {
 	case t.reason() != nil || t.driver != h.seenBy && t.cluster != h.seenBy.node.View().Cluster:
 		return nil
-	case t.hold != nil:
-		if t.stakes.Load() == nil {
-			stakes := t.hold.call.AppendStakes(nil, t.hold.token)
-			t.stakes.Store(&stakes)
-		}
+	case t.stakes.Load() != nil:
 		return *t.stakes.Load()
+	case t.hold != nil:
+		stakes := t.hold.call.AppendStakes(nil, t.hold.token)
+		t.stakes.Store(&stakes)
+		return stakes
 	case t.driver.config.Preemption:
 		return preemptibleStakes
 	default:

@@ -29,6 +29,7 @@ type Status struct {
 	Leader Leader
 	Locks  []Holder
 	Jobs   []monitor.JobStatus
+	Shards []Tally
 
 	OldestHold  time.Duration
 	RecentWaits []monitor.Histogram
@@ -40,7 +41,7 @@ type Status struct {
 func (d *Driver) Ready(ctx context.Context) (err error) {
 	var unfit string
 	waitErr := d.await(ctx, &d.changed, "", func() bool {
-		err, unfit = d.disk.err, d.unfit()
+		err, unfit = cmp.Or(d.disk.err, d.refusal()), d.unfit()
 		return d.node.Ready() && unfit == "" || err != nil
 	})
 	if timedOut := waitErr != nil && errors.Is(waitErr, ctx.Err()); timedOut && unfit != "" {
@@ -62,7 +63,7 @@ func (d *Driver) unfit() string {
 func (d *Driver) Status() Status {
 	s := Status{Config: d.config, View: new(view.View)} // as it stays if the step panics
 	d.step(func() {
-		if err := cmp.Or(d.node.Stopped(), d.disk.err); err != nil {
+		if err := cmp.Or(d.node.Stopped(), d.disk.err, d.refusal()); err != nil {
 			s.Problem = err.Error()
 		} else {
 			unfit := d.unfit()
@@ -73,7 +74,7 @@ func (d *Driver) Status() Status {
 		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Service.Sample(maxListed)
 		s.Counts, s.Stats = d.node.Counts(), d.monitor.Stats
 		s.OldestHold, s.RecentWaits = d.monitor.OldestHold(), d.monitor.RecentWaits()
-		s.Jobs = d.monitor.Jobs()
+		s.Jobs, s.Shards = d.monitor.Jobs(), d.node.Service.Shards().Tallies()
 		for _, m := range s.View.Members {
 			s.Up = append(s.Up, d.node.Reaches(m.Store))
 		}

@@ -51,6 +51,7 @@ func (d *Driver) runMachine(gather bool, event func()) {
 	defer d.stopOnPanic()
 
 	o := d.node.Step(node.Step{Now: d.clock.Now(), Event: once, Gather: gather})
+	d.leadership.review(d.node)
 	if o.Closed {
 		d.halt()
 		return
@@ -84,6 +85,7 @@ func (d *Driver) stopOnPanic() {
 			slog.String("panic", fmt.Sprint(r)), slog.String("stack", string(debug.Stack())))
 		d.halt()
 		defer d.stopOnPanic() // Abort may trip over the same fault
+		defer d.leadership.review(d.node)
 		d.node.Abort(fmt.Errorf("%w: internal error, please report it: %v", errs.ErrClosed, r))
 	}
 }

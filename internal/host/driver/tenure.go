@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -10,13 +11,15 @@ import (
 // A Tenure is a lock or a term: something that lasts no longer than the node's
 // lease.
 type Tenure struct {
-	driver *Driver
-	ended  atomic.Pointer[error]
+	driver    *Driver
+	ended     atomic.Pointer[error]
+	dismissed atomic.Pointer[error] // why its function was told to stop while it lasted
 	nesting
 
 	// Made on demand, under the node's mutex. Those who poll it must not need that
 	// mutex, or they would hold up the heartbeats.
-	ctx atomic.Pointer[tenureContext]
+	ctx  atomic.Pointer[tenureContext]
+	held atomic.Pointer[cancellable] // see [Held]
 }
 
 // reason returns why the tenure has ended, as far as the machine has noticed.
@@ -51,12 +54,31 @@ func (t *Tenure) end(err error) bool {
 	if c := t.ctx.Load(); c != nil {
 		c.cancel(err)
 	}
+	if c := t.held.Load(); c != nil {
+		c.cancel(err)
+	}
 	return true
+}
+
+// dismiss tells the tenure's function to stop, within a step. The tenure itself goes on.
+func (t *Tenure) dismiss(reason error) {
+	if t.dismissed.CompareAndSwap(nil, &reason) {
+		if c := t.ctx.Load(); c != nil {
+			c.cancel(reason)
+		}
+	}
 }
 
 // Context returns the tenure's context, deriving it from parent the first time. A
 // step that ends it calls parent's methods, so parent must not be a user's own.
-func (t *Tenure) Context(parent context.Context) context.Context {
+func (t *Tenure) Context(parent context.Context) context.Context { return t.context(parent, false) }
+
+// FunctionContext is Context for a function that runs under the tenure, and may be told to stop before it ends.
+func (t *Tenure) FunctionContext(parent context.Context) context.Context {
+	return t.context(parent, true)
+}
+
+func (t *Tenure) context(parent context.Context, ofFunction bool) context.Context {
 	if c := t.ctx.Load(); c != nil {
 		return c
 	}
@@ -65,10 +87,10 @@ func (t *Tenure) Context(parent context.Context) context.Context {
 	outer := enclosing(parent)
 	t.driver.mu.Lock()
 	defer t.driver.mu.Unlock()
-	if !t.ctx.CompareAndSwap(nil, &tenureContext{ctx, cancel, t, outer}) {
+	if !t.ctx.CompareAndSwap(nil, &tenureContext{ctx, cancel, t, outer, ofFunction}) {
 		cancel(nil)
-	} else if err := t.reason(); err != nil {
-		cancel(err)
+	} else if err := cmp.Or(t.dismissed.Load(), t.ended.Load()); err != nil {
+		cancel(*err)
 	}
 	return t.ctx.Load()
 }
@@ -80,6 +102,8 @@ type tenureContext struct {
 	cancel context.CancelCauseFunc
 	tenure *Tenure
 	outer  []*Tenure // the others whose end ends it
+
+	ofFunction bool
 }
 
 func (c *tenureContext) Done() <-chan struct{} {

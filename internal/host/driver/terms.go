@@ -19,7 +19,7 @@ type contender interface {
 	overrun(t term)
 
 	// finish follows the function's return, and lets the next leader start. The call stands again
-	// only if the term had ended first, and the call was not cancelled.
+	// only if the function had been told to stop, and the call was not cancelled.
 	finish(t term, cancelled bool) (again bool)
 }
 
@@ -48,13 +48,15 @@ func (d *Driver) serveTerm(
 ) (again bool, err error) {
 	callCtx, cancel := context.WithCancel(ctx) // keeps the caller's methods out of steps
 	defer cancel()
-	termCtx := t.tenure.Context(callCtx)
+	termCtx := t.tenure.FunctionContext(callCtx)
 	stepDown := func() { c.stepDown(t) }
 	unwatchTerm, unwatchCall := context.AfterFunc(termCtx, stepDown), context.AfterFunc(callCtx, stepDown)
+	unwatchNode := context.AfterFunc(d.accepting, func() { d.step(func() { t.tenure.dismiss(d.refusal()) }) })
 	stopTiming := afterEnd(termCtx, d.config.TTL, func() { c.overrun(t) })
 	defer func() {
 		unwatchTerm()
 		unwatchCall()
+		unwatchNode()
 		stopTiming()
 		cancelled := callCtx.Err()
 		again = c.finish(t, cancelled != nil)

@@ -20,6 +20,7 @@ type Call struct {
 	Name, Label string
 	Kind        Kind
 	Shared, Try bool
+	Nested      bool // a holder waits for it, so it goes on while the table drains
 	quiet       bool // while it holds, TryLocks wait for it and are not refused
 	// Of a part on a semaphore's second name: the weight that its claim asks for, and its own once it is granted.
 	claims, weight uint16

@@ -19,7 +19,7 @@ func (t *Table) walk(name string, waiters bool, visit func(*Call)) compact.Task 
 			calls = q.waiters()
 		}
 		for c := range calls {
-			if c.Kind <= Role {
+			if c.Kind.listed() {
 				visit(c)
 			}
 		}
@@ -28,7 +28,7 @@ func (t *Table) walk(name string, waiters bool, visit func(*Call)) compact.Task 
 		steps.Add(t.queues.Walk(inQueue))
 	} else {
 		steps.Then(func() {
-			for _, kind := range [...]Kind{Plain, Role} {
+			for _, kind := range [...]Kind{Plain, Role, Shard} {
 				if q := t.queues.Get(Key(kind, name)); q != nil {
 					inQueue(q)
 				}
@@ -60,7 +60,7 @@ func (t *Table) describe(c *Call) Holder {
 // Sample returns up to limit of this node's locks.
 func (t *Table) Sample(limit int) (holders []Holder) {
 	add := func(c *Call) bool {
-		if h := t.describe(c); h.Token != 0 && (c.Kind <= Role || c.Parts != nil) {
+		if h := t.describe(c); h.Token != 0 && (c.Kind.listed() || c.Parts != nil) {
 			holders = append(holders, h)
 		}
 		return len(holders) < limit

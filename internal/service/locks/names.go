@@ -15,7 +15,12 @@ const (
 	Role                  // of Role.Lead
 	Semaphore             // a semaphore's turnstile
 	permit                // a semaphore's second name, on which its holders have their weights
+	Shard                 // a group's name, a slash and a shard's number
+	Group                 // one of the locks by which a group's workers agree, which users don't see
 )
+
+// listed reports whether users see each call of this kind. They see a semaphore's as a whole.
+func (k Kind) listed() bool { return k == Plain || k == Role || k == Shard }
 
 // String returns the word that users see.
 func (k Kind) String() string {
@@ -24,30 +29,36 @@ func (k Kind) String() string {
 		return "lock"
 	case Role:
 		return "role"
+	case Shard, Group:
+		return "shard"
 	}
 	return "semaphore"
 }
 
-// tokenCycle is eight ticks of the clock, of which one is for roles and one for semaphores.
+// tokenCycle is eight ticks of the clock, of which roles, shards and semaphores each have one.
 const tokenCycle = 8 * view.Step
 
 // mayUse reports whether a tick of the clock may be the token of such a name. No two kinds
 // that users see share a tick, so a name and a token tell a hold from those of other kinds.
 func (k Kind) mayUse(tick int64) bool {
+	owner := Plain
 	switch tick % tokenCycle {
 	case 0:
-		return k == Role || k == permit
+		owner = Role
 	case tokenCycle / 2:
-		return k == Semaphore || k == permit
+		owner = Semaphore
+	case tokenCycle * 3 / 4:
+		owner = Shard
 	}
-	return k == Plain || k == permit
+	return k == owner || k == permit || k == Group
 }
 
 // Limits, in bytes.
 const (
-	MaxName  = 1024
-	MaxLabel = view.MaxLabel
-	MaxKey   = len(escape) + 1 + MaxName
+	MaxName   = 1024
+	MaxLabel  = view.MaxLabel
+	MaxSuffix = len("/16384") // after the name of a group of shards
+	MaxKey    = len(escape) + 1 + MaxName + MaxSuffix
 )
 
 // escape begins the keys that are not simply names.
@@ -67,5 +78,5 @@ func Keys(name string, waiters bool) []string {
 	if waiters {
 		semaphore = Semaphore
 	}
-	return []string{Key(Plain, name), Key(Role, name), Key(semaphore, name)}
+	return []string{Key(Plain, name), Key(Role, name), Key(Shard, name), Key(semaphore, name)}
 }

@@ -7,7 +7,7 @@ import (
 
 func TestNoTwoNamesShareAKey(t *testing.T) {
 	names := []string{"a", "\x00a", escape, strings.Repeat("n", MaxName)}
-	for kind := Plain; kind <= permit; kind++ {
+	for kind := Plain; kind <= Group; kind++ {
 		names = append(names, Key(kind, escape+"a"), Key(kind, "b")+"!", "b!!")
 	}
 	type entry struct {
@@ -15,7 +15,7 @@ func TestNoTwoNamesShareAKey(t *testing.T) {
 		name string
 	}
 	seen := make(map[string]entry)
-	for kind := Plain; kind <= permit; kind++ {
+	for kind := Plain; kind <= Group; kind++ {
 		for _, name := range append(names, "b!") {
 			key := Key(kind, name)
 			if other, taken := seen[key]; taken && other != (entry{kind, name}) || len(key) > MaxKey {

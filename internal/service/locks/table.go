@@ -58,6 +58,8 @@ type Table struct {
 	barred error    // why none can in this cluster
 	tasks  compact.Tasks
 
+	draining error // why only nested calls can
+
 	mutex      alg.Mutex // nil without a session
 	generation uint64    // numbers the Mutexes
 
@@ -90,6 +92,8 @@ func (t *Table) Lock(c *Call) {
 	switch {
 	case t.closed != nil || t.barred != nil:
 		c.Caller.Failed(cmp.Or(t.closed, t.barred))
+	case t.refuses(c):
+		c.Caller.Failed(t.draining)
 	case t.queued >= alg.MaxRequests:
 		c.Caller.Failed(errTooMany)
 	case c.Parts != nil:
@@ -162,7 +166,7 @@ func (t *Table) count(c *Call, n int) {
 		c.queue.writers += int32(n)
 	}
 	switch {
-	case c.whole() != c:
+	case c.whole() != c || c.Kind == Group:
 	case holds:
 		t.held += n
 	default:

@@ -13,6 +13,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/holdup"
 	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/roles"
+	"github.com/peerlock/peerlock/internal/service/shards"
 )
 
 //go:generate go run ../../base/codec/generate inView controlBody control.Holding algorithms.Token
@@ -25,6 +26,7 @@ type Message struct {
 	Control   *control.Message
 	Roles     *roles.Message
 	Waits     *deadlock.Message
+	Shards    *shards.Message
 
 	Jobs   *once.Message  // in a datagram
 	Holdup *holdup.Notice // in a member's pongs
@@ -38,6 +40,7 @@ const (
 	forWaits
 	forJobs
 	forHoldup
+	forShards
 )
 
 // The bodies of the messages that locks take have generated coders.
@@ -70,6 +73,8 @@ func encode(m *Message) ([]byte, error) {
 		return codec.Append([]byte{forRoles}, m.Roles)
 	case m.Waits != nil:
 		return codec.Append([]byte{forWaits}, m.Waits)
+	case m.Shards != nil:
+		return codec.Append([]byte{forShards}, m.Shards)
 	case m.Jobs != nil:
 		return codec.Append([]byte{forJobs}, m.Jobs)
 	case m.Holdup != nil:
@@ -97,6 +102,8 @@ func Decode(data []byte) (m Message) {
 		m.Roles = decode[roles.Message](body)
 	case forWaits:
 		m.Waits = decode[deadlock.Message](body)
+	case forShards:
+		m.Shards = decode[shards.Message](body)
 	case forJobs:
 		m.Jobs = decode[once.Message](body)
 	case forHoldup:

@@ -12,6 +12,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/holdup"
 	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/roles"
+	"github.com/peerlock/peerlock/internal/service/shards"
 	"github.com/peerlock/peerlock/internal/test/codectest"
 )
 
@@ -32,7 +33,7 @@ func TestEachPartGetsItsOwnMessages(t *testing.T) {
 	for _, m := range []Message{
 		{Control: &control.Message{Kind: control.Probe}}, {Roles: &roles.Message{Serial: 1}},
 		{Waits: &deadlock.Message{Serial: 2}}, {Jobs: &once.Message{Requests: []once.Request{{ID: 1}}}},
-		{Holdup: &holdup.Notice{Awaits: "b"}},
+		{Holdup: &holdup.Notice{Awaits: "b"}}, {Shards: &shards.Message{Owners: &roles.Message{Serial: 3}}},
 	} {
 		if got := Decode(Encode(m)); !reflect.DeepEqual(got, m) {
 			t.Errorf("%+v arrives as %+v", m, got)

@@ -22,6 +22,9 @@ import (
 // would otherwise hear of that term anew, from members that have yet to learn of its end.
 const linger = time.Second
 
+// maxKey has room for a name, and for a shard's number and count.
+const maxKey = locks.MaxName + 2*locks.MaxSuffix
+
 var errTooMany = fmt.Errorf("peerlock: this node already watches its limit of %d roles", alg.MaxRequests)
 
 // A Term is what a role's leader publishes under the role's name.
@@ -39,6 +42,8 @@ type Config struct {
 	Incarnation peer.Incarnation
 
 	Send func(to alg.Session, m *Message)
+
+	Linger time.Duration // if longer than the default
 }
 
 // A watch is this node's knowledge of one role's leader.
@@ -78,7 +83,7 @@ func New(cfg Config) *Roles {
 }
 
 func valid(name string, t *Term) bool {
-	return len(name) <= locks.MaxName && (t == nil || t.fits())
+	return len(name) <= maxKey && (t == nil || t.fits())
 }
 
 func (t *Term) fits() bool {
@@ -156,7 +161,7 @@ func (rs *Roles) Watch(name string, changed func(leader.Leader)) error {
 // Unwatch ends the calls that Watch began.
 func (rs *Roles) Unwatch(now peer.Time, name string) {
 	w := rs.watches.Get(name)
-	w.changed, w.until = nil, now+linger
+	w.changed, w.until = nil, now+max(linger, rs.cfg.Linger)
 	rs.idle.Push(&w.idle)
 }
 
