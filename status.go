@@ -26,6 +26,10 @@ type Status struct {
 	// answers, or is "". The node stays ready unless that is all names, for over a TTL.
 	Holdup string
 
+	// Warning says that the registry is failing, and for how long locks can do without it, or is "".
+	// A replica that runs no member makes no calls of the registry while it can lock, and so can't tell.
+	Warning string
+
 	// View numbers the cluster's agreed states. While it is 0 the node has not found
 	// its cluster, and the fields down to Term mean nothing.
 	View         uint64
@@ -129,7 +133,7 @@ func (n *Node) Status() Status {
 	v, clients := d.View, describeClients(d.View.Clients())
 	s := Status{
 		ID: d.Config.ID, Client: d.Config.Client && !d.Config.MayVote, TTL: d.Config.TTL,
-		Ready: d.Ready, Problem: d.Problem, Holdup: d.Holdup,
+		Ready: d.Ready, Problem: d.Problem, Holdup: d.Holdup, Warning: d.Warning,
 		View: v.Number, Replicas: v.Settings.Replicas, VirtualNodes: v.Settings.VirtualNodes,
 		Clients: len(clients), ClientList: clients, Leader: d.Leader.ID, Term: d.Leader.Term,
 		Held: d.Held, Waiting: d.Waiting, Locks: n.describe(d.Locks), Votes: d.Votes, OldestHold: d.OldestHold,

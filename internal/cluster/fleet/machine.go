@@ -18,7 +18,7 @@ const (
 type Config struct {
 	Self              Host
 	Lease, Grace, TTL time.Duration
-	FirstWait         time.Duration // see [FirstWait]
+	FirstWait         time.Duration // see [FirstWait]; 0 only in tests
 
 	// Settings has zero for each that is left to the cluster. Defaults complete them if there is none yet.
 	Settings, Defaults view.Settings

@@ -13,6 +13,7 @@ import (
 type member struct {
 	Entry      // as last sent
 	generation uint64
+	listedAt   peer.Time
 	started    bool // its first write has been acknowledged
 
 	// These make up its right.
@@ -40,7 +41,8 @@ func (m *Machine) enlist(r *Record, version uint64) *Record {
 			ID: fmt.Sprintf("member-%012x", m.draw()), Host: m.cfg.Self, Version: version,
 			Lease: m.cfg.Lease, Grace: m.cfg.Grace,
 		},
-		generation: r.Generation, sentAt: longAgo, vouchedAt: longAgo, hurryAt: never, aloneAt: longAgo,
+		generation: r.Generation, listedAt: m.now,
+		sentAt: longAgo, vouchedAt: longAgo, hurryAt: never, aloneAt: longAgo,
 	}
 	m.facts.Member = Outlook{View: new(view.View)}
 	return m.send(m.renewal(r))

@@ -34,7 +34,7 @@ func (m *Machine) mayGoAlone(r *Record) bool {
 	me, v := m.member, m.facts.Member.View
 	third := func(e Entry) bool { return v.Member(e.ID) == nil && e.Version < v.MembersVersion }
 	pair := len(v.Members) == 2 && m.votes() && r.Version <= v.MembersVersion && !slices.ContainsFunc(r.Members, third)
-	unbroken := m.registry.brokenAt < me.majorityAt-lease.Silence(m.cfg.TTL)
+	unbroken := m.registry.brokenAt <= max(me.majorityAt-lease.Silence(m.cfg.TTL), me.listedAt)
 	first := r.Survivor == "" || r.Survivor == me.ID
 	return pair && unbroken && first && m.now < m.right().Until
 }
@@ -113,7 +113,8 @@ func (m *Machine) found() *Record {
 	if w.seenAt != m.now || m.facts.Running {
 		return nil
 	}
-	if !m.waitedFor(owed) || !w.watched(w.stoodSince+putBackTime) {
+	brandNew := r.Generation == 0 && owed == 0 // on a test's network, which has had no cluster
+	if !brandNew && (!m.waitedFor(owed) || !w.watched(w.stoodSince+putBackTime)) {
 		return m.credit()
 	}
 	if m.newcomer.copied {

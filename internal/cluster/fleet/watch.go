@@ -7,8 +7,8 @@ import (
 	"github.com/peerlock/peerlock/internal/base/peer"
 )
 
-// ErrUnreadable marks a record that this release must leave as it is.
-var ErrUnreadable = errors.New("this replica leaves it untouched")
+// ErrNewer marks a record of a later release, which may be waiting for this one to stop.
+var ErrNewer = errors.New("this replica leaves it untouched")
 
 // A watch is what one replica knows of the record.
 type watch struct {
@@ -83,7 +83,7 @@ func (m *Machine) Got(r *Record, version string, err error) {
 	} else {
 		w.err, w.failed, w.current = err, true, false
 	}
-	if errors.Is(err, ErrUnreadable) { // a later release may be waiting for this one to stop
+	if errors.Is(err, ErrNewer) {
 		m.stopMember()
 	}
 	m.pace()

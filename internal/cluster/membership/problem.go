@@ -67,6 +67,8 @@ func (f Facts) foundingProblem(obstacle string) string {
 		}
 	}
 	switch {
+	case f.Store == 0 && len(missing) == 0:
+		return "no cluster found"
 	case f.Store == 0:
 		return "no cluster found: " + strings.Join(missing, "; ")
 	case len(missing) == 0:

@@ -139,7 +139,7 @@ func launch(c *config.Config, changed func()) (d *Driver, err error) {
 		d.jobStore = jobstore.New(c.JobRegistry, d.step)
 		d.node.Service.UseJobStore(d.jobStore)
 	}
-	d.monitor.Attach(d.node, d.node.Service)
+	d.monitor.Attach(explained{d.node, &d.hosting}, d.node.Service)
 	d.roles = roleWatches{watch: d.node.Service.WatchRole, unwatch: d.node.Service.UnwatchRole}
 	d.owners = roleWatches{watch: d.node.Service.WatchOwner, unwatch: d.node.Service.UnwatchOwner}
 	if r := d.hosting.replica; r != nil {

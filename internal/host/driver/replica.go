@@ -82,6 +82,21 @@ func (h *hosting) explain(problem string) string {
 	return problem
 }
 
+// explained is a node whose reasons for not being ready include the registry.
+type explained struct {
+	*node.Node
+	hosting *hosting
+}
+
+func (e explained) Unready() string { return e.hosting.explain(e.Node.Unready()) }
+
+func (h *hosting) warning() string {
+	if h.replica == nil {
+		return ""
+	}
+	return h.replica.Warning()
+}
+
 // explainLoss is explain for the error that ends a lock.
 func (h *hosting) explainLoss(err error) error {
 	if r := h.replica; r != nil && errors.Is(err, errs.ErrLost) && r.Problem() != "" {

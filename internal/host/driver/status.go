@@ -23,6 +23,7 @@ type Status struct {
 	Ready   bool
 	Problem string
 	Holdup  string
+	Warning string
 
 	View   *view.View // immutable
 	Up     []bool     // for each of its members
@@ -62,6 +63,7 @@ func (d *Driver) unfit() string {
 // Status returns a snapshot.
 func (d *Driver) Status() Status {
 	s := Status{Config: d.config, View: new(view.View)} // as it stays if the step panics
+	s.Warning = d.hosting.warning()
 	d.step(func() {
 		if err := cmp.Or(d.node.Stopped(), d.disk.err, d.refusal()); err != nil {
 			s.Problem = err.Error()

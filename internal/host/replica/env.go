@@ -3,6 +3,7 @@ package replica
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -55,12 +56,12 @@ func (e env) repeat(ctx context.Context, period time.Duration, answer func([]byt
 
 // open decodes a record that has been read, which is nil if it is absent. It first upgrades one of format 1,
 // and opens the port if that has not been done.
-func (e env) open(value []byte, version string) (r *fleet.Record, _ string, err error) {
-	if version != "" {
-		r, err = decode(value)
-	}
+func (e env) open(value []byte, version string) (*fleet.Record, string, error) {
+	r, err := decode(value)
 	if errors.Is(err, errFormat1) && e.cfg.MayVote {
-		r, version, err = upgrade(e.ctx, bounded{e.cfg.Registry}, e.cfg.TTL)
+		if r, version, err = upgrade(e.ctx, bounded{e.cfg.Registry}, value, e.cfg.TTL); err != nil {
+			err = fmt.Errorf("can't upgrade its records from format 1: %w", err)
+		}
 	}
 	if err == nil {
 		err = e.secret.open()

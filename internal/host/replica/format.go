@@ -25,8 +25,8 @@ const (
 
 var (
 	errFormat1 = errors.New("its record has format 1, and waits for a replica without AsClient to upgrade it")
-	errDamaged = fmt.Errorf("its record is damaged or another program's, so %w; delete it, or use another registry",
-		fleet.ErrUnreadable)
+	errDamaged = errors.New("its record is damaged or another program's, so this replica leaves it untouched; " +
+		"delete it, or use another registry")
 )
 
 // A storedRecord is JSON, so that an operator can read it. Numbers that need over 53 bits are strings.
@@ -94,8 +94,7 @@ func encode(r *fleet.Record) []byte {
 	return data
 }
 
-// formatOf reads the format first and alone, since a later one may give the other fields other types. It fails
-// with [fleet.ErrUnreadable].
+// formatOf reads the format first and alone, since a later one may give the other fields other types.
 func formatOf(data []byte) (int, error) {
 	var head struct {
 		Format int `json:"format"`
@@ -105,13 +104,16 @@ func formatOf(data []byte) (int, error) {
 		return 0, errDamaged
 	case head.Format > format:
 		return 0, fmt.Errorf("its record has the newer format %d, and this release reads up to %d, so %w; "+
-			"upgrade peerlock", head.Format, format, fleet.ErrUnreadable)
+			"upgrade peerlock", head.Format, format, fleet.ErrNewer)
 	}
 	return head.Format, nil
 }
 
-// decode fails with errFormat1 or [fleet.ErrUnreadable].
+// decode returns nil for an empty record. It fails with errFormat1, errDamaged or [fleet.ErrNewer].
 func decode(data []byte) (*fleet.Record, error) {
+	if len(data) == 0 {
+		return nil, nil //nolint:nilnil // as package fleet takes an absent record
+	}
 	var s storedRecord
 	switch found, err := formatOf(data); {
 	case err != nil:

@@ -1,11 +1,7 @@
-//go:build !linux
+//go:build !linux && !darwin && !windows
 
 package replica
 
-import "os"
-
-// network names this machine, which has one network, or returns "" if it can't.
-func network() (kernel, namespace string) {
-	kernel, _ = os.Hostname()
-	return kernel, ""
-}
+// network returns "", since nothing here tells this machine from its clones. Two that were taken for one would
+// each prove the other's replica dead.
+func network() (kernel, namespace string) { return "", "" }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/codec"
@@ -38,75 +37,76 @@ type closedSlot struct {
 	Was    json.RawMessage `json:"was,omitempty"`
 }
 
-// upgrade ends a cluster of format 1, and returns the record from which the next is founded. Any number of
-// replicas may run it at once, and stop at any point. The secret comes first, so that a replica which lacks the
-// right to that key leaves the old cluster running. The first slot comes last, so that whoever finds the new
-// format there finds all the rest done.
-func upgrade(ctx context.Context, records registry.Registry, ttl time.Duration) (*fleet.Record, string, error) {
-	for {
-		r, version, err := tryUpgrade(ctx, records, ttl)
-		if err == nil {
-			return r, version, nil
-		}
-		if !errors.Is(err, registry.ErrConflict) {
-			return nil, "", fmt.Errorf("can't upgrade its records from format 1: %w", err)
-		}
-	}
-}
-
-func tryUpgrade(ctx context.Context, records registry.Registry, ttl time.Duration) (*fleet.Record, string, error) {
-	value, version, err := records.Get(ctx, recordKey)
-	if err != nil || version == "" {
-		return nil, "", err
-	}
-	if r, err := decode(value); !errors.Is(err, errFormat1) {
-		return r, version, err
-	}
-	r := &fleet.Record{Generation: 1, Ended: true}
-	first, err := readSlot(value)
+// upgrade ends the cluster whose first slot has been read, and returns the record from which the next is founded.
+// Any number of replicas may run it at once, and stop at any point. The secret comes first, so that a replica
+// which lacks the right to that key leaves the old cluster running. The first slot comes last, so that whoever
+// finds the new format there finds all the rest done.
+func upgrade(ctx context.Context, records registry.Registry, first []byte, ttl time.Duration) (
+	r *fleet.Record, version string, err error,
+) {
+	s, err := readSlot(first)
 	if err != nil {
 		return nil, "", err
 	}
-	r.Settings = view.Settings(first.storedSettings)
-	if _, err := records.Swap(ctx, secretKey, "", []byte(first.Secret)); err != nil && !errors.Is(err, registry.ErrConflict) {
+	_, err = records.Swap(ctx, secretKey, "", []byte(s.Secret))
+	if err != nil && !errors.Is(err, registry.ErrConflict) {
 		return nil, "", err
 	}
-	values := [len(slotKeys)][]byte{value}
+	values := [len(slotKeys)][]byte{first}
 	for i := 1; i < len(slotKeys); i++ {
 		if values[i], err = closeSlot(ctx, records, slotKeys[i]); err != nil {
 			return nil, "", err
 		}
 	}
-	if err := inherit(r, values[:], ttl); err != nil {
-		return nil, "", err
-	}
+	// No view can be chosen now, and one of the closed slots has accepted the last. So whatever the first slot's
+	// host goes on writing, the jobs need not be moved again.
 	if err := jobstore.Import(ctx, records, values[:]...); err != nil {
 		return nil, "", err
 	}
-	version, err = records.Swap(ctx, recordKey, version, encode(r))
+	value, version, err := replace(ctx, records, recordKey, func(old []byte) ([]byte, error) {
+		values[0] = old
+		next := &fleet.Record{Generation: 1, Settings: view.Settings(s.storedSettings), Ended: true}
+		err := inherit(next, values[:], ttl)
+		return encode(next), err
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	r, err = decode(value)
 	return r, version, err
+}
+
+// replace turns a key that is empty or of format 1 into one of this format, unless another replica has done
+// that. It returns what the key then has.
+func replace(ctx context.Context, records registry.Registry, key string, with func(old []byte) ([]byte, error)) (
+	value []byte, version string, err error,
+) {
+	for {
+		if value, version, err = records.Get(ctx, key); err != nil {
+			return nil, "", err
+		}
+		if found, err := formatOf(value); len(value) > 0 && found != 1 {
+			return value, version, err
+		}
+		if value, err = with(value); err != nil {
+			return nil, "", err
+		}
+		if version, err = records.Swap(ctx, key, version, value); !errors.Is(err, registry.ErrConflict) {
+			return value, version, err
+		}
+	}
 }
 
 // closeSlot returns the last record of format 1 that a slot had, if any.
 func closeSlot(ctx context.Context, records registry.Registry, key string) ([]byte, error) {
-	value, version, err := records.Get(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	if version != "" {
-		var closed closedSlot
-		if found, err := formatOf(value); err != nil {
-			return nil, err
-		} else if found == format {
-			err = json.Unmarshal(value, &closed)
-			return closed.Was, err
-		}
-	}
-	closed, err := json.Marshal(closedSlot{format, value})
+	value, _, err := replace(ctx, records, key, func(old []byte) ([]byte, error) {
+		return json.Marshal(closedSlot{format, old})
+	})
+	var closed closedSlot
 	if err == nil {
-		_, err = records.Swap(ctx, key, version, closed)
+		err = json.Unmarshal(value, &closed)
 	}
-	return value, err
+	return closed.Was, err
 }
 
 func readSlot(value []byte) (s slot, err error) {
@@ -116,8 +116,7 @@ func readSlot(value []byte) (s slot, err error) {
 	return s, nil
 }
 
-// inherit gives r the slots' ceiling, and the wait that their leases are owed. With two slots closed no view
-// can be chosen, and each that was chosen is in some slot, if only as accepted. A replica of the given TTL may
+// inherit gives r the slots' ceiling, and the wait that their leases are owed. A replica of the given TTL may
 // have been joining.
 func inherit(r *fleet.Record, values [][]byte, ttl time.Duration) error {
 	var hosts, sessions time.Duration

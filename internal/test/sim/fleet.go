@@ -23,7 +23,6 @@ func exploreFleet(cfg Config) *World {
 	x := &fleetRun{exploration: &exploration{World: f.World, clients: true, rough: true, busy: true}, fleet: f}
 	x.logf("seed %d: replicas, %+v", cfg.Seed, x.Settings)
 	x.drawWorkload()
-	x.jobs, x.scheduled = false, false
 	x.standing, x.inPlace, f.Grace = pick(x.World, 0, 0.5, 1), pick(x.World, 0, 0, 0.5), pick(x.World, 0, f.Lease)
 	for range pick(x.World, 1, 2, 2, 3, 3, 4) {
 		x.launch(nil)

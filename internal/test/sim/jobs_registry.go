@@ -27,7 +27,7 @@ func (p *process) useJobStore() {
 
 // call runs op at the registry, and then the answer that it returns, or else fail.
 func (s jobStore) call(op func() (answer func()), fail func()) {
-	p, w, f := s.proc, s.proc.w, s.proc.w.fleet
+	p, w, f := s.proc, s.proc.w, s.proc.node.replica.Registry
 	trip := func() time.Duration { return f.Latency/2 + w.upTo(f.Latency/2) }
 	timeout, there, back := w.TTL, trip(), trip()
 	if w.chance(f.Late) {
