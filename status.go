@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/internal/host/driver"
 	"github.com/peerlock/peerlock/internal/host/monitor"
@@ -66,17 +67,21 @@ type Status struct {
 // A Member is a member as one node sees it.
 type Member struct {
 	ID, Addr string
-	Voting   bool // false while it is being swapped in after losing its disk
+	Voting   bool // false while its disk is failing, or a new one is being swapped in
 	Up       bool // it answers this node
 
 	// Host is the ID of the replica that runs it, under a registry. Addr is then that replica's.
 	Host string
+
+	// Problem says what the cluster knows to be wrong with it, other than silence, or is "".
+	Problem string
 }
 
 // A Client is a node that is no member, or a replica.
 type Client struct {
-	ID  string
-	TTL time.Duration // for how long its locks would outlive it
+	ID      string
+	TTL     time.Duration // for how long its locks would outlive it
+	Replica bool          // it has a registry, and not [AsClient]
 }
 
 // Clients asks the members which clients have a lease, and returns them by ID. Unlike
@@ -160,12 +165,24 @@ func (n *Node) Status() Status {
 		s.Ring = append(s.Ring, seat.ID)
 	}
 	for i, up := range d.Up {
-		m := v.Members[i]
-		host, onReplica := fleet.HostAt(m.Addr)
-		if onReplica {
-			m.Addr = host.Addr
-		}
-		s.Members = append(s.Members, Member{ID: m.ID, Addr: m.Addr, Voting: m.Store != 0, Up: up, Host: host.ID})
+		s.Members = append(s.Members, describeMember(v, v.Members[i], up))
 	}
 	return s
+}
+
+func describeMember(v *view.View, m view.Member, up bool) Member {
+	d := Member{ID: m.ID, Addr: m.Addr, Voting: true, Up: up}
+	if host, onReplica := fleet.HostAt(m.Addr); onReplica {
+		d.Host, d.Addr = host.ID, host.Addr
+	}
+	switch session := v.Latest(m); {
+	case m.Store == 0:
+		d.Voting, d.Problem = false, "it has lost its disk, and does not vote until the new one is swapped in"
+	case session == nil:
+	case session.Status.StoreFailing:
+		d.Voting, d.Problem = false, "it can't write to its disk, so it has stopped voting"
+	case session.Status.Flapping:
+		d.Problem = "it has crashed repeatedly, and is not relied on until it has stayed up for six TTLs"
+	}
+	return d
 }

@@ -1,16 +1,25 @@
 package web
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/peerlock/peerlock"
 )
 
-// A finding is something that is wrong. The page is green only if there is none.
+// A finding names at most this many things, and this many letters of each.
+const maxNamed, maxLetters = 5, 60
+
+// A finding is something that is wrong.
 type finding struct {
 	Grave       bool // this node takes no locks
 	Title, Text string
 }
+
+// AllWell reports whether the page is green.
+func (p page) AllWell() bool { return len(p.Findings) == 0 && (p.Stuck == nil || !p.Stuck.Long) }
 
 func (p *page) warn(title, text string) {
 	if text != "" {
@@ -18,40 +27,51 @@ func (p *page) warn(title, text string) {
 	}
 }
 
-// judgeStatus adds what the node knows by itself.
-func (p *page) judgeStatus(s peerlock.Status) {
+// judgeNode adds what the node says of itself.
+func (p *page) judgeNode(s peerlock.Status) {
 	if !s.Ready {
 		p.Findings = append(p.Findings, finding{Grave: true, Title: "Not ready", Text: s.Problem})
 	}
 	if s.Holdup != s.Problem {
 		p.warn("Holdup", s.Holdup)
 	}
-	if !s.Ready {
-		return // it may be this node that is cut off, so it can't judge the others
+	if s.Ready && s.Leader == "" {
+		p.warn("No leader", "the cluster is between two leaders.")
 	}
-	members := func(matches func(peerlock.Member) bool) string {
-		var ids []string
-		for _, m := range s.Members {
-			if matches(m) {
-				ids = append(ids, m.ID)
-			}
-		}
-		return strings.Join(ids, ", ")
-	}
-	p.warn("Not answering", members(func(m peerlock.Member) bool { return !m.Up }))
-	p.warn("Not voting", members(func(m peerlock.Member) bool { return m.Up && !m.Voting }))
 }
 
-// judgeSurvey adds what the other nodes have said, or have failed to.
-func (p *page) judgeSurvey(s *survey) {
-	if s.err == nil {
-		return
+// warnOfGap says why a question went unanswered. Without a quorum they all do, and the node has said why.
+func (p *page) warnOfGap(title string, err error) {
+	why := strings.Replace(err.Error(), context.DeadlineExceeded.Error(), "no answer within "+brief(patience), 1)
+	if errors.Is(err, peerlock.ErrNoQuorum) || errors.Is(err, peerlock.ErrClosed) {
+		why = "this node can't ask the members"
 	}
-	p.Incomplete = true
-	why := "this node has not heard from every other."
-	// The rest of the error repeats the node's status.
-	if len(s.silent.IDs) > 0 {
-		why = "after " + brief(patience) + ", this node was still " + s.silent.Error() + "."
+	p.warn(title, why+".")
+}
+
+// few lists the first texts, and counts the rest.
+func few(texts []string) string {
+	var named []string
+	for _, text := range texts[:min(len(texts), maxNamed)] {
+		if short := fmt.Sprintf("%.*s", maxLetters, text); short != text {
+			text = short + "…"
+		}
+		named = append(named, text)
 	}
-	p.warn("The lists are incomplete", why)
+	if more := len(texts) - len(named); more > 0 {
+		return strings.Join(named, ", ") + " and " + number(more) + " more"
+	}
+	return strings.Join(named, ", ")
+}
+
+// fewNames is [few] for names, which are only counted if they are hidden.
+func (p *page) fewNames(names []string, noun string) string {
+	if len(names) > 0 && !p.ShowNames {
+		return count(len(names), noun)
+	}
+	var texts []string
+	for _, name := range names {
+		texts = append(texts, p.text(name))
+	}
+	return few(texts)
 }

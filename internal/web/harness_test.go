@@ -2,10 +2,12 @@ package web_test
 
 import (
 	"context"
+	"fmt"
 	"html"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -36,6 +38,48 @@ func simulate(t *testing.T, test func(*site), opts ...peerlock.Option) {
 		c := peerlocktest.NewCluster(t, 3, opts...)
 		test(&site{t, c, peerlockhttp.Handler(c.Node(0))})
 	})
+}
+
+// simulateFleet is simulate for five replicas, of which two run no member.
+func simulateFleet(t *testing.T, test func(*site), opts ...peerlock.Option) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		c := peerlocktest.NewFleet(t, 5, opts...)
+		test(&site{t, c, peerlockhttp.Handler(c.Node(0))})
+	})
+}
+
+// split returns the numbers of a fleet's replicas that run a member, and those of the rest.
+func (s *site) split() (hosts, others []int) {
+	members := s.Node(0).Status().Members
+	for i := range 5 {
+		if slices.ContainsFunc(members, func(m peerlock.Member) bool { return m.Host == fmt.Sprint("node-", i) }) {
+			hosts = append(hosts, i)
+		} else {
+			others = append(others, i)
+		}
+	}
+	return hosts, others
+}
+
+// on returns the site with the handler of another node.
+func (s *site) on(node int) *site { return &site{s.T, s.Cluster, peerlockhttp.Handler(s.Node(node))} }
+
+// every runs a job until the test ends.
+func (s *site) every(node int, name string, period time.Duration, fn func() error) {
+	n := s.Node(node)
+	go func() { _ = n.Every(s.Context(), name, period, func(context.Context, time.Time) error { return fn() }) }()
+}
+
+// work takes that long, unless the test ends first.
+func (s *site) work(d time.Duration) func() error {
+	return func() error {
+		select {
+		case <-time.After(d):
+		case <-s.Context().Done():
+		}
+		return nil
+	}
 }
 
 // hold takes a lock until the test ends.
@@ -79,8 +123,9 @@ func get(h http.Handler, target string) *httptest.ResponseRecorder {
 }
 
 var (
-	inline = regexp.MustCompile(`(?s)<style>.*</style>|</?(a|bdi|code|strong)\b[^>]*>`)
-	tags   = regexp.MustCompile(`<[^>]*>`)
+	inline  = regexp.MustCompile(`(?s)<style>.*</style>|</?(a|bdi|code|strong)\b[^>]*>`)
+	warning = regexp.MustCompile(`class="((finding|state) (warn|bad)|long)`)
+	tags    = regexp.MustCompile(`<[^>]*>`)
 )
 
 // read returns the words of a reply, which must have that status and these phrases in this order.
@@ -103,6 +148,23 @@ func (s *site) read(target string, status int, phrases ...string) string {
 			s.Fatalf("%s: %q is missing or out of order in: %s", target, phrase, text)
 		}
 	}
+	return text
+}
+
+// green is read for a page that has no warning anywhere.
+func (s *site) green(phrases ...string) string {
+	s.Helper()
+	if html := get(s.handler, "/").Body.String(); warning.MatchString(html) {
+		s.Errorf("the page has %q: %s", warning.FindString(html), s.read("/", 200))
+	}
+	return s.read("/", 200, append([]string{"Ready."}, phrases...)...)
+}
+
+// amber is read for a page that is not green, although its node is ready.
+func (s *site) amber(phrases ...string) string {
+	s.Helper()
+	text := s.read("/", 200, phrases...)
+	s.lacks(text, "Ready.", "Not ready")
 	return text
 }
 

@@ -3,36 +3,34 @@ package web
 import (
 	"bytes"
 	"cmp"
-	_ "embed"
+	"embed"
 	"html/template"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/ring"
 )
 
 // refreshEvery is how often an open tab loads the page again, unless its reader has paused it.
 const refreshEvery = 10 * time.Second
 
-// maxOthers bounds the clients or replicas that are listed.
-const maxOthers = 500
-
 // policy forbids scripts and every request that the page could make.
 const policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; base-uri 'none'"
 
-//go:embed page.html
-var pageSource string
+//go:embed page.html page.css
+var pageSource embed.FS
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	funcs := template.FuncMap{"count": count, "number": number}
-	return template.Must(template.New("page").Funcs(funcs).Parse(pageSource))
+	return template.Must(template.New("page.html").Funcs(funcs).ParseFS(pageSource, "*"))
 })
 
-// A page is all that the template sees. Names and labels enter it only through [page.text].
+// A page is all that the template sees. Names, labels and jobs' errors enter it only through [page.text].
+//
+// It has one rule: it is green only if nothing that this node can learn is wrong, and it never
+// states what it does not know.
 type page struct {
 	Node      node
 	At        string
@@ -43,35 +41,50 @@ type page struct {
 
 	Findings   []finding
 	Incomplete bool // some calls may be missing
+	JobsStale  bool // their records can't be read
 	Stuck      *row // the name with the longest wait, if that is notable
 
-	Members       []member
-	Others        []other
-	MoreOthers    int
-	Plot          plot
-	Held, Waiting int
-	Locks, Roles  listing
+	Members           []member
+	Replicas, Clients listing[other]
+	Plot              plot
+	Jobs              listing[jobRow]
+	Held, Waiting     int
+	Locks, Roles      listing[row]
 }
 
 // A node is the part of a Status that has no lock's name or label.
 type node struct {
-	ID, Leader     string
-	Founded, Slots bool
-	Algorithm      peerlock.Algorithm
-	Election       peerlock.Election
-	TTL            time.Duration
-	Term           int64
+	ID, Leader       string
+	Founded, InFleet bool
+	Algorithm        peerlock.Algorithm
+	Election         peerlock.Election
+	TTL              time.Duration
+	Term             int64
 }
 
-type member struct {
-	peerlock.Member
-	Share float64 // of the hash ring, in percent
+// A listing is the first rows of a table that may be long.
+type listing[Row any] struct {
+	Rows    []Row
+	Matches int // all that the filter leaves
 }
 
-// An other is a node that is no member: a client, or a replica.
-type other struct {
-	peerlock.Client
-	Silent bool
+// More counts the rows that are left out.
+func (l listing[Row]) More() int { return l.Matches - len(l.Rows) }
+
+// list makes a row of each of the first items.
+func list[Item, Row any](items []Item, limit int, row func(Item) Row) listing[Row] {
+	l := listing[Row]{Matches: len(items)}
+	for _, item := range items[:min(limit, len(items))] {
+		l.Rows = append(l.Rows, row(item))
+	}
+	return l
+}
+
+// A name is a link to the page that is filtered for it.
+type name struct {
+	Text   string // "" if names are hidden
+	Paused bool   // as the page is, which the link keeps
+	Open   bool   // the filter is this very name, so nothing is shortened
 }
 
 func (h *handler) servePage(w http.ResponseWriter, r *http.Request) {
@@ -83,10 +96,7 @@ func (h *handler) servePage(w http.ResponseWriter, r *http.Request) {
 		p.Filter = strings.TrimSpace(r.URL.Query().Get("name"))
 	}
 	found := h.surveyor.get()
-	s := h.status()
-	p.addStatus(s)
-	p.addSurvey(found)
-	p.Plot = newPlot(s.RecentWaits, found.waits)
+	p.fill(h.status(), found) // the status comes last, since the survey may have taken seconds
 
 	var html bytes.Buffer
 	if err := pageTemplate().Execute(&html, p); err != nil {
@@ -104,40 +114,36 @@ func endsInSlash(r *http.Request) bool {
 	return strings.HasSuffix(cmp.Or(sent, r.URL.Path), "/")
 }
 
-func (p *page) addStatus(s peerlock.Status) {
+// fill adds each part with its findings, the gravest first.
+func (p *page) fill(s peerlock.Status, found *survey) {
+	p.At = found.at.UTC().Format("2006-01-02 15:04:05 MST")
 	p.Node = node{
-		ID: s.ID, Leader: s.Leader, Founded: s.View != 0,
+		ID: s.ID, Leader: s.Leader, Founded: s.View != 0, InFleet: inFleet(s.Members),
 		Algorithm: s.Algorithm, Election: s.Election, TTL: s.TTL, Term: s.Term,
 	}
-	shares := ring.New(s.Ring, s.VirtualNodes).Shares()
-	for _, m := range s.Members {
-		p.Members = append(p.Members, member{m, 100 * shares[m.ID]})
-		p.Node.Slots = p.Node.Slots || m.Host != ""
-	}
-	p.judgeStatus(s)
+	p.judgeNode(s)
+	p.addNodes(s, found)
+	p.addCalls(found)
+	p.addJobs(found)
+	p.Plot = newPlot(s.RecentWaits, found.waits)
 }
 
-func (p *page) addSurvey(s *survey) {
-	p.At, p.Held, p.Waiting = s.at.UTC().Format("2006-01-02 15:04:05 MST"), s.held, s.waiting
-	p.judgeSurvey(s)
-	p.addOthers(s)
-	if e := s.mostStuck(); e != nil && e.stuckFor(s.at) >= notableWait {
-		stuck := p.row(e, 1, s.at)
-		p.Stuck = &stuck
+// text returns what users have written, as the reader may see it.
+func (p *page) text(s string) string {
+	if !p.ShowNames {
+		return ""
 	}
-	p.Locks, p.Roles = p.list(s.locks, maxLocks, s.at), p.list(s.roles, maxRoles, s.at)
+	return legible(s)
 }
 
-// addOthers puts the silent first, so that the limit hides none of them behind the healthy.
-func (p *page) addOthers(s *survey) {
-	var silent, rest []other
-	for _, c := range s.clients {
-		if slices.Contains(s.silent.IDs, c.ID) {
-			silent = append(silent, other{c, true})
-		} else {
-			rest = append(rest, other{c, false})
-		}
+// limit returns the most rows for a table that is kept short unless the reader is looking for something.
+func (p *page) limit(unfiltered int) int {
+	if p.Filter != "" {
+		return maxLocks
 	}
-	p.MoreOthers = max(len(s.clients)-maxOthers, 0)
-	p.Others = append(silent, rest...)[:len(s.clients)-p.MoreOthers]
+	return unfiltered
+}
+
+func (p *page) name(s string) name {
+	return name{Text: p.text(s), Paused: p.Refresh == 0, Open: filter(p.Filter).names(s)}
 }

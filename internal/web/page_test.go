@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -41,7 +42,7 @@ func TestThePageSaysWhyANameIsStuck(t *testing.T) {
 			"1 wait of up to 26 s", "Locks 3 held, 7 waiting",
 			fmt.Sprintf("ledger node-1 (month end) token %d 1 min 12 s node-2 (refund) 12 s node-0 2 s", token),
 			"and 3 more",
-			"old node-0", "6 min 12 s", "mailer semaphore node-1 weight 3")
+			"old node-0", "6 min 12 s", "mailer semaphore 3 of 5 node-1 weight 3")
 	})
 }
 
@@ -75,8 +76,8 @@ func TestASilentNodeHidesOnlyItsOwnLocks(t *testing.T) {
 		s.queue(1, "silent", "")
 		s.Isolate(2)
 		time.Sleep(time.Minute)
-		s.promptly("incomplete:", `waiting for an answer from "node-2"`, "for silent, of which no holder is known",
-			"silent none known node-1", "here node-0", "there node-1")
+		s.promptly("Not answering: node-2", "incomplete:", "for silent, of which no holder is known",
+			"at least 2 held", "silent none known node-1", "here node-0", "there node-1")
 		s.read("/?name=other", 200, "can't tell whether any lock matches")
 	}, peerlock.WithTTL(time.Hour))
 }
@@ -96,11 +97,24 @@ func TestOnlyALongWaitIsAWarning(t *testing.T) {
 		s.hold(1, "x", "")
 		s.queue(2, "x", "")
 		time.Sleep(9 * time.Second)
-		s.read("/", 200, "Ready.", "Longest wait: node-2 has waited 9 s")
-		s.lacks(get(s.handler, "/").Body.String(), "finding warn", "state warn", `class="long`)
+		s.green("Longest wait: node-2 has waited 9 s")
 		time.Sleep(time.Minute)
-		s.lacks(s.read("/", 200, "Longest wait"), "Ready.")
+		s.amber("Longest wait")
 	})
+}
+
+func TestAFullSemaphore(t *testing.T) {
+	simulate(t, func(s *site) {
+		for i, weight := range []int{1, 1, 1, 1, 2, 4} {
+			s.keep(s.Node(i%3).Semaphore("pool", 10).Acquire(s.Context(), weight))
+		}
+		go func() { _, _ = s.Node(1).Semaphore("pool", 10).Acquire(s.Context(), 7) }()
+		time.Sleep(time.Second)
+		s.green("pool semaphore 10 of 10", "and 2 more", "node-1 weight 7")
+		s.lacks(s.read("/?name=pool", 200, "10 of 10", "weight 2", "weight 4", "weight 7"), "more")
+		s.Isolate(2)
+		s.read("/", 200, "pool semaphore at least 5 of 10")
+	}, peerlock.WithTTL(time.Hour))
 }
 
 func TestAFilterShowsEveryHolderAndHowToEndItsHold(t *testing.T) {
@@ -109,7 +123,7 @@ func TestAFilterShowsEveryHolderAndHowToEndItsHold(t *testing.T) {
 		for range 6 {
 			last = s.keep(s.Node(1).Semaphore("pool", 10).Acquire(s.Context(), 1))
 		}
-		s.read("/", 200, "and 2 more", "peerlock revoke NAME TOKEN")
+		s.read("/", 200, "6 of 10", "and 2 more", "peerlock revoke NAME TOKEN")
 		s.lacks(s.read("/?name=poo", 200, fmt.Sprint("peerlock revoke pool ", last.Token())), "more")
 		for name, word := range map[string]string{"it's $x": `'it'\''s $x'`, "-n": "-- -n", "a\nb": `'"a\nb"'`} {
 			token := s.hold(0, name, "").Token()
@@ -122,7 +136,7 @@ func TestAMemberIsDown(t *testing.T) {
 	simulate(t, func(s *site) {
 		s.Crash(2)
 		time.Sleep(time.Minute)
-		s.lacks(s.read("/", 200, "Not answering: node-2", "Leader node-1", "node-2 ○ down"), "Ready.", "incomplete")
+		s.lacks(s.read("/", 200, "Not answering: node-2", "Leader node-1", "node-2 ○ silent"), "Ready.", "incomplete")
 	})
 }
 
@@ -132,11 +146,11 @@ func TestWithNoQuorumThePageHasTheNodesOwnCalls(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.queue(0, "wanted", "checkout")
 		s.promptly("Not ready: "+s.Node(0).Status().Problem, "incomplete",
-			"No leader", "node-1 ○ down", "wanted none known node-0 (checkout) 2 s")
+			"No leader", "node-1 ○ silent", "wanted none known node-0 (checkout) 2 s")
 	})
 }
 
-func TestAReplicaBeforeAndAfterItFindsItsSlots(t *testing.T) {
+func TestAReplicaBeforeAndAfterItFindsItsCluster(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		node, err := peerlock.New(peerlock.WithID("web-1"), peerlock.WithRegistry(registry.Memory()),
@@ -146,7 +160,7 @@ func TestAReplicaBeforeAndAfterItFindsItsSlots(t *testing.T) {
 		s := site{T: t, handler: peerlockhttp.Handler(node)}
 		s.promptly("Not ready:", "has not found its cluster", "None is known.")
 		check(t, node.Ready(t.Context()))
-		s.read("/", 200, "Slots", "Host", "up web-1 web-1:7400", "Nothing is held or awaited.")
+		s.read("/", 200, "Members", "Replica", "web-1 ● up web-1:7400", "Nothing is held or awaited.")
 	})
 }
 
@@ -179,8 +193,10 @@ func TestHiddenNamesAreNowhere(t *testing.T) {
 		s.lead(0, "secret role", "secret address")
 		s.hold(0, "secret name", "secret label")
 		s.queue(1, "secret name", "secret reason")
+		s.every(0, "secret job", time.Minute, func() error { return errors.New("secret error") })
 		time.Sleep(time.Minute)
-		s.read("/", 200, "node-1 has waited 1 min 0 s for a hidden name", "Roles", "--http-names")
+		s.read("/", 200, "--http-names", "Failing jobs: 1 job", "node-1 has waited 1 min 0 s for a hidden name",
+			"Jobs", "Roles")
 		right, wrong := get(s.handler, "/?name=secret"), get(s.handler, "/?name=guess")
 		if right.Body.String() != wrong.Body.String() {
 			s.Error("the filter tells a right guess from a wrong one")

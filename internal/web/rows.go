@@ -9,7 +9,7 @@ import (
 // These keep the page small, however much is held.
 const (
 	maxLocks = 200
-	maxRoles = 10
+	maxRoles = 10 // without a filter
 
 	// maxCalls bounds the holders of one name, and likewise its waiters. The names that a
 	// filter leaves share maxFilteredCalls instead, if that gives each more.
@@ -22,21 +22,15 @@ const (
 	longWait    = time.Minute     // from which it warns, as the log does
 )
 
-type listing struct {
-	Rows    []row
-	Matches int
-}
-
 // A row is the calls for one name.
 type row struct {
-	Name, Kind               string
+	Name                     name
+	Kind                     string
+	Role                     bool
 	Permits                  string // how many of a semaphore's are taken
 	Holders, Waiters         []call
 	MoreHolders, MoreWaiters int
-	Vacancy                  string // what to say if no holder is listed
-	Long                     bool   // its first waiter has waited long
-	Paused                   bool   // as the page is, which its link keeps
-	Open                     bool   // the filter is this very name, so nothing is shortened
+	Long                     bool // its first waiter has waited long
 }
 
 type call struct {
@@ -47,60 +41,58 @@ type call struct {
 	Revoke         string // the command that ends the hold
 }
 
-func (p *page) list(entries []*entry, limit int, now time.Time) listing {
-	entries = matching(entries, p.Filter)
-	l := listing{Matches: len(entries)}
-	entries = entries[:min(limit, len(entries))]
-	for _, e := range entries {
-		calls := maxCalls
-		if p.Filter != "" {
-			calls = max(calls, maxFilteredCalls/len(entries))
-		}
-		if e.isNamed(p.Filter) {
-			calls = maxFilteredCalls
-		}
-		l.Rows = append(l.Rows, p.row(e, calls, now))
+func (p *page) addCalls(found *survey) {
+	p.Held, p.Waiting, p.Incomplete = found.held, found.waiting, found.err != nil
+	if p.Incomplete {
+		p.warn("The lists are incomplete", "not every node has answered within "+brief(patience)+".")
 	}
-	return l
+	if e := found.mostStuck(); e != nil && e.stuckFor(found.at) >= notableWait {
+		stuck := p.row(e, 1, found.at)
+		p.Stuck = &stuck
+	}
+	p.Locks, p.Roles = p.rows(found.locks, maxLocks, found.at), p.rows(found.roles, p.limit(maxRoles), found.at)
+}
+
+func (p *page) rows(entries []*entry, limit int, now time.Time) listing[row] {
+	entries = matching(entries, filter(p.Filter))
+	return list(entries, limit, func(e *entry) row {
+		switch {
+		case p.Filter == "":
+			return p.row(e, maxCalls, now)
+		case filter(p.Filter).names(e.name):
+			return p.row(e, maxFilteredCalls, now)
+		}
+		return p.row(e, max(maxCalls, maxFilteredCalls/min(limit, len(entries))), now)
+	})
 }
 
 func (p *page) row(e *entry, calls int, now time.Time) row {
 	r := row{
-		Name:        p.text(e.name),
-		MoreHolders: max(len(e.holders)-calls, 0),
-		MoreWaiters: max(len(e.waiters)-calls, 0),
-		Vacancy:     "changing hands",
-		Long:        e.stuckFor(now) >= longWait,
-		Paused:      p.Refresh == 0,
-		Open:        e.isNamed(p.Filter),
+		Name: p.name(e.name), Role: e.kind == "role", Long: e.stuckFor(now) >= longWait,
+		MoreHolders: max(len(e.holders)-calls, 0), MoreWaiters: max(len(e.waiters)-calls, 0),
 	}
-	if p.Incomplete || e.stuckFor(now) >= notableWait {
-		r.Vacancy = "none known"
-	}
-	if e.kind == "semaphore" {
+	if !r.Role {
 		r.Kind = e.kind
+	}
+	if taken, size := e.permits(); size > 0 {
+		r.Permits = number(taken) + " of " + number(size)
+		if p.Incomplete && taken < size {
+			r.Permits = "at least " + r.Permits
+		}
 	}
 	for _, h := range e.holders[:len(e.holders)-r.MoreHolders] {
 		c := call{ID: h.ID, Label: p.text(h.Label), Age: brief(now.Sub(h.Since))}
 		c.Token, c.Shared, c.Weight = h.Token, h.Shared, h.Weight
 		if p.Filter != "" {
-			c.Revoke = revokeCommand(r.Name, h.Token)
+			c.Revoke = revokeCommand(r.Name.Text, h.Token)
 		}
 		r.Holders = append(r.Holders, c)
 	}
 	for _, w := range e.waiters[:len(e.waiters)-r.MoreWaiters] {
-		c := call{ID: w.ID, Label: p.text(w.Label), Age: brief(now.Sub(w.Since)), Shared: w.Shared}
+		c := call{ID: w.ID, Label: p.text(w.Label), Age: brief(now.Sub(w.Since)), Shared: w.Shared, Weight: w.Weight}
 		r.Waiters = append(r.Waiters, c)
 	}
 	return r
-}
-
-// text returns a name or a label as the reader may see it.
-func (p *page) text(s string) string {
-	if !p.ShowNames {
-		return ""
-	}
-	return legible(s)
 }
 
 // revokeCommand returns a line for a POSIX shell. The name is in its legible form, which the command takes too.

@@ -19,17 +19,19 @@ type Status struct {
 
 // A Client is a [peerlock.Client] in JSON.
 type Client struct {
-	ID  string  `json:"id"`
-	TTL float64 `json:"ttl_seconds"`
+	ID      string  `json:"id"`
+	TTL     float64 `json:"ttl_seconds"`
+	Replica bool    `json:"replica,omitempty"`
 }
 
 // A Member is a [peerlock.Member] in JSON.
 type Member struct {
-	ID     string `json:"id"`
-	Addr   string `json:"addr"`
-	Voting bool   `json:"voting"`
-	Up     bool   `json:"up"`
-	Host   string `json:"host,omitempty"`
+	ID      string `json:"id"`
+	Addr    string `json:"addr"`
+	Voting  bool   `json:"voting"`
+	Up      bool   `json:"up"`
+	Host    string `json:"host,omitempty"`
+	Problem string `json:"problem,omitempty"`
 }
 
 // NewStatus leaves out what means nothing before the node has found its cluster.
@@ -43,7 +45,7 @@ func NewStatus(s peerlock.Status) Status {
 		r.Members = append(r.Members, Member(m))
 	}
 	for _, c := range s.ClientList {
-		r.Clients = append(r.Clients, Client{c.ID, c.TTL.Seconds()})
+		r.Clients = append(r.Clients, Client{c.ID, c.TTL.Seconds(), c.Replica})
 	}
 	return r
 }

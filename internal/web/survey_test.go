@@ -16,7 +16,7 @@ func TestANameThatChangedHandsShowsOnlyItsLatestHolders(t *testing.T) {
 		"a writer came":      {[]peerlock.Holder{reader(1), writer(2)}, []peerlock.Holder{writer(2)}},
 		"and went meanwhile": {[]peerlock.Holder{reader(1), writer(2), reader(3)}, []peerlock.Holder{reader(3)}},
 	} {
-		s := newSurvey(c.heard, nil, nil)
+		s := newSurvey(answers{holders: c.heard})
 		if got := s.locks[0].holders; !slices.Equal(got, c.want) || s.held != len(c.want) {
 			t.Errorf("%s: got %v, and %d held", name, got, s.held)
 		}
