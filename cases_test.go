@@ -223,7 +223,7 @@ func voterOfABareMajorityIsRestarted(c *Cluster) {
 	held := holder.Hold(Write, "x")
 	holder.Isolate() // so that it can't remind anyone
 	voter.Start()
-	w := rival.Start().AwaitReady().Queue(Write, "x")
+	w := rival.Start().Queue(Write, "x")
 	c.Pass(TTL / 2)
 	c.OK(held.Err())
 	w.StillWaits()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/web"
 )
 
@@ -57,6 +58,7 @@ type admin struct {
 	timeout time.Duration
 	caveat  string // what to know when there is no answer
 	warning string // what to say after a success
+	removes bool   // it removes a member, which a founding may be waiting for while no majority answers
 	// partial, if set, reports what is known when the cluster can't be joined.
 	partial func(*peerlock.Node) report
 }
@@ -85,7 +87,7 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 	var r report
 	node, err := a.join(ctx)
 	if node != nil {
-		if err == nil {
+		if err == nil || a.removes && strings.Contains(node.Status().Problem, membership.GoneForGood) {
 			r, err = question(ctx, node)
 		} else if a.partial != nil {
 			r = a.partial(node)
@@ -172,6 +174,7 @@ func defineMembers(f *flags) func() error {
 		if !add && !remove {
 			return f.misuse("say whom to add or remove (`peerlock status` lists the members)")
 		}
+		a.removes = remove
 		return a.ask(func(ctx context.Context, node *peerlock.Node) (_ report, err error) {
 			if add {
 				err = node.AddMember(ctx, words[1], words[2])

@@ -168,7 +168,8 @@ func TestAMemberJoinsLeadsAndIsRemoved(t *testing.T) {
 
 func TestServeLeavesOnSIGTERM(t *testing.T) {
 	t.Parallel()
-	u, members := newCluster(t, 3, "--ttl", "1h") // which the others must not wait out
+	u, members := newCluster(t, 3)
+	u.withTTL("1h", members) // which the others must not wait out
 	testproc.Eventually(t, "c to lead", func() bool { return ask[leaderReport](u, "leader").ID == "c" })
 	members[2].Signal(syscall.SIGTERM)
 	members[2].expect(0, "leaving")

@@ -3,11 +3,14 @@ package main
 import (
 	"context"
 	"flag"
+	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/credentials"
 )
@@ -25,6 +28,8 @@ const listSpace = ", \t\r\n"
 type cluster struct {
 	config.Setup
 	ConnectTimeout time.Duration
+
+	toldOfWait bool
 }
 
 // define declares a client's settings, and a member's besides if member is set.
@@ -47,6 +52,7 @@ var inFlagTerms = strings.NewReplacer(
 	"WithTTL", "--ttl", "WithReplicas", "--replicas", "WithVirtualNodes", "--virtual-nodes",
 	"WithAlgorithm", "--algorithm", "WithElection", "--election", "WithSecret", "--secret-file",
 	"WithTLS", "--tls-cert", "WithInsecure", "--insecure", "AddMember", "`peerlock members add`",
+	"RemoveMember", "`peerlock members remove`",
 )
 
 // A reworded error is one of the library's, in flag terms.
@@ -73,7 +79,31 @@ func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return node, c.awaitReady(ctx, node, c.ConnectTimeout)
+	for connectBy := time.Now().Add(c.ConnectTimeout); ; {
+		err := c.awaitReady(ctx, node, min(quietWait, time.Until(connectBy)))
+		if exitStatus(err) != exitUnreachable || ctx.Err() != nil {
+			return node, err
+		}
+		if status := node.Status(); membersWait(status) {
+			c.tellOfWait(status)
+			connectBy = time.Now().Add(c.ConnectTimeout)
+		} else if time.Now().After(connectBy) {
+			return node, err
+		}
+	}
+}
+
+// membersWait reports whether the members answer, and only wait out the leases from before their
+// start. That time is not spent connecting.
+func membersWait(s peerlock.Status) bool {
+	return strings.HasSuffix(s.Problem, membership.LeasesMayStand)
+}
+
+func (c *cluster) tellOfWait(s peerlock.Status) {
+	if !c.toldOfWait {
+		c.toldOfWait = true
+		fmt.Fprintln(os.Stderr, "peerlock: waiting:", inFlagTerms.Replace(s.Problem))
+	}
 }
 
 func (c *cluster) startClient() (*peerlock.Node, error) {

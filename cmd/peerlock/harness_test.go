@@ -91,7 +91,19 @@ func (u user) hold(script string, args ...string) *process {
 const untilInputEnds = "echo held; cat"
 
 func (u user) serve(id string, args ...string) *process {
-	return u.start(append([]string{"serve", "--id", id, "--data-dir", u.t.TempDir()}, args...)...)
+	// The TTL is short, since a founding waits for it.
+	return u.start(append([]string{"serve", "--id", id, "--data-dir", u.t.TempDir(), "--ttl", "1s"}, args...)...)
+}
+
+// withTTL restarts the members one at a time, with a TTL that no founding could wait out.
+func (u user) withTTL(ttl string, members []*process) {
+	u.t.Helper()
+	for i, m := range members {
+		m.Signal(syscall.SIGTERM)
+		m.expect(0, "")
+		members[i] = u.start(append(slices.Clone(m.Cmd.Args[1:]), "--ttl", ttl)...)
+		members[i].Stderr.Await(u.t, "serving")
+	}
 }
 
 // newCluster starts the members a, b and so on, and returns a user of theirs.

@@ -13,7 +13,7 @@ func TestServeShowsNamesOnlyIfAsked(t *testing.T) {
 	t.Parallel()
 	addrs := testproc.Addrs(t, 4)
 	hiding, showing := addrs[2], addrs[3]
-	u := newUser(t).with("PEERLOCK_PEERS=a="+addrs[0]+",b="+addrs[1], "PEERLOCK_CONNECT_TIMEOUT=1m", "PEERLOCK_TTL=1m")
+	u := newUser(t).with("PEERLOCK_PEERS=a="+addrs[0]+",b="+addrs[1], "PEERLOCK_CONNECT_TIMEOUT=1m")
 	u.serve("a", "--http", hiding)
 	u.serve("b", "--http", showing, "--http-names")
 	u.hold(untilInputEnds, "--id", "worker", "payroll")

@@ -85,7 +85,8 @@ func TestRevokeEndsOnlyTheHoldWithThatToken(t *testing.T) {
 
 func TestStatusShowsClientsAndAHoldup(t *testing.T) {
 	t.Parallel()
-	u, members := newCluster(t, 3, "--algorithm", "centralized", "--ttl", "1h")
+	u, members := newCluster(t, 3, "--algorithm", "centralized")
+	u.withTTL("1h", members)
 	if err := u.client("patient", peerlock.WithTTL(90*time.Second)).Ready(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -26,6 +26,9 @@ func (r lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
 		}
 		status, late := node.Status(), ctx.Err() != nil || time.Now().After(connectBy)
 		switch {
+		case membersWait(status) && !r.Nonblock && ctx.Err() == nil:
+			r.Cluster.tellOfWait(status)
+			connectBy = time.Now().Add(r.Cluster.ConnectTimeout)
 		case idTaken(status):
 			// The first refusal may be from a member that has yet to hear of the last run's end.
 			refusals++

@@ -66,8 +66,8 @@ func direct() (err error) {
 		}
 		return &process{id: id, args: args}
 	}
-	// The first freeze must be shorter than a's lease however slow the machine is.
-	s.a, s.b, s.c = hire("a", patience), hire("b", shortLease), hire("c", shortLease)
+	// The first freeze must be well within a's lease.
+	s.a, s.b, s.c = hire("a", longLease), hire("b", shortLease), hire("c", shortLease)
 
 	err = s.play(ctx)
 	for _, p := range []*process{s.a, s.b, s.c} {

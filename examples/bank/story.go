@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	longLease  = 6 * time.Second
 	shortLease = 2 * time.Second
 	rivalWait  = time.Second
 	rounds     = 100 // transfers by each teller in a busy spell
@@ -44,6 +45,7 @@ func (s *story) open(ctx context.Context) error {
 	}
 	fmt.Printf("Tellers a, b and c are processes %d, %d and %d. There is no lock server.\n",
 		s.a.cmd.Process.Pid, s.b.cmd.Process.Pid, s.c.cmd.Process.Pid)
+	fmt.Printf("They first wait for their longest lease, %v, in case a lock from before is still held.\n", longLease)
 	if err := trade(ctx, s.a, s.b, s.c); err != nil {
 		return err
 	}
@@ -85,7 +87,7 @@ func (s *story) killVoter(ctx context.Context) error {
 	if err := errors.Join(s.b.start(), s.c.start()); err != nil {
 		return err
 	}
-	restarted, err := s.b.await(ctx, "b to rejoin", func(st peerlock.Status) bool { return st.Ready })
+	restarted, err := s.b.await(ctx, "b to start", func(st peerlock.Status) bool { return st.View > 0 })
 	if err != nil {
 		return err
 	}
@@ -94,16 +96,13 @@ func (s *story) killVoter(ctx context.Context) error {
 	}
 	fmt.Printf("   b is killed and restarted, and finds %d votes on its disk. c returns.\n", restarted.VotesLoaded)
 
-	// These accounts were never locked before, so c has no old vote of its own on them.
-	if err := s.c.transfer(ctx, "reserve", "till"); err != nil {
-		return err
-	}
 	if locked, err := s.c.try(ctx, "vault", "till", rivalWait); err != nil {
 		return err
 	} else if locked {
 		return errors.New("c locked the vault while a held it")
 	}
-	fmt.Println("   With b's vote c can lock other accounts, but b won't vote for it on the vault.")
+	fmt.Println("   c can't lock the vault. A majority has restarted, and their disks might be old backups,")
+	fmt.Printf("   so they grant nothing new for %v.\n", longLease)
 
 	if err := s.a.thaw(); err != nil {
 		return err
@@ -116,7 +115,7 @@ func (s *story) killVoter(ctx context.Context) error {
 	if err := s.c.transfer(ctx, "vault", "till"); err != nil {
 		return err
 	}
-	fmt.Println("   a, still the holder, finishes its transfer. Then c gets the vault.")
+	fmt.Println("   a, still the holder, finishes its transfer. After that wait, c gets the vault.")
 	return nil
 }
 

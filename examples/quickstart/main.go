@@ -33,6 +33,7 @@ func main() {
 	defer node.Close()
 
 	log.Print("waiting for the others: the first start needs all three, later ones any two")
+	log.Print("then they wait 5s, in case a lock from before is still held")
 	for {
 		lock, err := node.Lock(ctx, "printer")
 		if err != nil {

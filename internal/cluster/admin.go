@@ -19,6 +19,7 @@ func (c *Cluster) ListClients(done func([]view.Client)) (cancel func()) {
 }
 
 func (c *Cluster) onAdmin(e *wire.Envelope) {
+	c.views.noteRemoval(e.Admin)
 	if !c.IsVoter() {
 		return
 	}

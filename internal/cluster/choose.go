@@ -1,6 +1,9 @@
 package cluster
 
 import (
+	"slices"
+	"time"
+
 	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
@@ -22,7 +25,7 @@ func (vs *views) resume(promised storage.Acceptor) {
 		Save:      c.storage.SaveAcceptor, Chosen: vs.announce,
 	}, promised)
 	if c.cfg.Store != 0 {
-		vs.founder = membership.NewFounder(c.now)
+		vs.founder, vs.restarted = membership.NewFounder(c.now), false
 	}
 }
 
@@ -35,13 +38,16 @@ func (vs *views) turnToPropose() bool {
 // propose asks Paxos for the next view, if this member has a say and it or its service wants one.
 func (vs *views) propose(serviceWants bool) {
 	c, f := vs.c, vs.c.facts()
-	if c.IsVoter() && f.Quorum() {
+	if !f.Quorum() {
+		vs.quorumSince = c.now
+	} else if c.IsVoter() && !f.Hesitates(vs.quorumSince) {
 		planner := membership.Planner{
-			Facts: f, Requests: &c.requests, Seats: catalog.Seats,
+			Facts: f, Requests: &c.requests, Quarantine: vs.quarantine, Seats: catalog.Seats,
 			Expired: c.leases.expired.Proved, Overdue: c.leases.overdue.Proved,
 		}
 		wanted := func() bool { return serviceWants || planner.Wanted() }
-		vs.paxos.Propose(c.now, paxos.Quorum{Acceptors: f.Voters}, wanted, func() *view.View {
+		acceptors, unanimous := f.Acceptors()
+		vs.paxos.Propose(c.now, paxos.Quorum{Acceptors: acceptors, Unanimous: unanimous}, wanted, func() *view.View {
 			next := planner.Plan()
 			c.service.Plan(next)
 			return next
@@ -63,6 +69,26 @@ func (vs *views) propose(serviceWants bool) {
 func (vs *views) mayFound() bool {
 	f := vs.c.facts()
 	return vs.founder != nil && (f.View.Number == 0 || f.Lost()) && vs.founder.Obstacle(f) == ""
+}
+
+// foundingWait returns how long this member waits to found a cluster, if all the founders are there
+// and that wait is not over. Otherwise it returns 0.
+func (vs *views) foundingWait() time.Duration {
+	f := vs.c.facts()
+	if vs.founder == nil || membership.Found(f) == nil {
+		return 0
+	}
+	return vs.founder.Waiting(f)
+}
+
+// noteRemoval takes a request to remove a member while most stores are lost. No view can grant it
+// then, but the founding need not wait for that member.
+func (vs *views) noteRemoval(r *membership.AdminRequest) {
+	v := vs.current
+	current := r.Kind == membership.Remove && r.Version == v.MembersVersion && v.Member(r.ID) != nil
+	if current && !slices.Contains(vs.removed, r.ID) && vs.c.facts().Lost() {
+		vs.removed, vs.c.reviewDue = append(vs.removed, r.ID), true
+	}
 }
 
 // watchLoss prepares for founding the cluster again, once a majority of stores is lost.

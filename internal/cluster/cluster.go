@@ -123,7 +123,9 @@ func (c *Cluster) Start(service Service, stop func(reason error)) {
 	}, saved.Left)
 	c.admin = membership.NewAdmin(membership.AdminConfig{
 		RenewedSince: c.session.RenewedSince,
-		Send:         func(r membership.AdminRequest) { c.mail.broadcast(c.views.voters, wire.Envelope{Admin: &r}) },
+		Send: func(r membership.AdminRequest) {
+			c.mail.broadcast(c.facts().Deciders(), wire.Envelope{Admin: &r})
+		},
 		Requery: func(p peer.Process, addr string) {
 			c.views.sendTo(p)
 			c.heartbeats.ping(wire.Address{Addr: addr})
@@ -135,6 +137,7 @@ func (c *Cluster) Start(service Service, stop func(reason error)) {
 	if saved.Blank() {
 		c.leases.SetFirst()
 	}
+	c.views.restarted = !saved.Blank() && c.cfg.FoundingWait > 0
 	if saved.View.Number == 0 && saved.Acceptor.Instance > 1 {
 		c.discardStore() // it has promised about a view that it no longer knows
 	}
@@ -149,7 +152,7 @@ func (c *Cluster) sessionEnded() {
 func (c *Cluster) facts() membership.Facts {
 	return membership.Facts{
 		Config: &c.cfg.Config, Now: c.now, View: c.View(), Voters: c.views.voters, Peers: c.peers,
-		MembersChangedAt: c.views.membersChangedAt,
+		MembersChangedAt: c.views.membersChangedAt, Removed: c.views.removed,
 	}
 }
 

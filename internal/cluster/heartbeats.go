@@ -126,6 +126,7 @@ func (h *heartbeats) ping(to wire.Address) {
 		Addr: to.Addr, Hears: c.peers.Reachable(to.Incarnation), Missing: c.lookout().missing(),
 		Joined: c.Session() != 0, Idle: c.session.Idle(c.now), Request: h.sent.SessionRequest,
 		WantsViews: c.admin.Busy() || len(c.mail.future) > 0, Remainders: h.remainders,
+		Restarted: c.views.restarted, Quarantine: c.views.quarantine.Age(c.now),
 	}})
 }
 
@@ -153,7 +154,8 @@ func (h *heartbeats) onPong(e *wire.Envelope) {
 	r := h.heard(e, p.Node, 0, true)
 	r.Bootstrap, r.View, r.AskedAt = p.Bootstrap, e.View, p.SentAt
 	r.StoreFailing, r.Unix = p.StoreFailing, p.Unix-c.now
-	if c.peers.Answered(p.Addr, from.Incarnation) {
+	r.Restarted, r.FoundingWait = p.Restarted, p.FoundingWait
+	if c.peers.Answered(p.Addr, from.Incarnation) || p.Restarted {
 		c.reviewDue = true
 	}
 	h.summon(from, p)

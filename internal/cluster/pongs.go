@@ -22,7 +22,11 @@ func (h *heartbeats) onPing(e *wire.Envelope) {
 		return
 	}
 	r := h.heard(e, p.Node, p.TTL, p.Hears)
-	r.StoreFailing, r.Unix = p.Request.Status.StoreFailing, p.Unix-c.now
+	r.StoreFailing, r.Unix, r.Restarted = p.Request.Status.StoreFailing, p.Unix-c.now, p.Restarted
+	if v.IsVoter(e.From.Store) {
+		c.views.quarantine.Heard(c.now, p.Quarantine)
+		c.reviewDue = c.reviewDue || p.Restarted // an attempt that is under way must not count on it
+	}
 	// They may come just before the view that they are about.
 	if told := p.Remainders; told != nil && told.MembersVersion >= v.MembersVersion {
 		first := r.Remainders == nil || r.Remainders.MembersVersion != told.MembersVersion
@@ -35,10 +39,11 @@ func (h *heartbeats) onPing(e *wire.Envelope) {
 		Session: p.Session, SentAt: p.SentAt, Addr: p.Addr,
 		Node: c.cfg.ID, MembersVersion: v.MembersVersion, StoreFailing: c.storeFailing, Unix: c.cfg.Unix + c.now,
 		Sightings: c.lookout().sightings(p.Missing), Bulletin: c.service.Bulletin(),
+		Restarted: c.views.restarted, FoundingWait: c.views.foundingWait(),
 	}
 	if !c.views.enrolled() { // a store that has been removed is never added again
 		pong.Bootstrap = c.cfg.Bootstrap()
-	} else if c.IsVoter() && p.Session != 0 && !evicting(v, p.Session) {
+	} else if c.IsVoter() && mayRenew(v, p) {
 		pong.Promised, pong.Refusal = h.renew(e)
 	}
 	reply := wire.Envelope{Pong: pong}
@@ -55,6 +60,13 @@ func validPing(e *wire.Envelope) bool {
 	p := e.Ping
 	ownSession := p.Session == 0 || view.Owns(e.From.Incarnation, p.Session)
 	return ownSession && view.MinTTL <= p.TTL && p.TTL <= view.MaxTTL && len(p.Node) <= view.MaxID
+}
+
+// mayRenew reports whether v lets a session be renewed. A quarantine outlasts the sessions that the
+// members may have forgotten only because it renews none of them.
+func mayRenew(v *view.View, p *wire.Ping) bool {
+	forgotten := v.Quarantine != 0 && p.Joined && !v.Has(p.Session)
+	return p.Session != 0 && !evicting(v, p.Session) && !forgotten
 }
 
 func evicting(v *view.View, id alg.Session) bool {

@@ -41,10 +41,13 @@ func (c *Cluster) Reaches(s peer.StoreID) bool { return c.peers.Reaches(s) }
 // Quorum reports whether a majority of members is answering.
 func (c *Cluster) Quorum() bool { return c.facts().Quorum() }
 
-// Healthy reports whether this node has a session, and a majority of members is answering and can store.
-func (c *Cluster) Healthy() bool { return c.Session() != 0 && c.facts().Healthy() }
+// Healthy reports whether this node has a session, a majority of members is answering and can
+// store, and there is no quarantine.
+func (c *Cluster) Healthy() bool {
+	return c.Session() != 0 && c.facts().Healthy() && c.View().Quarantine == 0
+}
 
-// Problem says why this node has no majority or has not been admitted, or returns "".
+// Problem says why this node has no majority, has not been admitted or is in a quarantine, or returns "".
 func (c *Cluster) Problem() string {
 	if c.Session() == 0 && c.heartbeats.standsAside() {
 		return fmt.Sprintf("this member has crashed repeatedly, so it takes no locks until it has stayed up for "+

@@ -33,6 +33,11 @@ type views struct {
 	// founder is set on a member whose store has never had a vote, and on a voter that finds
 	// a majority of its view's stores lost.
 	founder *membership.Founder
+	removed []string // the members that a founding may leave out
+
+	restarted   bool      // this process started from its disk, and no view has noted that yet
+	quorumSince peer.Time // when it last found no majority answering
+	quarantine  membership.Quarantine
 }
 
 // enrolled reports whether this member's store has had a vote in some view.
@@ -134,7 +139,7 @@ func (vs *views) install(v *view.View) {
 	}
 	if v.MembersVersion != prev.MembersVersion {
 		c.leases.ChangeVoters(c.now, v)
-		vs.membersChangedAt, vs.membersSaved = c.now, saved
+		vs.membersChangedAt, vs.membersSaved, vs.removed = c.now, saved, nil
 		c.heartbeats.hurry()
 	}
 	c.reviewDue = true
@@ -164,6 +169,10 @@ func (vs *views) adopt(v *view.View) {
 		vs.founder = nil
 	}
 	vs.current, vs.voters, vs.forClients = v, view.Voters(v.Members), v.WithoutClients()
+	if self := v.Voter(c.cfg.Store); self != nil && self.Restarted == c.cfg.Incarnation {
+		vs.restarted = false
+	}
+	vs.quarantine.Install(c.now, v)
 	c.clock.Enter(v)
 	c.courier.SetView(v)
 	c.fleet.forget()

@@ -59,25 +59,30 @@ func CeilingAfter(ceiling int64, d time.Duration) int64 {
 }
 
 // A Clock is a Lamport clock that keeps within one view's range.
-type Clock struct{ now, floor, ceiling int64 }
+type Clock struct {
+	now, floor, ceiling int64
+	stopped             bool // by a quarantine
+}
 
 // Enter lifts the clock into a new view's range.
-func (c *Clock) Enter(v *View) { *c = Clock{v.Floor, v.Floor, v.Ceiling} }
+func (c *Clock) Enter(v *View) {
+	*c = Clock{now: v.Floor, floor: v.Floor, ceiling: v.Ceiling, stopped: v.Quarantine != 0}
+}
 
 // Now reads the clock.
 func (c *Clock) Now() int64 { return c.now }
 
-// Tick advances the clock and returns it. It fails while the range is used up.
+// Tick advances the clock and returns it. It fails while the range is used up, and in a quarantine.
 func (c *Clock) Tick() (int64, bool) {
 	next := c.now - c.now%Step + Step
-	if next >= c.ceiling {
+	if next >= c.ceiling || c.stopped {
 		return 0, false
 	}
 	c.now = next
 	return c.now, true
 }
 
-// UsedUp reports whether Tick would fail.
+// UsedUp reports whether the range has no tick left.
 func (c *Clock) UsedUp() bool { return c.now-c.now%Step+Step >= c.ceiling }
 
 // Witness moves the clock up to another node's.

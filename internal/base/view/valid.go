@@ -31,7 +31,7 @@ func (v *View) Valid() bool {
 
 func (v *View) validNumbers() bool {
 	versions := []uint64{v.MembersVersion, v.Epoch, v.ElectorsVersion, v.ClientVersion}
-	versionsArePast := slices.Min(versions) > 0 && slices.Max(versions) <= v.Number
+	versionsArePast := slices.Min(versions) > 0 && max(slices.Max(versions), v.Quarantine) <= v.Number
 	hasRange := 0 < v.Floor && v.Floor < v.Ceiling
 	return v.Cluster != 0 && v.Number < maxNumber && versionsArePast && hasRange
 }

@@ -24,6 +24,9 @@ type Member struct {
 	// Latest is the view in which its latest session joined. No earlier session
 	// speaks for the member again, even if the latest leaves first.
 	Latest uint64
+	// Restarted is the last of its processes that started from its disk. The view that
+	// noted it has allowed for what that disk may have forgotten.
+	Restarted peer.Incarnation
 }
 
 // A Session is a process's time in the cluster under one lease.
@@ -85,6 +88,9 @@ type View struct {
 	Remainders Remainders // as of the last change of members; a client's copy has none
 
 	JobsErased uint64 // the last view that erased a job
+
+	// Quarantine is 0, or the view that found a majority restarted. No token is taken while it is set.
+	Quarantine uint64
 }
 
 // Session returns the session with that ID, or nil.
@@ -115,15 +121,18 @@ func (v *View) Member(id string) *Member {
 	return nil
 }
 
-// IsVoter reports whether a store is a member's.
-func (v *View) IsVoter(store peer.StoreID) bool {
+// Voter returns the member that has a store, or nil.
+func (v *View) Voter(store peer.StoreID) *Member {
 	for i := range v.Members {
-		if v.Members[i].Store == store {
-			return store != 0
+		if v.Members[i].Store == store && store != 0 {
+			return &v.Members[i]
 		}
 	}
-	return false
+	return nil
 }
+
+// IsVoter reports whether a store is a member's.
+func (v *View) IsVoter(store peer.StoreID) bool { return v.Voter(store) != nil }
 
 // Voters returns the stores of those members that have one.
 func Voters(members []Member) peer.Voters {

@@ -128,6 +128,10 @@ func (a *Admin) Newcomers() (addrs []string) {
 // Run finishes, refuses or repeats each operation.
 func (a *Admin) Run(f Facts) {
 	for _, op := range slices.Clone(a.pending) {
+		if op.Kind == Remove && f.Lost() { // no majority is left to renew or refuse, and the founding may wait for this
+			a.send(f, op, f.View.MembersVersion)
+			continue
+		}
 		if op.Version == 0 && !a.cfg.RenewedSince(op.started) {
 			continue // the view may be stale
 		}

@@ -32,7 +32,8 @@ type Config struct {
 	Floor     int64         // the least token of a cluster that this member founds
 	TokenLead time.Duration // how far ranges are ahead of the time of day; 0 outside tests
 
-	// FoundingWait is how long a blank member waits for the leases of its predecessor.
+	// FoundingWait is how long a blank member waits for the leases of its predecessor, and the
+	// least that a quarantine lasts. It is 0 only on a test's network, which then has neither wait.
 	FoundingWait time.Duration
 }
 
@@ -40,11 +41,13 @@ type Config struct {
 type Profile struct {
 	Cluster      uint64
 	StoreFailing bool
+	Restarted    bool          // it has started from its disk, and knows of no view that notes this
 	Unix         time.Duration // its time of day at this node's Time 0
 
-	Bootstrap *Bootstrap // nil if its store has ever had a vote
-	View      uint64     // the view that it had when it said so
-	AskedAt   peer.Time  // when it was asked
+	Bootstrap    *Bootstrap    // nil if its store has ever had a vote
+	View         uint64        // the view that it had when it said so
+	AskedAt      peer.Time     // when it was asked
+	FoundingWait time.Duration // set while that wait is all that keeps it from founding a cluster
 
 	Remainders   *view.Remainders // of a voter's promises, or nil
 	RemaindersAt peer.Time        // when they arrived
@@ -71,6 +74,8 @@ type Facts struct {
 
 	// MembersChangedAt is when this node learned of the current members.
 	MembersChangedAt peer.Time
+	// Removed is those of them that an operator has asked to remove, while most stores are lost.
+	Removed []string
 }
 
 // Quorum reports whether a majority of members is answering.

@@ -62,6 +62,11 @@ func (fo *Founder) Obstacle(f Facts) string {
 		return fmt.Sprintf("a running cluster with the members %q has this member's ID and address; "+
 			"list those members (WithPeers) to rejoin it, or remove this one from it", fo.summoner)
 	}
+	return waitsToFound(fo.Waiting(f))
+}
+
+// Waiting returns how long this member's wait is in all, or 0 once it is over.
+func (fo *Founder) Waiting(f Facts) time.Duration {
 	wait := f.FoundingWait
 	for _, ttl := range fo.ttls {
 		wait = max(wait, ttl)
@@ -72,8 +77,17 @@ func (fo *Founder) Obstacle(f Facts) string {
 		}
 	}
 	if f.Now < max(fo.since, f.MembersChangedAt)+wait {
-		return fmt.Sprintf("a member waits %v before it founds a cluster, "+
-			"in case a lock of an earlier one is still held", wait)
+		return wait
 	}
-	return ""
+	return 0
+}
+
+// LeasesMayStand ends the text of a problem that passes by itself, once the leases from before have run out.
+const LeasesMayStand = "in case a lock from before is still held"
+
+func waitsToFound(wait time.Duration) string {
+	if wait == 0 {
+		return ""
+	}
+	return fmt.Sprintf("a member waits %v before it founds a cluster, %s", wait, LeasesMayStand)
 }

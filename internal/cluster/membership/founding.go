@@ -40,7 +40,12 @@ func Found(f Facts) *view.View {
 	if !v.IsVoter(f.Store) {
 		return nil
 	}
+	// A founding waits as long as a quarantine would, so none need follow.
+	if noted := f.noteRestarts(v.Members); noted != nil {
+		v.Members = noted
+	}
 	v.Number++
+	v.Quarantine, v.Remainders = 0, view.Remainders{}
 	v.Sessions, v.Leader, v.LeadingClient, v.LeaderLabel, v.Outranked = nil, 0, view.Contact{}, "", false
 	v.MembersVersion, v.Epoch, v.ElectorsVersion, v.ClientVersion = v.Number, v.Number, v.Number, v.Number
 	v.Floor, v.Ceiling = v.NextRange(f.TimeOfDay(view.Voters(v.Members))+f.TokenLead, f.Range, false)
@@ -67,24 +72,48 @@ func (f Facts) founders(settings *view.Settings) (members []view.Member) {
 }
 
 // refounders returns the members with the stores that they have now, if a majority of
-// the old ones is lost and every member answers.
-func (f Facts) refounders() []view.Member {
+// the old ones is lost and every member answers, or has been removed by an operator.
+func (f Facts) refounders() (members []view.Member) {
 	if !f.Lost() {
 		return nil
 	}
-	members := slices.Clone(f.View.Members)
-	for i, m := range members {
+	for _, m := range f.View.Members {
 		switch c, ok := f.successor(m); {
 		case f.Peers.Reaches(m.Store):
-		case m.ID == f.ID:
-			members[i].Store = f.Store
+		case f.isSelf(m):
+			m.Store = f.Store
 		case ok && f.canSwapIn(c, m):
-			members[i].Store = c.Store
+			m.Store = c.Store
+		case f.absent(m) && slices.Contains(f.Removed, m.ID): // the view may be from before its removal
+			continue
 		default:
 			return nil
 		}
+		members = append(members, m)
 	}
 	return members
+}
+
+// absent reports whether nothing is heard of a member, with its store or with another.
+func (f Facts) absent(m view.Member) bool {
+	_, heard := f.Peers.With(m.Store)
+	_, replaced := f.successor(m)
+	return !heard && !replaced && !f.isSelf(m)
+}
+
+// Deciders returns the stores that choose the next view: the voters, and once a majority of
+// those is lost, also the blank stores that have taken their places.
+func (f Facts) Deciders() peer.Voters {
+	if !f.Lost() {
+		return f.Voters
+	}
+	stores := slices.Clone(f.Voters)
+	for _, m := range f.View.Members {
+		if c, replaced := f.successor(m); replaced {
+			stores = append(stores, c.Store)
+		}
+	}
+	return stores
 }
 
 // successor returns the process that answers as the member m with another store.
@@ -106,7 +135,7 @@ func (f Facts) Lost() bool {
 		if _, heard := f.Peers.With(s); heard {
 			return true
 		}
-		m := f.View.Members[slices.IndexFunc(f.View.Members, func(m view.Member) bool { return m.Store == s })]
+		m := *f.View.Voter(s)
 		_, replaced := f.successor(m)
 		return !replaced && !f.isSelf(m)
 	})

@@ -16,10 +16,11 @@ const maxAdmitted = 256
 // gathered since the last view goes into one.
 type Planner struct {
 	Facts
-	Requests *Requests
-	Expired  func(alg.Session) bool // tells what is proved
-	Overdue  func(alg.Session) bool // tells whom a majority has not renewed for over a TTL
-	Seats    view.Seats
+	Requests   *Requests
+	Quarantine Quarantine
+	Expired    func(alg.Session) bool // tells what is proved
+	Overdue    func(alg.Session) bool // tells whom a majority has not renewed for over a TTL
+	Seats      view.Seats
 
 	// Alone makes this member the only one, whoever answers.
 	Alone bool
@@ -68,9 +69,10 @@ func (p Planner) draft() (next view.View, wanted bool) {
 		next.Members, next.MembersVersion = members, next.Number
 		next.Remainders = view.Remainders{MembersVersion: next.Number, Sessions: p.remainders()}
 	}
+	restarts := p.reviseQuarantine(&next)
 	revised, admitted := p.reviseSessions(&next), p.admit(&next)
 	p.confirmLeader(&next)
-	return next, revised || admitted || p.concernsAll(&next)
+	return next, restarts || revised || admitted || p.concernsAll(&next)
 }
 
 // concernsAll reports whether next matters to every node, whatever its sessions.
@@ -79,7 +81,7 @@ func (p Planner) concernsAll(next *view.View) bool {
 	membersChange := !v.Confirmed() || next.MembersVersion != v.MembersVersion
 	leaderChanges := next.Leader != v.Leader || next.Term != v.Term
 	tokensRunLow := p.Requests.lowView == v.Number
-	return membersChange || leaderChanges || tokensRunLow
+	return membersChange || leaderChanges || tokensRunLow || next.Quarantine != v.Quarantine
 }
 
 // reviseSessions drops the sessions that have left or expired, and updates the rest.
@@ -132,6 +134,9 @@ func (p Planner) confirmLeader(next *view.View) {
 		return
 	}
 	next.Leader, next.LeadingClient, next.LeaderLabel = 0, view.Contact{}, ""
+	if next.Quarantine != 0 {
+		return
+	}
 	if s := next.Nominee(); s != nil {
 		// A member that has not heard from it lacks its address, and leaves this to the others.
 		if rec := p.Requests.sessions[s.ID]; rec.status.Version > 0 {

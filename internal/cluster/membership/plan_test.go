@@ -69,6 +69,7 @@ func (b *board) hearBlank(id string, s peer.StoreID) {
 func (b *board) install(v *view.View) {
 	b.View, b.Voters = v, view.Voters(v.Members)
 	b.Requests.Install(v)
+	b.Quarantine.Install(b.Now, v)
 	for _, m := range v.Members {
 		if c, ok := b.peers.With(m.Store); ok {
 			b.peers.Heard(c.Process, m.ID, 0, false).Remainders = &view.Remainders{MembersVersion: v.MembersVersion}
@@ -256,5 +257,27 @@ func TestAChangeWaitsForAMajoritysRemainders(t *testing.T) {
 	b.expired = 301
 	if got := b.next(t).Remainders; got.Sessions != nil {
 		t.Errorf("the view that drops the session keeps %+v", got)
+	}
+}
+
+func TestAQuarantineCountsFromItsSecondView(t *testing.T) {
+	const longest = 3 * time.Second
+	b := newBoard()
+	b.FoundingWait, b.View.Sessions[2].TTL = time.Second, longest
+	b.hear("a", 1).Restarted = true
+	if v := b.next(t); v.Quarantine != 0 || v.Members[0].Restarted != 100 {
+		t.Fatalf("after one restart the view is %+v", v)
+	}
+	b.hear("b", 2).Restarted, b.hear("c", 3).Restarted = true, true
+	if v := b.next(t); v.Quarantine != v.Number || v.ClientVersion != v.Number {
+		t.Fatalf("after two more it is %+v", v)
+	}
+	b.Now += time.Minute
+	b.next(t)
+	b.Now += longest - 1
+	b.expectRest(t)
+	b.Now++
+	if v := b.next(t); v.Quarantine != 0 || v.ClientVersion != v.Number {
+		t.Fatalf("in the end it is %+v", v)
 	}
 }

@@ -2,7 +2,9 @@ package membership
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/peerlock/peerlock/internal/base/peer"
@@ -14,11 +16,16 @@ import (
 // its Founder if it has one.
 func (f Facts) Problem(joined bool, refusal string, founder *Founder) string {
 	if joined && f.Healthy() && (f.Store == 0 || f.View.IsVoter(f.Store)) {
+		if f.View.Quarantine != 0 {
+			return f.quarantineProblem()
+		}
 		return ""
 	}
 	var obstacle string
 	if founder != nil {
 		obstacle = founder.Obstacle(f)
+	} else if f.Store == 0 {
+		obstacle = waitsToFound(f.foundersWait())
 	}
 	switch {
 	case f.View.Number == 0:
@@ -47,6 +54,15 @@ func ExplainRefusal(v *view.View, s view.Session, refusal string, reachable func
 	return refusal
 }
 
+// foundersWait returns the longest wait that a listed peer has told of.
+func (f Facts) foundersWait() (longest time.Duration) {
+	for _, m := range f.Seeds {
+		c, _ := f.Peers.At(m.Addr)
+		longest = max(longest, c.Profile.FoundingWait)
+	}
+	return longest
+}
+
 func founding(what, obstacle string) string {
 	return strings.TrimSuffix("the members are founding "+what+": "+obstacle, ": ")
 }
@@ -67,6 +83,8 @@ func (f Facts) foundingProblem(obstacle string) string {
 		}
 	}
 	switch {
+	case f.Store == 0 && obstacle != "":
+		return founding("the cluster", obstacle)
 	case f.Store == 0 && len(missing) == 0:
 		return "no cluster found"
 	case f.Store == 0:
@@ -74,7 +92,7 @@ func (f Facts) foundingProblem(obstacle string) string {
 	case len(missing) == 0:
 		return founding("the cluster", obstacle)
 	}
-	if obstacle != "" {
+	if obstacle != "" && !strings.HasSuffix(obstacle, LeasesMayStand) { // this one will not pass by itself
 		missing = append(missing, obstacle)
 	}
 	return "a member with an empty data directory must reach a running cluster, or else every listed member: " +
@@ -122,9 +140,21 @@ func (f Facts) quorumProblem(refusal string) string {
 	}
 	if f.Lost() {
 		problem += "; too many disks are lost to go on, " +
-			"so the cluster will be founded again once every member is running"
+			"so the cluster will be founded again once every member is running" + f.removalAdvice()
 	}
 	return problem
+}
+
+// GoneForGood is in the text of a problem that a removal can end, although no majority answers.
+const GoneForGood = "gone for good"
+
+// removalAdvice names the way out for a founding that waits for a member which will never answer.
+func (f Facts) removalAdvice() string {
+	i := slices.IndexFunc(f.View.Members, f.absent)
+	if i < 0 {
+		return ""
+	}
+	return fmt.Sprintf("; if %q is %s, remove it with RemoveMember", f.View.Members[i].ID, GoneForGood)
 }
 
 func (f Facts) trouble(addr string) string {

@@ -69,12 +69,13 @@ func (p *Participant[V]) Begin(instance uint64, acceptors peer.Voters, notBefore
 }
 
 // Propose starts an attempt if a value is wanted and this participant's turn has come.
-// Otherwise it must be called again at Wake.
+// Otherwise it must be called again at Wake. An attempt under another quorum is given up.
 func (p *Participant[V]) Propose(now peer.Time, q Quorum, wanted func() bool, value func() *V) {
 	p.turns.acceptors = q.Acceptors
-	if p.attempt != nil {
+	if p.attempt != nil && p.attempt.Unanimous == q.Unanimous && slices.Equal(p.attempt.Acceptors, q.Acceptors) {
 		return
 	}
+	p.attempt = nil
 	if p.turns.waiting() { // wanted may be costly, so it is not asked again before the turn
 		p.turns.queue(now)
 		if !p.turns.come() {

@@ -79,7 +79,9 @@ type Ping struct {
 	WantsViews bool // even those that change nothing for clients
 	Request    membership.SessionRequest
 
-	Remainders *view.Remainders // of a voter's promises; nil until it has stored the present members
+	Remainders *view.Remainders         // of a voter's promises; nil until it has stored the present members
+	Restarted  bool                     // the sender has started from its disk, and knows of no view that notes this
+	Quarantine membership.QuarantineAge // as a voter counts it
 }
 
 // A Pong answers a Ping, and repeats its Session, SentAt and Addr.
@@ -98,6 +100,9 @@ type Pong struct {
 	Bootstrap    *membership.Bootstrap // nil if its store has ever had a vote
 	Sightings    []Sighting            // of the Ping's missing voters
 	Bulletin     []byte                // the service's
+
+	Restarted    bool          // as in a ping
+	FoundingWait time.Duration // set while that wait is all that keeps the sender from founding a cluster
 }
 
 // A Sighting is a member that the sender reaches.

@@ -114,13 +114,10 @@ func newConfig(o Options) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch test, fresh := o.Transport.(Fresh); {
-	case fresh:
+	if test, fresh := o.Transport.(Fresh); fresh {
 		c.TokenLead = test.TokenLead
-	case slices.ContainsFunc(c.Peers, func(m view.Member) bool { return !onLoopback(m.Addr) }):
+	} else {
 		c.FoundingWait = max(c.TTL, listenTime)
-	default: // on loopback nothing can be cut off, so whoever holds a lease is soon heard
-		c.FoundingWait = listenTime
 	}
 	return c, nil
 }

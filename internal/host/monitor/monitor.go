@@ -15,6 +15,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/logqueue"
 	"github.com/peerlock/peerlock/internal/service"
@@ -58,9 +59,10 @@ type Monitor struct {
 	calls   callWatch
 	jobs    jobWatch
 
-	session alg.Session // as of the last tick
-	readyAt peer.Time   // when the node was last ready
-	unready reminder
+	session    alg.Session // as of the last tick
+	readyAt    peer.Time   // when the node was last ready
+	unready    reminder
+	toldOfWait bool // for the leases from before the members started
 
 	holdup      string // the last that it told of, while that lasts
 	heldUp      reminder
@@ -112,6 +114,7 @@ func (m *Monitor) Tick(closing bool) {
 		m.watchHoldup()
 		m.watchAddress()
 		m.watchPeerList()
+		m.watchWait()
 		m.watchReadiness()
 		m.watchJobs()
 	}
@@ -135,9 +138,24 @@ func (m *Monitor) watchSilence() {
 	}
 }
 
+// watchWait tells at once why a cluster that has just started grants nothing. The wait is no trouble,
+// so the time after which being unready is worth a warning starts at its end.
+func (m *Monitor) watchWait() {
+	problem := m.node.Problem()
+	if !strings.HasSuffix(problem, membership.LeasesMayStand) {
+		return
+	}
+	m.readyAt = max(m.readyAt, m.node.Now())
+	if !m.toldOfWait {
+		m.toldOfWait = true
+		m.Log(slog.LevelInfo, "waiting", slog.String("reason", problem))
+	}
+}
+
 func (m *Monitor) watchReadiness() {
 	switch now := m.node.Now(); {
 	case m.node.Ready():
+		m.toldOfWait = false
 		if m.unready.told {
 			m.Log(slog.LevelInfo, "ready")
 		}

@@ -6,6 +6,7 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
 )
 
 // A barrier keeps from a coordinator's Mutex the requests for names that a session which
@@ -40,13 +41,21 @@ func (e *epoch) raiseBarrier(complete bool) {
 	joined := e.view.Session(e.self).Joined
 	e.awaited, e.unmarked = make(map[alg.Session]*awaited), !complete
 	for _, s := range e.view.Sessions {
-		if (s.Store != 0 || e.clients) && (!complete || e.cfg.Ledger.Unlisted(s.ID)) {
+		if (s.Store != 0 || e.clients) && (!complete || e.mayHaveForgotten(s)) {
 			e.awaited[s.ID] = &awaited{
 				session: s.ID, joined: s.Joined, laggingSince: e.begunAt,
 				earlier: !complete, forgot: complete || joined > e.number && joined > s.Joined,
 			}
 		}
 	}
+}
+
+// mayHaveForgotten reports whether a coordinator that has restarted may have given s votes which it can't list.
+// Its disk may be a restored backup, so it trusts that only about sessions whose processes have been succeeded.
+func (e *epoch) mayHaveForgotten(s view.Session) bool {
+	m := e.view.Voter(s.Store)
+	succeeded := m != nil && m.Latest > s.Joined
+	return !succeeded || e.cfg.Ledger.Unlisted(s.ID)
 }
 
 // shut reports whether every name must wait. Once it is false it stays so.

@@ -86,6 +86,9 @@ func (c *Checker[H]) ReleaseFunc(ended func(H) bool) {
 	c.open = slices.DeleteFunc(c.open, func(h Hold[H]) bool { return ended(h.Holder) })
 }
 
+// ForgetTokens lets the next grant have any positive token, as in a new cluster whose clocks are wrong.
+func (c *Checker[H]) ForgetTokens() { c.highest, c.highestExclusive = Hold[H]{}, Hold[H]{} }
+
 // Open returns the open holds, oldest first. The slice is valid until the next
 // grant or release, and must not be changed.
 func (c *Checker[H]) Open() []Hold[H] { return c.open }

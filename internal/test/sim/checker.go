@@ -28,11 +28,13 @@ type checker struct {
 	base  int64 // the first view's floor, to make tokens readable
 	terms exclusion.Checker[*process]
 
-	// historyLost is set once a majority of disks is lost or one goes back in time. Views
-	// may then reuse numbers, and tokens rise only by the time of day.
-	historyLost  bool
-	fewestVoters int
-	// split is set while a restored or copied disk may give two holders.
+	// historyLost is set from when a majority of disks is lost, or one goes back in time, until the
+	// cluster has one history again. Meanwhile views may reuse numbers, and tokens rise only by the
+	// time of day. After a loss, the next founding ends that.
+	historyLost, awaitsFounding bool
+	historyFrom                 *view.View // the first of the present history, unless it is the only one
+	fewestVoters                int
+	// split is set while the world breaks an assumption of the guarantees, so that names may have two holders.
 	split bool
 
 	// forged is set once a test has injected an envelope.
@@ -100,6 +102,11 @@ func (k *checker) checkStep(p *process) {
 		return
 	}
 	p.view = v
+	if from := k.historyFrom; from != nil && !k.historyLost && (v.Cluster != from.Cluster || v.Floor < from.Floor) {
+		if v.Number > 1 || v.Cluster == from.Cluster {
+			return // this member has yet to hear that its history has ended
+		}
+	}
 	if known := k.views[v.Number]; known == nil || k.historyLost {
 		k.views[v.Number] = v
 	} else if known != v && !reflect.DeepEqual(normal(*known), normal(*v)) {
@@ -107,8 +114,10 @@ func (k *checker) checkStep(p *process) {
 	}
 	// Under wrong clocks, a new cluster may start below the last.
 	if v.Floor > k.view.Floor || v.Number == 1 && v.Cluster != k.view.Cluster && k.world.clocksUntrusted() {
-		k.checkView(k.view, v)
+		prev := k.view
+		k.checkView(prev, v)
 		k.view, k.fewestVoters = v, min(k.fewestVoters, len(view.Voters(v.Members)))
+		k.reviewLoss(prev, v)
 		k.noteLoss()
 	}
 }
@@ -129,7 +138,10 @@ func (k *checker) checkView(prev, next *view.View) {
 		k.world.logf("%s", k.describeView(next))
 	}
 	for _, s := range prev.Sessions {
-		if p := k.world.byIncarnation[s.Incarnation]; !next.Has(s.ID) && p.leased() && p.Session() == s.ID {
+		// A quarantine waits out the sessions that restored disks have forgotten.
+		forgotten := k.historyLost && next.Quarantine != 0
+		p := k.world.byIncarnation[s.Incarnation]
+		if !next.Has(s.ID) && p.leased() && p.Session() == s.ID && !forgotten {
 			k.breach(fmt.Errorf("view %d drops %s, whose lease still stands", next.Number, s.Node))
 		}
 	}

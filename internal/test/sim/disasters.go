@@ -2,11 +2,8 @@ package sim
 
 import (
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/base/peer"
-	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/test/exclusion"
 )
 
@@ -24,23 +21,6 @@ func (x *exploration) setClocks() {
 func (w *World) clocksUntrusted() bool {
 	return w.wrongClocks || w.fewestVoters < 3 &&
 		slices.ContainsFunc(w.Nodes, func(n *Node) bool { return n.ClockError != 0 })
-}
-
-// noteLoss looks whether half of the voters' disks are gone. A member change needs the
-// old members too, until a further view has confirmed it.
-func (k *checker) noteLoss() {
-	if k.world.fleet != nil {
-		return // no disk comes back, and each generation has its own history
-	}
-	lost := func(v *view.View) bool {
-		return v != nil && v.Number > 0 && !view.Voters(v.Members).Majority(func(s peer.StoreID) bool {
-			return slices.ContainsFunc(k.world.Nodes, func(n *Node) bool {
-				return n.disk.identity == s &&
-					(n.proc == nil && len(n.disk.records) > 0 || n.proc != nil && !n.proc.lostRecords())
-			})
-		})
-	}
-	k.historyLost = k.historyLost || lost(k.view) || !k.view.Confirmed() && lost(k.views[k.view.Number-1])
 }
 
 // loseDisks wipes any number of disks amid other faults. Every promise must hold.
@@ -101,46 +81,6 @@ func (x *exploration) wipeWithFirstList(n *Node) {
 	}
 }
 
-// restartAsDocumented gives a blank member the current list if it asks for that, and its old
-// address if no majority is left to tell of the new one. It restarts a client of a lost cluster
-// that waits for members which have been removed, since their silence tells it nothing.
-// Blank members that wait for one keep each other's view alive, so it restarts them together.
-// It empties a survivor that waits for one too.
-func (x *exploration) restartAsDocumented(n *Node) {
-	if p := n.proc; p != nil && n.Client && p.View().Cluster != x.view.Cluster && x.now > x.calmAt+2*x.TTL &&
-		slices.ContainsFunc(p.View().Members, func(m view.Member) bool { return x.view.Member(m.ID) == nil }) {
-		n.Kill()
-		n.Start()
-	}
-	m := x.view.Member(n.ID)
-	if m == nil || n.proc == nil || n.proc.IsVoter() || x.now < x.calmAt+2*x.TTL {
-		return
-	}
-	if x.historyLost && m.Addr != n.Addr && !n.proc.Quorum() {
-		n.Kill()
-		n.Addr = m.Addr
-	} else if strings.Contains(n.proc.Problem(), "list those members") {
-		n.Kill()
-	} else if x.now > x.calmAt+8*x.TTL && x.awaitsRemoved(n) {
-		for _, other := range x.Nodes {
-			switch {
-			case other.proc == nil || other.Client:
-			case !other.proc.IsVoter():
-				other.Kill()
-			case x.view.Member(other.ID) != nil && x.awaitsRemoved(other):
-				other.Wipe()
-			}
-		}
-	}
-	n.Start()
-}
-
-// awaitsRemoved reports whether a founding waits for a member that was removed behind a node's back.
-func (x *exploration) awaitsRemoved(n *Node) bool {
-	return strings.Contains(n.proc.Problem(), "once every member is running") &&
-		slices.ContainsFunc(n.proc.View().Members, func(m view.Member) bool { return x.view.Member(m.ID) == nil })
-}
-
 // wipeWithOldList restarts a member blank, with the list that it would have founded a
 // cluster of one with.
 func (x *exploration) wipeWithOldList(n *Node) {
@@ -152,8 +92,8 @@ func (x *exploration) wipeWithOldList(n *Node) {
 	}
 }
 
-// goBackInTime restores or copies disks, and checks that any split ends within a TTL of
-// the sides meeting.
+// goBackInTime restores disks, after which no name may have two holders. Or it runs a copy of a
+// member, and checks that the split ends within a TTL of the sides meeting.
 func (x *exploration) goBackInTime() {
 	x.Jitter, x.DiskDelay = pick(x.World, 0, 10*time.Millisecond), 5*time.Millisecond
 	x.Settle()
@@ -175,6 +115,12 @@ func (x *exploration) goBackInTime() {
 	case 0:
 		for _, n := range members {
 			n.Restore(snapshots[n])
+		}
+		if n := pick(x.World, x.Nodes...); n.Client {
+			pick(x.World, x.pause, x.isolate)(n)
+		}
+		for range pick(x.World, 0, 0, 1, 3) {
+			x.After(x.upTo(x.TTL), func() { x.restartAll(nil) })
 		}
 	case 1:
 		victim.Restore(snapshots[victim])
@@ -202,7 +148,11 @@ func (x *exploration) goBackInTime() {
 	x.Reunite()
 }
 
-// Reunite demands that a split has ended, and resumes all checks.
+// AllowSplit says that the world is about to break an assumption of the guarantees. Names may have two
+// holders from now until [World.Reunite].
+func (w *World) AllowSplit() { w.split = true }
+
+// Reunite demands that a split has ended.
 func (w *World) Reunite() {
 	w.split = false
 	for name, h := range w.names {

@@ -88,13 +88,12 @@ type Snapshot struct{ records map[uint64][]byte }
 // Snapshot copies the node's disk.
 func (n *Node) Snapshot() Snapshot { return Snapshot{maps.Clone(n.disk.records)} }
 
-// Restore crashes the node and puts a snapshot back. No promise holds from then until
-// [World.Reunite].
+// Restore crashes the node and puts a snapshot back.
 func (n *Node) Restore(s Snapshot) {
 	n.Crash()
 	n.w.logf("%s's disk is restored", n.ID)
 	n.disk.records = maps.Clone(s.records)
-	n.w.split, n.w.historyLost = true, true
+	n.w.historyLost, n.w.awaitsFounding = true, false
 }
 
 // Copy returns another machine, not yet started, with this one's ID and a copy of its disk.
@@ -104,5 +103,6 @@ func (n *Node) Copy() *Node {
 		return m == twin || n.w.view.Member(m.ID) == nil
 	})
 	twin.Restore(n.Snapshot())
+	n.w.AllowSplit()
 	return twin
 }

@@ -8,7 +8,6 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/journal"
-	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/service/ledger"
 	"github.com/peerlock/peerlock/internal/service/locks"
 	"github.com/peerlock/peerlock/internal/service/survey"
@@ -38,35 +37,6 @@ func (x *exploration) awaitOperations() {
 	})
 }
 
-// stranded reports whether a node knows the address of no current member.
-func (x *exploration) stranded(n *Node) bool {
-	return x.view.Number > 0 && (n.Client || x.view.Member(n.ID) == nil) && len(n.proc.kept) > 0 &&
-		!slices.ContainsFunc(x.Nodes, func(m *Node) bool {
-			return x.view.Member(m.ID) != nil && slices.Contains(n.proc.kept, m.Addr)
-		})
-}
-
-// operate does what only an operator can: it starts nodes, gives them current peer
-// lists, and tells the cluster of new addresses.
-func (x *exploration) operate() {
-	for _, n := range x.Nodes {
-		n.Start()
-		if n.proc == nil || n.replica != nil { // replicas need no operator
-			continue
-		}
-		if x.stranded(n) || n.proc.started <= x.movedAt && x.movedAt != 0 && !n.proc.Quorum() &&
-			x.now > x.calmAt+2*x.TTL {
-			n.Kill()
-			n.Start()
-		}
-		x.restartAsDocumented(n)
-		pending := slices.ContainsFunc(x.operations, func(o *Operation) bool { return !o.Done && o.by.alive() })
-		if m := x.view.Member(n.ID); m != nil && m.Addr != n.Addr && !pending {
-			x.admin(membership.Add, n)
-		}
-	}
-}
-
 // recover demands promise 5: once all is mended, every waiter is served, although
 // others keep calling.
 func (x *exploration) recover() {
@@ -77,6 +47,9 @@ func (x *exploration) recover() {
 		x.operate()
 		return x.settled()
 	})
+	if x.historyLost && x.err == nil {
+		x.resumeHistory()
+	}
 	x.hold = min(x.hold, x.TTL/16)
 	var waiting []*Call
 	for _, n := range x.running() {

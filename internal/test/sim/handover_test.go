@@ -117,7 +117,8 @@ func TestARestartedCoordinatorHonoursItsVote(t *testing.T) {
 	s.await("b has it by name alone", func() bool { return m[1].proc.Counts().Votes == 1 })
 	s.drop(func(_, _ *Node, e *wire.Envelope) bool { return between(e, x, m[2]) || between(e, x, m[1]) })
 	m[1].Kill()
-	m[1].Start()
+	s.rejoin(m[1])
+	s.Run(prompt)         // for the others to report on x
 	m[0].Pause(s.TTL / 2) // so that b's vote decides
 	rival, other := y.Lock("n"), y.Lock("other")
 	s.Run(s.TTL / 2)

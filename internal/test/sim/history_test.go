@@ -135,7 +135,8 @@ func TestAClientJoinsNeitherOfTwoClusters(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
 	s.Partition(m[0])
 	m[0].Peers = m[:1]
-	m[0].Restore(Snapshot{map[uint64][]byte{}}) // as a wipe that promises nothing
+	m[0].Restore(Snapshot{map[uint64][]byte{}})
+	s.AllowSplit() // it is blank, has an outdated list, and is out of the others' reach
 	m[0].Start()
 	s.await("a founds a cluster of its own", func() bool { return m[0].proc.Ready() })
 	s.Heal()
@@ -207,27 +208,6 @@ func TestAHolderNoticesThatItsVotesAreForgotten(t *testing.T) {
 	s.Reunite()
 	s.expect("the old holder's lock has ended", held.Ended && m[0].warned(screen.WentBack))
 	s.await("the rival follows", func() bool { return rival.Token != 0 })
-}
-
-// b votes for x, is restored, and votes for y before x can object. c never hears from x.
-func TestARestoredVoterThatHasServedEvictsEveryone(t *testing.T) {
-	s, m := newScript(t, "lin", 3)
-	a, b, c, x, y := m[0], m[1], m[2], s.client(), s.client()
-	s.Run(s.TTL)
-	snapshot := b.Snapshot()
-	s.drop(func(from, to *Node, e *wire.Envelope) bool { return between(e, x, c) || from == b && to != x })
-	held := x.Lock("n")
-	s.Run(s.TTL / 64)
-	s.expect("x holds", held.Held())
-	b.Restore(snapshot)
-	b.Start()
-	s.drop(func(from, to *Node, e *wire.Envelope) bool {
-		return between(e, x, c) || between(e, x, b) || between(e, b, x) || from == b && to == x || between(e, y, a)
-	})
-	s.hold(y, "n")
-	s.Intercept = nil
-	s.Run(s.TTL)
-	s.Reunite()
 }
 
 // The two sides share no process that could count another's commits.

@@ -41,14 +41,14 @@ func TestARelayedMemberIsNoHoldup(t *testing.T) {
 
 func TestAnAbstainingCoordinatorShowsOnAClient(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
-	busy, x := s.client(), s.client()
+	busy, x := s.clientWithTTL(4*s.TTL), s.client()
 	s.lockMany(busy)
 	busy.Crash()
 	m[1].Kill()
 	m[2].Kill()
 	m[1].Start()
-	s.Run(s.TTL / 2)
-	s.expectHoldup(x, `waits for "`+busy.ID, true)
+	s.Run(3 * s.TTL / 2) // past the quarantine
+	s.expectHoldup(x, `waits for "`+busy.ID, false)
 }
 
 func TestAUsedUpRangeShows(t *testing.T) {

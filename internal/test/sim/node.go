@@ -123,6 +123,7 @@ func (n *Node) start() {
 	}
 	w.logf("%s starts", n.ID)
 	w.reach(LoadedVote, p.Counts().Votes > 0)
+	p.seeds = cfg.Seeds
 	n.proc, w.byIncarnation[p.incarnation], n.disk.failing = p, p, false
 	p.step(p.takeRole)
 	for _, other := range w.Nodes {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/peerlock/peerlock/internal/cluster/membership"
@@ -41,6 +42,7 @@ func TestASnapshotOfASmallerClusterDropsNoMember(t *testing.T) {
 			s.Partition(a)
 			a.Peers = m[:1]
 			a.Restore(snapshot)
+			s.AllowSplit()
 			a.Start()
 			s.hold(a, "n")
 			for range views {
@@ -148,4 +150,22 @@ func TestAnEnvelopeThatContradictsItsViewCostsNoStore(t *testing.T) {
 			s.expect("a keeps its store", a.IsVoter())
 		})
 	}
+}
+
+// c is down while d is removed. Then a and b lose their disks, and c's view is the only one left.
+func TestASurvivorThatMissedARemovalHoldsUpNoFounding(t *testing.T) {
+	s, m := newScript(t, "lin", 4)
+	a, b, c, d := m[0], m[1], m[2], m[3]
+	survivor := c.disk.identity
+	c.Kill()
+	s.admin(a, membership.Remove, d)
+	s.await("d stops", func() bool { return d.proc == nil })
+	recreate(a, b)
+	c.Start()
+	x := s.NewClient()
+	s.Run(3 * s.TTL)
+	s.expect("it names the way out", strings.Contains(x.proc.Problem(), `if "d" is gone for good, remove it`))
+	s.admin(x, membership.Remove, d)
+	s.hold(c, "n")
+	s.expect("c keeps its disk", len(s.View().Members) == 3 && s.View().IsVoter(survivor))
 }

@@ -39,6 +39,9 @@ const (
 	WorkLeftOver
 	FoundedAgain
 	FoundedAnew
+	HistoryResumed
+	RecordsSurvived
+	Quarantined
 	ClientFollows
 	RestoreNoticed
 	ForkNoticed
@@ -67,7 +70,9 @@ var pathNames = [paths]string{
 	"a ballot is rejected", "another's value is adopted", "a clock range runs out",
 	"a member is added", "a member is removed", "a blank disk is swapped in", "an operator evicts",
 	"a commit fails", "a crash at a write boundary", "work is left to a later step",
-	"survivors found the cluster again", "a new cluster follows an old one", "a client follows a new cluster",
+	"survivors found the cluster again", "a new cluster follows an old one",
+	"the checks of views resume in a new history", "a founding keeps the records of jobs", "a quarantine begins",
+	"a client follows a new cluster",
 	"a restored disk is noticed", "a split history is noticed", "a deleted directory is noticed",
 	"one of two members goes on alone", "a generation is ended", "another generation is founded",
 	"a replica is proved dead", "a wait is added to the record", "a member's right lapses", "a copy is noticed",
@@ -107,7 +112,8 @@ func (k *checker) noteWarning(warning string) {
 	k.reach(DeletionNoticed, warning == cluster.StoreDeleted)
 	// A forged envelope can tell of another history. Logging that changes nothing.
 	suspectsFork := warning == screen.HistoryDiffers && !k.forged
-	if !k.historyLost && (warning == screen.WentBack || warning == screen.HistoryDropped || suspectsFork) {
+	onlyHistory := !k.historyLost && k.historyFrom == nil
+	if onlyHistory && (warning == screen.WentBack || warning == screen.HistoryDropped || suspectsFork) {
 		k.failf("a false alarm: %s", warning)
 	}
 }
@@ -122,6 +128,7 @@ func (k *checker) noteView(prev, next *view.View) {
 	if next.Cluster != prev.Cluster && !k.historyLost {
 		k.failf("a second cluster was founded")
 	}
+	k.reach(Quarantined, next.Quarantine != 0)
 	k.reach(MemberAdded, len(next.Members) > len(prev.Members))
 	k.reach(MemberRemoved, len(next.Members) < len(prev.Members))
 	k.reach(DiskSwapped, slices.ContainsFunc(prev.Members, func(m view.Member) bool {

@@ -32,6 +32,8 @@ type process struct {
 	incarnation peer.Incarnation
 	ttl         time.Duration
 	kept        []string
+	seeds       []view.Member
+	removing    []*Node // that an operator has asked it to remove
 
 	started     time.Duration
 	rate        float64

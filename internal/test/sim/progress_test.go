@@ -79,7 +79,7 @@ func TestAMemberIsAddedWhateverTheTTLs(t *testing.T) {
 }
 
 // The last member to close has nobody to tell, so it tells them at its next start.
-func TestACleanRestartOfAllWaitsForNoLease(t *testing.T) {
+func TestACleanRestartOfAllLeavesNoSessionBehind(t *testing.T) {
 	s, m := newScript(t, "centralized", 3)
 	for _, n := range m {
 		n.Close()
@@ -91,6 +91,9 @@ func TestACleanRestartOfAllWaitsForNoLease(t *testing.T) {
 	for _, n := range m {
 		n.Start()
 	}
+	s.Run(s.TTL / 16)
+	s.expect("only the new sessions", len(s.View().Sessions) == len(m))
+	s.Run(s.TTL)
 	s.expectHeld(s.lockMany(m[0]), true)
 }
 

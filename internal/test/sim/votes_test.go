@@ -6,7 +6,7 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/cluster/wire"
+	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/service/ledger"
 )
 
@@ -25,29 +25,37 @@ func TestNewNamesWaitForNoDisk(t *testing.T) {
 	s.await("the wide record goes", func() bool { return !m[0].remembers() })
 }
 
-// Only a's disk knows that x, which it does not hear from, may hold something.
+// deadMembersLocks returns two members with one coordinator for each name. The last process of b has died with
+// locks that it had held for age, and its lease outlasts the test. Only the disks know what it held.
+func deadMembersLocks(t *testing.T, age time.Duration) (s script, a, y *Node) {
+	s, m := newScriptFor(t, Config{Members: 2, Settings: view.Settings{Replicas: 1}})
+	a, b, y := m[0], m[1], s.client()
+	s.exit(b)
+	b.TTL = time.Hour
+	s.rejoin(b)
+	s.Settle()
+	s.expectHeld(s.lockMany(b), true)
+	s.Run(age)
+	b.Kill()
+	b.TTL = s.TTL
+	s.rejoin(b)
+	return s, a, y
+}
+
 func TestARestartedCoordinatorHonoursBothKindsOfRecord(t *testing.T) {
-	for kind, age := range map[string]time.Duration{"wide": 0, "named": ledger.Quiet + ledger.Linger} {
+	for kind, age := range map[string]time.Duration{"wide": 0, "named": ledger.MaxQuiet} {
 		t.Run(kind, func(t *testing.T) {
-			s, m := newScript(t, "lin", 1)
-			a, x, y := m[0], s.client(), s.client()
-			held := s.lockMany(x)
-			s.Run(age)
-			s.drop(func(_, _ *Node, e *wire.Envelope) bool { return between(e, x, a) })
+			s, a, y := deadMembersLocks(t, age)
 			rivals := s.lockMany(y)
 			for range 2 {
 				a.Kill()
 				a.Start()
-				s.Run(2 * s.TTL)
-				other := y.Lock("other")
-				s.Run(s.TTL / 16)
+				s.Run(7 * s.TTL) // so that it is not flapping
 				s.expectHeld(rivals, false)
-				s.expect("only a wide record delays other names", other.Held() == (kind == "named"))
-				other.Unlock()
+				want := map[string]int{"wide": 0, "named": 24}[kind]
+				got := s.served(y, 24)
+				s.expect(fmt.Sprint("only a wide record delays other names; served ", got), got == want)
 			}
-			s.Intercept = nil
-			s.hold(y, "other")
-			s.expectHeld(held, true)
 		})
 	}
 }

@@ -1,0 +1,143 @@
+package membership
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
+)
+
+// A member that starts from its disk can't tell whether that disk is a restored backup. The members
+// that kept running remember what it has forgotten, provided that every majority has one of them.
+// So the view that notes a restart is chosen by all who can take part, and not by any majority.
+//
+// If a majority has restarted or is out of reach, those that answer may have forgotten a whole
+// session, whose lease still stands. That view then begins a quarantine, in which no token is taken
+// and no leader is named. The sessions that the view has are renewed as usual, and keep their locks.
+// One that says it has joined, and is not in the view, is renewed no more. A second view shows that
+// a majority knows this, and the quarantine ends as long after that one as a founding would wait.
+//
+// Nothing on disk shortens the wait, since that may have been restored too. A majority that restarts
+// again begins it again.
+
+// hasRestarted reports whether a voter runs from its disk, as a process that no view has noted yet.
+func (f Facts) hasRestarted(m view.Member) bool {
+	c, heard := f.Peers.With(m.Store)
+	return heard && c.Profile.Restarted && c.Incarnation != m.Restarted
+}
+
+func (f Facts) majorityRestarted() bool {
+	return f.Voters.Majority(func(s peer.StoreID) bool { return f.hasRestarted(*f.View.Voter(s)) })
+}
+
+// majorityWasDown reports whether a member has restarted, and makes a majority with others that have, or
+// that can't say what they remember. Members that went down together need not come back together.
+func (f Facts) majorityWasDown() bool {
+	inDoubt := func(s peer.StoreID) bool { return f.hasRestarted(*f.View.Voter(s)) || !f.healthy(s) }
+	return slices.ContainsFunc(f.View.Members, f.hasRestarted) && f.Voters.Majority(inDoubt)
+}
+
+// Acceptors returns the voters that choose the next view, and whether that takes all of them or a majority.
+func (f Facts) Acceptors() (acceptors peer.Voters, unanimous bool) {
+	if !slices.ContainsFunc(f.View.Members, f.hasRestarted) || f.majorityWasDown() || !f.Healthy() {
+		return f.Voters, false
+	}
+	return slices.DeleteFunc(slices.Clone(f.Voters), func(s peer.StoreID) bool { return !f.healthy(s) }), true
+}
+
+// Hesitates reports whether this member has restarted, and found a majority too lately to plan the next view.
+// It would take a member that it has yet to hear for one that is down, and begin a quarantine in a rolling restart.
+func (f Facts) Hesitates(quorumSince peer.Time) bool {
+	return f.hasRestarted(*f.View.Voter(f.Store)) && f.Now < quorumSince+lease.Silence(f.TTL) &&
+		f.majorityWasDown() && !f.majorityRestarted()
+}
+
+// noteRestarts returns the members with the processes that have restarted, or nil if none has.
+func (f Facts) noteRestarts(members []view.Member) []view.Member {
+	if !slices.ContainsFunc(members, f.hasRestarted) {
+		return nil
+	}
+	members = slices.Clone(members)
+	for i, m := range members {
+		if c, _ := f.Peers.With(m.Store); f.hasRestarted(m) {
+			members[i].Restarted = c.Incarnation
+		}
+	}
+	return members
+}
+
+// reviseQuarantine ends or begins one, and reports whether that or a restart calls for the next view.
+func (p Planner) reviseQuarantine(next *view.View) (wanted bool) {
+	v := p.View
+	if p.Quarantine.over(p.Facts) {
+		next.Quarantine = 0
+	}
+	// While one member remembers the quarantine, the restarts of others don't prolong it.
+	if p.majorityWasDown() && (next.Quarantine == 0 || p.majorityRestarted()) {
+		next.Quarantine = next.Number
+	}
+	noted := p.noteRestarts(next.Members)
+	if noted != nil {
+		next.Members = noted
+	}
+	return noted != nil || v.Quarantine == v.Number
+}
+
+// A Quarantine is a member's count of how long the view's quarantine has lasted. The zero value
+// counts none.
+type Quarantine struct {
+	began uint64 // the view that began it, once a later one is installed
+	since peer.Time
+}
+
+// A QuarantineAge is what a member tells the others of that count, so that it outlives any one process.
+type QuarantineAge struct {
+	Began  uint64
+	Lasted time.Duration
+}
+
+// Install follows a view.
+func (q *Quarantine) Install(now peer.Time, v *view.View) {
+	switch {
+	case v.Quarantine == 0 || v.Quarantine == v.Number:
+		*q = Quarantine{}
+	case v.Quarantine != q.began:
+		*q = Quarantine{began: v.Quarantine, since: now}
+	}
+}
+
+// Age returns the count.
+func (q *Quarantine) Age(now peer.Time) QuarantineAge {
+	if q.began == 0 {
+		return QuarantineAge{}
+	}
+	return QuarantineAge{Began: q.began, Lasted: now - q.since}
+}
+
+// Heard takes another voter's count.
+func (q *Quarantine) Heard(now peer.Time, age QuarantineAge) {
+	if q.began != 0 && age.Began == q.began {
+		q.since = min(q.since, now-max(age.Lasted, 0))
+	}
+}
+
+func (q *Quarantine) over(f Facts) bool { return q.began != 0 && f.Now-q.since >= f.quarantineLength() }
+
+// quarantineLength is the longest that any of the members would wait to found a cluster.
+func (f Facts) quarantineLength() time.Duration {
+	length := f.FoundingWait
+	for _, s := range f.View.Sessions {
+		if s.Store != 0 {
+			length = max(length, s.TTL)
+		}
+	}
+	return length
+}
+
+func (f Facts) quarantineProblem() string {
+	return fmt.Sprintf("a majority of the members has restarted, so they grant nothing new for %v, %s",
+		f.quarantineLength(), LeasesMayStand)
+}
