@@ -67,6 +67,7 @@ func (s *site) member(opts ...peerlock.Option) *peerlock.Node {
 		s.Fatal(err)
 	}
 	s.Cleanup(func() { node.Close() })
+	time.Sleep(node.Status().TTL) // for the founding
 	s.ready(node, "")
 	return node
 }

@@ -15,6 +15,7 @@ type barrier struct {
 	awaited  map[alg.Session]*awaited
 	late     []*awaited // the awaited that have a dossier
 	unmarked bool       // the end of the handover is still to be stored
+	trusted  bool       // trustLedger has been done
 
 	backlog  backlog
 	draining bool // a task is working through the backlog
@@ -29,6 +30,8 @@ type awaited struct {
 	// What this coordinator does not know of it.
 	earlier bool // what it won in earlier epochs
 	forgot  bool // which votes it got in this one, before a restart
+
+	listed bool // the ledger has those votes by name, unless the disk has been restored
 
 	dossier  *dossier  // set once it is late
 	evidence *evidence // nil if the dossier has changed since it was worked out
@@ -45,6 +48,7 @@ func (e *epoch) raiseBarrier(complete bool) {
 			e.awaited[s.ID] = &awaited{
 				session: s.ID, joined: s.Joined, laggingSince: e.begunAt,
 				earlier: !complete, forgot: complete || joined > e.number && joined > s.Joined,
+				listed: complete && !e.cfg.Ledger.Unlisted(s.ID),
 			}
 		}
 	}
@@ -56,6 +60,23 @@ func (e *epoch) mayHaveForgotten(s view.Session) bool {
 	m := e.view.Voter(s.Store)
 	succeeded := m != nil && m.Latest > s.Joined
 	return !succeeded || e.cfg.Ledger.Unlisted(s.ID)
+}
+
+// trustLedger ends the wait for the sessions whose votes are listed, and whose leases are longer than this
+// member's, once its own would have ended. The guarantees assume that a restored member has heard of those by then.
+func (e *epoch) trustLedger(now peer.Time) {
+	if e.trusted || len(e.awaited) == 0 {
+		return
+	}
+	ttl := e.view.Session(e.self).TTL
+	if e.trusted = now >= e.begunAt+ttl; !e.trusted {
+		return
+	}
+	for _, s := range e.view.Sessions {
+		if a := e.awaited[s.ID]; a != nil && a.listed && s.TTL > ttl {
+			e.stopAwaiting(s.ID)
+		}
+	}
 }
 
 // shut reports whether every name must wait. Once it is false it stays so.

@@ -4,8 +4,8 @@
 // starts a new Mutex and declares to it what it holds and wants. A coordinator holds back
 // requests until every session has declared or died. That barrier is the whole of
 // failover, for every algorithm. A Lin coordinator that restarts within an epoch awaits
-// every session too, since its disk may have been restored. It spares only the dead sessions of
-// members that have restarted, if it has stored their votes by name.
+// every session too, since its disk may have been restored. It goes by the votes that it has stored
+// by name only for the dead sessions of members that have restarted, and after a TTL for those with longer leases.
 //
 // The package guarantees that no coordinator grants what is still held from an earlier
 // epoch, or by a vote that it has forgotten. It assumes that messages arrive once and in

@@ -121,6 +121,7 @@ func (h *Handover) Work(budget int) int {
 	if e == nil {
 		return budget
 	}
+	e.trustLedger(h.now)
 	if h.reports != nil {
 		h.reports.review(h.now)
 		if !h.Recalling() {

@@ -95,8 +95,11 @@ func (k *checker) resumeHistory() {
 // resumeRecords takes what the new history says of each job for the truth. Runs that only lost
 // or restored disks knew of are forgotten.
 func (k *checker) resumeRecords() {
+	if s := k.world.jobWorld.periodic; s != nil {
+		s.tries = nil
+	}
 	for name, h := range k.names {
-		if at, found := k.view.SearchJobs(name); found && k.view.Jobs[at].Succeeded != 0 {
+		if at, found := k.view.SearchJobs(name); found && k.view.Jobs[at].Unproven == 0 {
 			h.record.resume(k.view.Jobs[at].Seq)
 		} else {
 			h.record.resume(unrecorded)

@@ -15,6 +15,7 @@ const unrecorded = math.MinInt64
 // no lock, so it keeps for each number the span of events in which the name may have had it.
 type record struct {
 	events  int
+	resumed int // the event at which a new history began, or 0
 	numbers []possibility
 }
 
@@ -23,6 +24,7 @@ type possibility struct {
 	seq     int64
 	asked   int  // the event
 	ruled   int  // the event that ruled it out, or 0
+	done    bool // it has been acknowledged
 	pending bool // it is from an erasure with no answer, which may land even after a skip
 }
 
@@ -67,8 +69,10 @@ func (r *record) asked(q once.Request) (acknowledge func(once.Reply)) {
 	default:
 		return func(once.Reply) {}
 	}
+	own := len(r.numbers) - 1
 	return func(reply once.Reply) {
-		if reply.Verdict == once.Done {
+		if reply.Verdict == once.Done && at > r.resumed {
+			r.numbers[own].done = true
 			r.ruleOut(at, func(possibility) bool { return true })
 		}
 	}
@@ -82,8 +86,24 @@ func (r *record) ran(seq int64) bool {
 
 // skipped reports whether a call that began at an event may skip seq.
 func (r *record) skipped(seq int64, since int) bool {
+	if since < r.resumed {
+		return true // its answer may be from the history that was lost
+	}
 	r.ruleOut(since, func(p possibility) bool { return p.seq < seq && !p.pending })
 	return slices.ContainsFunc(r.numbers, func(p possibility) bool {
 		return p.seq >= seq && (p.ruled == 0 || p.ruled > since)
 	})
+}
+
+// resume starts a new history, in which the name has seq. A request that had no answer may still land in it.
+func (r *record) resume(seq int64) {
+	r.resumed = r.mark()
+	for i := range r.numbers {
+		if p := &r.numbers[i]; p.done || p.asked == 0 {
+			p.ruled = r.resumed
+		} else {
+			p.ruled = 0
+		}
+	}
+	r.numbers = append(r.numbers, possibility{seq: seq, asked: r.resumed, done: true})
 }
