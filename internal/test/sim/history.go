@@ -99,10 +99,12 @@ func (k *checker) resumeRecords() {
 		s.tries = nil
 	}
 	for name, h := range k.names {
-		if at, found := k.view.SearchJobs(name); found && k.view.Jobs[at].Unproven == 0 {
-			h.record.resume(k.view.Jobs[at].Seq)
-		} else {
-			h.record.resume(unrecorded)
+		seq := int64(unrecorded)
+		for _, j := range k.view.Jobs {
+			if j.Name == name && j.HasSucceeded() {
+				seq = j.Seq
+			}
 		}
+		h.record.resume(seq)
 	}
 }
