@@ -68,7 +68,7 @@ func New(cfg Config, base cluster.Base, leaderChanged func(Leader), records []st
 		Census: s.startCensus, Lightened: func(key string) { s.censuses.Review(key) },
 	})
 	s.handover = handover.New(handover.Config{
-		Requester: s.locks, Ledger: votes, Send: s.sendAlgorithm, SendControl: s.sendControl,
+		Requester: s.locks, Ledger: votes, Send: s.sendAlgorithm, SendControl: s.sendControl, Doubt: node.FoundingWait,
 	})
 	s.censuses = s.newBureau()
 	s.surveys = survey.New(survey.Config{

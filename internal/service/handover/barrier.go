@@ -62,18 +62,15 @@ func (e *epoch) mayHaveForgotten(s view.Session) bool {
 	return !succeeded || e.cfg.Ledger.Unlisted(s.ID)
 }
 
-// trustLedger ends the wait for the sessions whose votes are listed, and whose leases are longer than this
-// member's, once its own would have ended. The guarantees assume that a restored member has heard of those by then.
+// trustLedger ends the wait for the sessions whose votes are listed, and whose leases are longer than
+// [Config.Doubt], once that has passed. The guarantees assume that a restored member has heard of those by then.
 func (e *epoch) trustLedger(now peer.Time) {
-	if e.trusted || len(e.awaited) == 0 {
+	if e.trusted || now < e.begunAt+e.cfg.Doubt {
 		return
 	}
-	ttl := e.view.Session(e.self).TTL
-	if e.trusted = now >= e.begunAt+ttl; !e.trusted {
-		return
-	}
+	e.trusted = true
 	for _, s := range e.view.Sessions {
-		if a := e.awaited[s.ID]; a != nil && a.listed && s.TTL > ttl {
+		if a := e.awaited[s.ID]; a != nil && a.listed && s.TTL > e.cfg.Doubt {
 			e.stopAwaiting(s.ID)
 		}
 	}

@@ -2,6 +2,7 @@ package handover
 
 import (
 	"slices"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/compact"
@@ -27,6 +28,9 @@ type Config struct {
 	Ledger      *ledger.Ledger
 	Send        func(to alg.Session, m alg.Message)
 	SendControl func(to alg.Session, m control.Message)
+
+	// Doubt is the longest lease whose votes a restored disk is assumed to have forgotten.
+	Doubt time.Duration
 }
 
 // A Handover is one node's series of epochs.
