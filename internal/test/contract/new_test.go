@@ -13,9 +13,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/host/config"
 	. "github.com/peerlock/peerlock/internal/test/testcluster"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
@@ -28,6 +30,11 @@ func alone(dir string, more ...peerlock.Option) []peerlock.Option {
 		peerlock.WithID("a"), peerlock.WithPeers("a=127.0.0.1:7400"), peerlock.WithListen("127.0.0.1:0"),
 		peerlock.WithDataDir(dir), peerlock.WithLogger(slog.New(slog.DiscardHandler)),
 	}, more...)
+}
+
+// atOnce spares a cluster of one the wait before its founding.
+func atOnce() peerlock.Option {
+	return peerlock.WithTransport(config.Fresh{Transport: transport.NewNetwork().Host("127.0.0.1")})
 }
 
 func open(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
@@ -149,7 +156,7 @@ func TestNewRefusesAStoreInUse(t *testing.T) {
 	Is(t, err, store.ErrInUse)
 	Says(t, err, "stop that node")
 
-	shared := alone("", peerlock.WithStore(store.NewMemory()))
+	shared := alone("", peerlock.WithStore(store.NewMemory()), atOnce())
 	first := open(t, shared...)
 	Is(t, refuse(t, dir, shared...), store.ErrInUse)
 	l, err := first.Lock(t.Context(), "x") // its store was left open
@@ -182,7 +189,7 @@ func TestNewRefusesAStoreThatItCantTrust(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			n := open(t, alone(dir)...)
+			n := open(t, alone(dir, atOnce())...)
 			Must(t, errors.Join(n.Ready(t.Context()), n.Close()))
 			file := filepath.Join(dir, "peerlock.db")
 			data, err := os.ReadFile(file)
@@ -221,7 +228,9 @@ func TestPeersAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
-func TestDefaults(t *testing.T) {
+func TestDefaults(t *testing.T) { synctest.Test(t, defaults) }
+
+func defaults(t *testing.T) {
 	host, err := os.Hostname()
 	Must(t, err)
 	network := transport.NewNetwork()

@@ -155,6 +155,13 @@ func TestStatus(t *testing.T) {
 	}, peerlock.WithElection(peerlock.Ring), peerlock.WithReplicas(5), peerlock.WithVirtualNodes(7))
 }
 
+// notable counts the lines of the log, apart from those that every start brings.
+func notable(c *Cluster) int {
+	log := c.Logs.String()
+	return len(c.Logs.Lines()) - strings.Count(log, `level=INFO msg="new leader"`) -
+		strings.Count(log, `level=INFO msg=waiting`)
+}
+
 func TestTheLogIsQuietWhileAllIsWell(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		n := c.Found(3)
@@ -169,7 +176,7 @@ func TestTheLogIsQuietWhileAllIsWell(t *testing.T) {
 		for _, member := range n {
 			c.OK(member.Close())
 		}
-		Equal(c, "lines in the log", len(c.Logs.Lines()), strings.Count(c.Logs.String(), `level=INFO msg="new leader"`))
+		Equal(c, "lines in the log", notable(c), 0)
 	})
 }
 
@@ -187,7 +194,7 @@ func TestTheLogTellsOfAnOutageInAFewLines(t *testing.T) {
 				c.AwaitLog(other, text)
 			}
 		}
-		Equal(c, "lines in the log", len(c.Logs.Lines())-strings.Count(c.Logs.String(), "new leader"), 3*len(n))
+		Equal(c, "lines in the log", notable(c), 3*len(n))
 	})
 }
 

@@ -11,7 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/store"
+	"github.com/peerlock/peerlock/transport"
 )
 
 // Under -race, the detector must see that one holder comes before the next, as it does
@@ -60,6 +62,7 @@ func threeOnLoopback(t *testing.T) (nodes []*peerlock.Node, err error) {
 	for i, l := range ports {
 		_ = l.Close()
 		n, err := peerlock.New(peerlock.WithID(fmt.Sprint("n", i)), peerlock.WithPeers(peers...),
+			peerlock.WithTransport(config.Fresh{Transport: transport.TCP{}}),
 			peerlock.WithStore(store.NewMemory()), peerlock.WithLogger(slog.New(slog.DiscardHandler)))
 		if err != nil {
 			return nil, err

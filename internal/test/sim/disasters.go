@@ -39,6 +39,14 @@ func (x *exploration) loseDisks() {
 	if x.Members >= 3 && x.chance(0.5) {
 		x.Nodes[0].ClockError = today // ahead: a slow one could only fail to lift the tokens
 	}
+	if !x.jobs && x.chance(0.4) { // whose records must last if one disk does
+		x.jobs = true
+		for _, n := range x.Nodes {
+			if !n.Client {
+				jobLoad{x}.runJobs(n)
+			}
+		}
+	}
 	x.certain = []fault{wipe, pick(x.World, wipe, wipeAll, (*Node).DeleteDirectory)}
 	if x.Members >= 3 && x.chance(0.5) {
 		if x.chance(0.5) {
