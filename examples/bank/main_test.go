@@ -56,7 +56,7 @@ func TestStory(t *testing.T) {
 		t.Fatalf("it exited with %d", status)
 	}
 	for _, want := range []string{
-		"a is frozen", "won't vote for it", "The ledger refuses", "Audit: $6000 after 504 transfers",
+		"a is frozen", "grant nothing new", "The ledger refuses", "Audit: $6000 after 503 transfers",
 	} {
 		if !strings.Contains(output, want) {
 			t.Errorf("it never said %q", want)

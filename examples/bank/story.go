@@ -56,7 +56,7 @@ func (s *story) open(ctx context.Context) error {
 // killVoter leaves b's disk as the only thing that knows of a's lock: c is down
 // when it is taken, and a is frozen so that it can't remind anyone.
 func (s *story) killVoter(ctx context.Context) error {
-	fmt.Println("1. A vote survives a crash.")
+	fmt.Println("1. A lock outlasts a restart of its voters.")
 	for _, p := range []*process{s.b, s.c} {
 		hasNoVotes := func(st peerlock.Status) bool { return st.Votes == 0 }
 		if _, err := p.await(ctx, "old votes to be erased", hasNoVotes); err != nil {
