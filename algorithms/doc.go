@@ -25,6 +25,7 @@
 //   - A try is an ordinary request that gives up when a holder answers a PROBE with BUSY. A vote or
 //     a deferred OK may belong to a request that never wins, so only a holder knows that a name is
 //     held.
+//   - A holder learns that somebody waits for it (WANTED), so that it can hand over early.
 //   - A node's calls for a name queue locally, so that many goroutines can't crowd out other nodes.
 //     Readers that are next in line together share one request and one token. The next request
 //     travels during the hold, and queues behind those of other nodes.

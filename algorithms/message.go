@@ -14,12 +14,13 @@ const (
 	Yield                    // take it back
 	OK                       // I don't object
 	Pass                     // here is the token
-	Watch                    // say so if you hold what this TryLock wants
+	Watch                    // say so if you hold what this TryLock wants, or want what this request holds
 	Drain                    // tell me when this request has been released
 	Drained                  // it has
 	Held                     // I won this lock earlier and still hold it
 	Declared                 // I have told you all that I hold and want
 	Lighten                  // my request now has this lower weight
+	Wanted                   // somebody waits for what this request has
 )
 
 // Messages of the elections.
@@ -33,7 +34,7 @@ const (
 var kindNames = [...]string{
 	Ask: "REQUEST", Grant: "GRANT", Release: "RELEASE", Inquire: "INQUIRE", Yield: "YIELD",
 	OK: "OK", Pass: "TOKEN", Watch: "WATCH", Drain: "DRAIN", Drained: "DRAINED",
-	Held: "HELD", Declared: "DECLARED", Lighten: "LIGHTEN",
+	Held: "HELD", Declared: "DECLARED", Lighten: "LIGHTEN", Wanted: "WANTED",
 	Election: "ELECTION", Answer: "OK", Coordinator: "COORDINATOR", Elected: "ELECTED",
 }
 
@@ -58,6 +59,7 @@ type Message struct {
 	Request    `codec:"Request"`
 	Token      *Token // with Pass
 	Candidates []int  // in elections
+	Wanted     bool   // with Grant, in place of a Wanted of its own
 }
 
 // A Token is the right to enter, in the token ring.

@@ -13,6 +13,10 @@ type Env interface {
 	// Enter reports that one of Self's requests has won.
 	Enter(r Request)
 
+	// Wanted reports that another session waits behind one of Self's requests that has won.
+	// Tries don't count. It may be repeated.
+	Wanted(r Request)
+
 	// Probe asks a session to tell the author of try, a TryLock, as soon as one
 	// of its callers holds that name.
 	Probe(holder Session, try Request)
@@ -38,6 +42,11 @@ type Mutex interface {
 
 	// Resume declares a request that won in an earlier epoch.
 	Resume(r Request)
+
+	// Watch makes sure that Env.Wanted follows if a request that has won is wanted, now or
+	// later. Without it, an algorithm reports only what it can learn at no cost to a request
+	// that nobody waits behind. Again is set if it has reported r before, and must look afresh.
+	Watch(r Request, again bool)
 
 	// Release ends a request, whether or not it has won.
 	Release(r Request)

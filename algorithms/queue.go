@@ -12,6 +12,7 @@ type Place struct {
 	Request
 	// Inquired is set once the request has been asked to yield.
 	Inquired bool
+	told     bool    // for a holder, that it is wanted
 	probed   Session // for a TryLock, the last blocker asked about
 	entry    *indexEntry
 }
@@ -35,10 +36,28 @@ func (q *Queue) Next() (Request, bool) {
 	return r, !slices.ContainsFunc(q.Holders, func(h Place) bool { return h.Conflicts(r) })
 }
 
-// Admit makes the first waiter a holder.
-func (q *Queue) Admit() {
-	q.Holders = append(q.Holders, Place{Request: q.Waiters[0].Request, entry: q.Waiters[0].entry})
+// Admit makes the first waiter a holder, and returns the Grant to send it.
+func (q *Queue) Admit() Message {
+	first := q.Waiters[0]
 	q.dropWaiter(0)
+	wanted := q.wanted(first.Request)
+	q.Holders = append(q.Holders, Place{Request: first.Request, told: wanted, entry: first.entry})
+	return Message{Kind: Grant, Request: first.Request, Wanted: wanted}
+}
+
+func (q *Queue) wanted(holder Request) bool {
+	return slices.ContainsFunc(q.Waiters, func(w Place) bool { return w.WaitsFor(holder) })
+}
+
+// Notify tells each holder, once, that somebody waits for it.
+func (q *Queue) Notify(env Env) {
+	writer := slices.ContainsFunc(q.Waiters, func(w Place) bool { return !w.Shared && !w.Try })
+	for i := range q.Holders {
+		if h := &q.Holders[i]; !h.told && (writer || !h.Shared) && q.wanted(h.Request) {
+			h.told = true
+			env.Send(h.Stamp.Session, Message{Kind: Wanted, Request: h.Request})
+		}
+	}
 }
 
 // Probe asks about each waiting try whoever is first in its way, and again whenever
@@ -134,10 +153,15 @@ func (qs *Queues) Lighten(r Request) {
 	}
 }
 
-// Hold records r as a holder.
-func (qs *Queues) Hold(r Request) {
+// Hold records r as a holder, and reports whether that is news. If not, r will be notified afresh.
+func (qs *Queues) Hold(r Request) (added bool) {
 	q := qs.open(r)
+	if i := slices.IndexFunc(q.Holders, func(h Place) bool { return h.Same(r) }); i >= 0 {
+		q.Holders[i].told = false
+		return false
+	}
 	q.Holders = append(q.Holders, qs.index(r))
+	return true
 }
 
 // Append queues r behind all waiters.

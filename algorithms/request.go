@@ -41,6 +41,12 @@ type Share struct {
 // Conflicts reports whether two requests for one name exclude each other.
 func (r Request) Conflicts(s Request) bool { return !r.Shared || !s.Shared }
 
+// WaitsFor reports whether r, which has not won, makes holder wanted. A session sees its own
+// waiters without being told.
+func (r Request) WaitsFor(holder Request) bool {
+	return !r.Try && r.Conflicts(holder) && r.Stamp.Session != holder.Stamp.Session
+}
+
 // Same reports whether r and s are one request.
 func (r Request) Same(s Request) bool { return r.Stamp == s.Stamp }
 

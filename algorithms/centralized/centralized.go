@@ -30,6 +30,13 @@ func (m *mutex) Resume(r alg.Request)  { m.tell(alg.Held, r) }
 func (m *mutex) Release(r alg.Request) { m.tell(alg.Release, r) }
 func (m *mutex) Lighten(r alg.Request) { m.tell(alg.Lighten, r) }
 
+// Watch repeats the declaration, since a coordinator tells a holder only once that it is wanted.
+func (m *mutex) Watch(r alg.Request, again bool) {
+	if again {
+		m.tell(alg.Held, r)
+	}
+}
+
 func (m *mutex) tell(kind alg.Kind, r alg.Request) {
 	m.env.Send(m.roster.Owner(r.Name), alg.Message{Kind: kind, Request: r})
 }
@@ -39,10 +46,18 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	case alg.Grant:
 		if from == m.roster.Owner(r.Name) {
 			m.env.Enter(r)
+			if msg.Wanted {
+				m.env.Wanted(r)
+			}
+		}
+	case alg.Wanted:
+		if from == m.roster.Owner(r.Name) {
+			m.env.Wanted(r)
 		}
 	case alg.Held:
 		if !m.queues.Full(from) {
 			m.queues.Hold(r)
+			m.serve(r.Name)
 		}
 	case alg.Ask:
 		if !m.queues.Full(from) {
@@ -84,8 +99,8 @@ func (m *mutex) serve(name string) {
 		return
 	}
 	for r, ok := q.Next(); ok; r, ok = q.Next() {
-		q.Admit()
-		m.env.Send(r.Stamp.Session, alg.Message{Kind: alg.Grant, Request: r})
+		m.env.Send(r.Stamp.Session, q.Admit())
 	}
+	q.Notify(m.env)
 	q.Probe(m.env)
 }

@@ -35,7 +35,8 @@ func TestWaitersAreServedAsTheyCame(t *testing.T) {
 		3 -> 0 REQUEST 9
 		4 -> 0 REQUEST 5
 		2 -> 0 RELEASE 1
-		0 -> 3 GRANT 9
+		0 -> 2 WANTED 1
+		0 -> 3 GRANT 9 wanted
 		3 enters
 	`)
 	c.Crash(3)
@@ -73,6 +74,7 @@ func TestAHolderOutlivesItsCoordinator(t *testing.T) {
 		3 -> 1 REQUEST 2
 		3 -> 1 DECLARED
 		4 -> 1 DECLARED
+		1 -> 2 WANTED 1
 	`)
 	c.Unlock(2)
 	c.Expect(`

@@ -30,8 +30,9 @@ func (c *coordinator) onRequest(r alg.Request) {
 
 func (c *coordinator) onHeld(r alg.Request) {
 	if !c.queues.Full(r.Stamp.Session) {
-		c.ledger.RecordHeld(r.Name, r.Stamp.Session)
-		c.queues.Hold(r)
+		if added := c.queues.Hold(r); added {
+			c.ledger.RecordHeld(r.Name, r.Stamp.Session)
+		}
 		c.serve(r.Name)
 	}
 }
@@ -77,6 +78,7 @@ func (c *coordinator) serve(name string) {
 	c.vote(name, q)
 	if len(q.Waiters) > 0 {
 		c.inquire(q)
+		q.Notify(c.host)
 		q.Probe(c.host)
 	}
 }
@@ -88,8 +90,7 @@ func (c *coordinator) vote(name string, q *alg.Queue) {
 			*c.unstored.Add(name) = name
 			return
 		}
-		q.Admit()
-		c.host.Send(r.Stamp.Session, alg.Message{Kind: alg.Grant, Request: r})
+		c.host.Send(r.Stamp.Session, q.Admit())
 	}
 }
 

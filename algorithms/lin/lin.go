@@ -46,7 +46,9 @@ func New(env alg.Env, roster *alg.Roster) alg.Mutex {
 func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	switch r := msg.Request; msg.Kind {
 	case alg.Grant:
-		m.onVote(from, r)
+		m.onVote(from, r, msg.Wanted)
+	case alg.Wanted:
+		m.onWanted(from, r)
 	case alg.Inquire:
 		m.onInquire(from, r)
 	case alg.Ask:

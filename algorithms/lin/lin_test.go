@@ -82,25 +82,28 @@ func TestASplitVoteGoesToTheOldestRequest(t *testing.T) {
 		5 -> 0 REQUEST 3
 		5 -> 1 REQUEST 3
 		1 -> 4 INQUIRE 2
+		1 -> 4 WANTED 2
 		2 -> 5 INQUIRE 3   # once, though two older requests have come
+		2 -> 5 WANTED 3
+		0 -> 3 WANTED 1
 		4 -> 1 YIELD 2
 		5 -> 2 YIELD 3
 	`)
 	c.Commit(0, 1, 2)
 	c.Expect(`
-		1 -> 3 GRANT 1
+		1 -> 3 GRANT 1 wanted
 		3 enters
-		2 -> 3 GRANT 1
+		2 -> 3 GRANT 1 wanted
 	`)
 	c.Unlock(3)
 	c.Expect(`
 		3 -> 0 RELEASE 1
 		3 -> 1 RELEASE 1
 		3 -> 2 RELEASE 1
-		0 -> 4 GRANT 2   # those that yielded kept their places
-		1 -> 4 GRANT 2
+		0 -> 4 GRANT 2 wanted   # those that yielded kept their places
+		1 -> 4 GRANT 2 wanted
 		4 enters
-		2 -> 4 GRANT 2
+		2 -> 4 GRANT 2 wanted
 	`)
 }
 
@@ -115,8 +118,11 @@ func TestAWinnerDoesNotYield(t *testing.T) {
 		3 -> 1 REQUEST 1
 		3 -> 2 REQUEST 1
 		0 -> 4 INQUIRE 2
+		0 -> 4 WANTED 2
 		1 -> 4 INQUIRE 2
+		1 -> 4 WANTED 2
 		2 -> 4 INQUIRE 2
+		2 -> 4 WANTED 2
 	`)
 }
 
@@ -129,8 +135,8 @@ func bareMajority(t *testing.T) *script.Cluster {
 	c.Lock(4, 2)
 	vote(c)
 	c.Expect(`
-		0 -> 3 GRANT 1
-		1 -> 3 GRANT 1
+		0 -> 3 GRANT 1 wanted
+		1 -> 3 GRANT 1 wanted
 		3 enters
 		2 -> 4 GRANT 2
 	`)
@@ -158,6 +164,8 @@ func TestARecoveredVoteStandsUntilItsHolderDeclares(t *testing.T) {
 		3 -> 1 HELD 1
 		3 -> 1 DECLARED
 		2 -> 4 INQUIRE 2
+		2 -> 4 WANTED 2
+		1 -> 3 WANTED 1
 		4 -> 2 YIELD 2
 	`)
 	c.Unlock(3)
@@ -194,7 +202,7 @@ func TestARequesterForgetsARestartedCoordinatorsVote(t *testing.T) {
 	c.Restart(0)
 	vote(c)
 	c.Expect(`
-		0 -> 3 GRANT 1   # 4 has declared that it has not won, so the vote is free
+		0 -> 3 GRANT 1 wanted   # 4 has declared that it has not won, so the vote is free
 		2 -> 3 GRANT 1
 		3 enters
 	`)
@@ -215,5 +223,37 @@ func TestADeadCoordinatorIsOutvoted(t *testing.T) {
 		1 -> 3 GRANT 1
 		2 -> 3 GRANT 1
 		3 enters
+	`)
+}
+
+func TestAWinnerAsksAgainAboutAWaiterThatOnlySomeVotersSaw(t *testing.T) {
+	c := newCluster(t)
+	c.Watch(3)
+	c.Delay(3, 0, 1)
+	c.Lock(3, 1)
+	c.Lock(4, 2)
+	vote(c)
+	c.Expect(`
+		0 -> 4 GRANT 2
+		1 -> 4 GRANT 2
+		4 enters
+		2 -> 3 GRANT 1 wanted   # by 4, which does not need this vote
+	`)
+	c.Unlock(4)
+	c.CatchUp()
+	vote(c)
+	c.Expect(`
+		0 -> 3 GRANT 1
+		3 enters
+		1 -> 3 GRANT 1
+	`)
+	c.Watch(3)
+	c.Expect(`3 -> 2 HELD 1`)
+	c.Delay(5, 0, 1)
+	c.Lock(5, 3)
+	c.Expect(`
+		5 -> 2 REQUEST 3
+		2 -> 3 WANTED 1
+		3 is wanted
 	`)
 }

@@ -16,7 +16,8 @@ type requester struct {
 type attempt struct {
 	alg.Request
 	asked alg.SeatSet // the name's coordinators
-	votes alg.SeatSet
+	votes alg.SeatSet // once it has won: those that made it win, or were told that it had
+	told  alg.SeatSet // the voters that have said that it is wanted
 	won   bool
 }
 
@@ -44,21 +45,50 @@ func (q *requester) Lighten(r alg.Request) {
 	q.tell(a.asked, alg.Lighten, r)
 }
 
-func (q *requester) onVote(from alg.Session, r alg.Request) {
-	// A vote for a request that has ended crossed the release that frees it.
-	if a := q.attempts.Get(r.Stamp.Time); a != nil && !a.won {
-		a.votes |= alg.SeatOf(q.roster.Seats, from) & a.asked
-		if a.votes.Size() > a.asked.Size()/2 {
-			a.won = true
-			q.env.Enter(a.Request)
-		}
+// Watch has the voters that spoke of a waiter say so again, if it is still there.
+func (q *requester) Watch(r alg.Request, _ bool) {
+	a := q.attempts.Get(r.Stamp.Time)
+	q.tell(a.told, alg.Held, a.Request)
+	a.told = 0
+}
+
+func (q *requester) onVote(from alg.Session, r alg.Request, wanted bool) {
+	a := q.attempts.Get(r.Stamp.Time)
+	if a == nil || a.won { // a vote for a request that has ended crossed the release that frees it
+		return
+	}
+	seat := alg.SeatOf(q.roster.Seats, from) & a.asked
+	a.votes |= seat
+	if wanted {
+		a.told |= seat
+	}
+	if a.votes.Size() <= a.asked.Size()/2 {
+		return
+	}
+	a.won = true
+	q.env.Enter(a.Request)
+	// The waiter that one voter saw may since have won by the others' votes, and gone.
+	if a.told == a.votes {
+		q.env.Wanted(a.Request)
+	}
+}
+
+// onWanted heeds only voters. No waiter can win without asking one of a winner's.
+func (q *requester) onWanted(from alg.Session, r alg.Request) {
+	a, seat := q.attempts.Get(r.Stamp.Time), alg.SeatOf(q.roster.Seats, from)
+	if a == nil || a.votes&seat == 0 {
+		return
+	}
+	a.told |= seat
+	if a.won {
+		q.env.Wanted(a.Request)
 	}
 }
 
 func (q *requester) onInquire(from alg.Session, r alg.Request) {
 	if a := q.attempts.Get(r.Stamp.Time); a != nil && !a.won {
 		seat := alg.SeatOf(q.roster.Seats, from) & a.votes
-		a.votes &^= seat
+		a.votes, a.told = a.votes&^seat, a.told&^seat
 		q.tell(seat, alg.Yield, a.Request)
 	}
 }
@@ -73,6 +103,7 @@ func (q *requester) redeclare(next *alg.Roster) {
 	}
 	for a := range q.attempts.All() {
 		a.votes &^= restarted
+		a.told &^= restarted
 	}
 	q.env.Defer(q.attempts.Walk(func(a *attempt) {
 		// A coordinator that has restarted yet again is left to the walk that its restart began, or
@@ -93,6 +124,7 @@ func changed(was, is *alg.Roster) (seats alg.SeatSet) {
 
 func (q *requester) declare(a *attempt, to alg.SeatSet) {
 	if a.won {
+		a.votes |= to
 		q.tell(to, alg.Held, a.Request)
 	} else {
 		q.tell(to, alg.Ask, a.Request)

@@ -104,6 +104,18 @@ func (m *mutex) onRequest(s *state, r alg.Request) {
 	if r.Try {
 		m.env.Probe(m.env.Self(), r)
 	}
+	for _, a := range s.own {
+		if len(a.awaited) == 0 && r.WaitsFor(a.Request) {
+			m.env.Wanted(a.Request)
+		}
+	}
+}
+
+// Watch needs no message, since every waiter has asked this member too.
+func (m *mutex) Watch(r alg.Request, _ bool) {
+	if slices.ContainsFunc(m.names.Get(r.Name).deferred, func(d alg.Request) bool { return d.WaitsFor(r) }) {
+		m.env.Wanted(r)
+	}
 }
 
 func (m *mutex) Update(next *alg.Roster) {
@@ -146,6 +158,7 @@ func (m *mutex) excuse(a *attempt, done func(alg.Session) bool) {
 	a.awaited = slices.DeleteFunc(a.awaited, done)
 	if len(a.awaited) == 0 {
 		m.env.Enter(a.Request)
+		m.Watch(a.Request, false)
 	}
 }
 

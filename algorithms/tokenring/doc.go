@@ -14,5 +14,6 @@
 //     handover. A caller that conflicts with them keeps the token, so that no more readers enter,
 //     sends them DRAIN, and enters on their DRAINED.
 //   - A try sends WATCH to every member, since nobody knows where the token is, and RELEASE when it
-//     is decided.
+//     is decided. So does a holder that needs to know when it is wanted, since a waiter may send
+//     nothing at all. A member that waits answers with WANTED.
 package tokenring

@@ -27,6 +27,7 @@ type station struct {
 
 	mint
 	absentees
+	audience
 	watchers []alg.Request // other members' TryLocks
 }
 
@@ -48,6 +49,7 @@ func (m *mutex) Acquire(r alg.Request) {
 	} else if r.Shared && r.Try && slices.ContainsFunc(s.waiting, writer) {
 		m.env.Probe(m.env.Self(), r)
 	}
+	m.notify(s)
 	m.summon(s)
 }
 
@@ -67,6 +69,7 @@ func (m *mutex) Release(r alg.Request) {
 		return
 	}
 	s.holding = slices.DeleteFunc(s.holding, r.Same)
+	m.unwatch(s, r)
 	if len(s.holding) > 0 {
 		return
 	}
@@ -96,10 +99,22 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	case alg.Drained:
 		m.onDrained(s, r)
 	case alg.Watch:
-		s.watchers = append(s.watchers, r)
-		m.env.Probe(m.env.Self(), r)
+		m.onWatch(s, r)
+	case alg.Wanted:
+		m.env.Wanted(r)
 	case alg.Release:
 		s.watchers = slices.DeleteFunc(s.watchers, r.Same)
+		s.listeners = slices.DeleteFunc(s.listeners, r.Same)
+	}
+}
+
+func (m *mutex) onWatch(s *station, r alg.Request) {
+	if r.Try {
+		s.watchers = append(s.watchers, r)
+		m.env.Probe(m.env.Self(), r)
+	} else if !slices.ContainsFunc(s.listeners, r.Same) {
+		s.listeners = append(s.listeners, r)
+		m.notify(s)
 	}
 }
 
@@ -165,8 +180,14 @@ func (m *mutex) probe(s *station) {
 // announceTry tells every member about a TryLock, since none knows who has the
 // token.
 func (m *mutex) announceTry(kind alg.Kind, r alg.Request) {
+	if r.Try {
+		m.announce(kind, r)
+	}
+}
+
+func (m *mutex) announce(kind alg.Kind, r alg.Request) {
 	for _, seat := range m.roster.Seats {
-		if r.Try && seat.Session != m.env.Self() {
+		if seat.Session != m.env.Self() {
 			m.send(seat.Session, kind, r)
 		}
 	}
@@ -187,7 +208,7 @@ func (m *mutex) station(name string) *station {
 
 // tidy forgets a station that has no request to remember, and no token to pass, await or retire.
 func (m *mutex) tidy(s *station) {
-	requests := len(s.waiting) + len(s.holding) + len(s.watchers) + len(s.retired)
+	requests := len(s.waiting) + len(s.holding) + len(s.watchers) + len(s.listeners) + len(s.retired)
 	circulating := s.token != nil || s.due || s.minted
 	if requests == 0 && !circulating {
 		m.names.Delete(s.name)

@@ -140,3 +140,20 @@ func TestATryLockIsAnnouncedToAll(t *testing.T) {
 		1 -> 2 RELEASE 2
 	`)
 }
+
+func TestAHolderThatWatchesHearsOfAWaiter(t *testing.T) {
+	c := script.NewCluster(t, tokenring.Backend, 3, 0)
+	c.Lock(1, 1)
+	c.Run()
+	c.Watch(1)
+	c.Expect(`
+		1 -> 0 WATCH 1
+		1 -> 2 WATCH 1
+	`)
+	c.Lock(2, 2)
+	c.Expect(`
+		2 -> 1 WANTED 1
+		1 is wanted
+		2 -> 0 REQUEST
+	`)
+}

@@ -16,6 +16,13 @@ func (s *Service) Lock(c *Call, under ...Hold) {
 	}
 }
 
+// OnWanted calls wanted once, as soon as another call waits for one that has been granted. It replaces
+// any earlier function for that call, and must not call the Service.
+func (s *Service) OnWanted(c *Call, wanted func()) { s.locks.OnWanted(c, wanted) }
+
+// WantAll makes every hold wanted, now or later, for a node that is shutting down.
+func (s *Service) WantAll() { s.locks.WantAll() }
+
 // WatchWait looks for deadlocks through a wait that is about to begin, and will need all of
 // wants. It returns an error if the holds that it is made under are one already.
 func (s *Service) WatchWait(w Waiter, wants []Stake, under []Hold) error {

@@ -16,7 +16,7 @@ func (s *Service) newBureau() *census.Bureau {
 			}
 			return s.locks.Shares(key), true
 		},
-		Weigh: func(r alg.Request) uint16 { return uint16(s.locks.Weight(r.Name)) },
+		Weigh: func(r alg.Request) uint16 { return uint16(s.locks.Weigh(r)) },
 		Send:  s.sendControl,
 	})
 }

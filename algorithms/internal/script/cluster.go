@@ -70,6 +70,14 @@ func (c *Cluster) ask(p int, time int64, r alg.Request) {
 	c.processes[p].mutex.Acquire(r)
 }
 
+// Watch puts it in the transcript from now on whenever a process is wanted, and watches what it holds.
+func (c *Cluster) Watch(p int) {
+	c.processes[p].watching = true
+	for _, r := range c.processes[p].holding() {
+		c.processes[p].mutex.Watch(r, false)
+	}
+}
+
 // Unlock ends a process's requests, whether or not they have won.
 func (c *Cluster) Unlock(p int) {
 	for _, r := range c.withdraw(c.processes[p]) {

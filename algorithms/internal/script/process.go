@@ -23,6 +23,7 @@ type process struct {
 	session  alg.Session // 0 while it is down
 	handover *handover.Handover
 	mutex    alg.Mutex
+	watching bool
 
 	journal *journal.Journal
 	disk    []store.Record // only grows, as no time passes in which to erase
@@ -92,6 +93,12 @@ func (p *process) Enter(r alg.Request) {
 	c.note("%d enters", p.number)
 }
 
+func (p *process) Wanted(alg.Request) {
+	if p.watching {
+		p.cluster.note("%d is wanted", p.number)
+	}
+}
+
 func (p *process) made(r alg.Request) bool { return r.Stamp.Session == p.session }
 
 func (p *process) holding() (own []alg.Request) {
@@ -111,6 +118,9 @@ func (c *Cluster) describe(m alg.Message) string {
 	text := m.Kind.String()
 	if m.Stamp.Time != 0 {
 		text += fmt.Sprint(" ", m.Stamp.Time)
+	}
+	if m.Wanted {
+		text += " wanted"
 	}
 	if m.Token != nil && len(m.Token.Holders) > 0 {
 		var holders []int

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/errs"
@@ -20,6 +21,7 @@ type Hold struct {
 	decided chan struct{} // closed when the machine has granted or refused it
 	token   int64
 	record  monitor.Call
+	wanted  atomic.Pointer[chan struct{}] // made on demand
 
 	traceEnd func(error) // nil without a tracer; only its first call counts
 }

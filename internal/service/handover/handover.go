@@ -20,6 +20,9 @@ type Requester interface {
 
 	// Enter reports that a request has won.
 	Enter(alg.Request)
+
+	// Wanted reports that another session waits behind one that has.
+	Wanted(alg.Request)
 }
 
 // Config is a Handover's inputs and effects.

@@ -24,7 +24,9 @@ type Call struct {
 	quiet       bool // while it holds, TryLocks wait for it and are not refused
 	// Of a part on a semaphore's second name: the weight that its claim asks for, and its own once it is granted.
 	claims, weight uint16
+	wanted         bool // another call has waited for it while it held
 	Caller         Caller
+	onWanted       func()
 
 	// Parts is set if the call is for several names, or for a semaphore's permits.
 	Parts *Parts

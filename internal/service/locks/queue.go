@@ -22,6 +22,8 @@ type claim struct {
 	state       claimState
 	shared, try bool
 	weight      uint16
+	wanted      bool // it has won, and another node waits for it
+	watched     bool // the algorithm has been asked to find that out
 }
 
 // A queue is this node's calls for one name. However many there are, the cluster sees
@@ -38,6 +40,7 @@ type queue struct {
 	waiting compact.List[*Call]
 	writers int32 // exclusive calls in the lists above that are not tries
 	kind    Kind
+	told    bool     // all the holders are marked as wanted
 	account *account // if it is a semaphore's second name
 
 	seen       *Holder // on another node, when that was last asked
@@ -58,6 +61,10 @@ func (q *queue) triesOf(shared bool) *tries {
 		return &q.tries[1]
 	}
 	return &q.tries[0]
+}
+
+func (q *queue) claims() [4]*claim {
+	return [...]*claim{&q.held, &q.next, &q.tries[0].claim, &q.tries[1].claim}
 }
 
 // pending returns the claims that have not been granted.
@@ -104,6 +111,7 @@ func (t *Table) review(q *queue) {
 	}
 	t.reviewTries(q, false)
 	t.reviewTries(q, true)
+	q.notify()
 	if q.account != nil {
 		t.lighten(q)
 	}
@@ -223,7 +231,11 @@ func (t *Table) grant(q *queue, c *claim, token int64) {
 	// for as long as it holds. Only a new weight needs the new claim.
 	if q.held.state == unused || c.weight > 0 {
 		q.held, *c = *c, q.held
+	} else if q.held.wanted { // by a writer that may have given up since
+		q.held.wanted, q.held.watched = false, true
+		t.mutex.Watch(q.request(&q.held), true)
 	}
+	q.told = false
 	t.release(q, c)
 	t.nowBusy(q)
 	t.review(q)

@@ -108,6 +108,9 @@ func (s *permits) review(ps *Parts) {
 	}
 	switch {
 	case !s.fits(others + own):
+		if !ps.call.Try {
+			s.share.queue.wantHolders()
+		}
 		// The coordinators may not have heard of a release yet, so a refusal needs the holders' word.
 		if inUse := s.census.Confirm(ps.call.Try) + own; !s.fits(inUse) {
 			s.refuse(ps, inUse)
@@ -175,6 +178,7 @@ func (s *permits) stop() {
 func (a *account) take(share *part, weight int) {
 	share.weight = uint16(weight)
 	a.held += weight
+	share.queue.told = false
 }
 
 // forget follows the end of a part in the account's queue.
@@ -206,6 +210,14 @@ func (t *Table) Weight(key string) int {
 		return q.account.held
 	}
 	return 0
+}
+
+// Weigh is Weight for a caller that has the turn and finds no room. Unless that only tries, it waits for them.
+func (t *Table) Weigh(r alg.Request) int {
+	if q := t.queues.Get(r.Name); q != nil && q.account != nil && !r.Try {
+		q.wantHolders()
+	}
+	return t.Weight(r.Name)
 }
 
 // Shares returns this node's own share of a key, if it has a claim on it.

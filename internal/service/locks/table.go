@@ -6,8 +6,8 @@
 // the call. It assumes that the algorithm lets no two conflicting requests enter.
 //
 // A call waits in its name's queue (queue.go), which makes a claim to the algorithm on its
-// behalf. Tries are in trylock.go. A call for several names (all.go) or for a semaphore
-// (semaphore.go) is made of plain calls, its parts (parts.go).
+// behalf. Tries are in trylock.go, and telling holders of waiters in wanted.go. A call for several
+// names (all.go) or for a semaphore (semaphore.go) is made of plain calls, its parts (parts.go).
 package locks
 
 import (
@@ -58,7 +58,8 @@ type Table struct {
 	barred error    // why none can in this cluster
 	tasks  compact.Tasks
 
-	draining error // why only nested calls can
+	draining  error // why only nested calls can
+	allWanted bool  // the node is shutting down
 
 	mutex      alg.Mutex // nil without a session
 	generation uint64    // numbers the Mutexes
@@ -231,12 +232,15 @@ func (t *Table) Declare(mutex alg.Mutex) compact.Task {
 	return t.queues.Walk(func(q *queue) {
 		q.generation = t.generation
 		q.putClocksBack(t.cfg.Clock.Now())
-		for _, c := range [...]*claim{&q.held, &q.next, &q.tries[0].claim, &q.tries[1].claim} {
+		for _, c := range q.claims() {
 			switch c.state {
 			case asked:
 				mutex.Acquire(q.request(c))
 			case won:
 				mutex.Resume(q.request(c))
+				if c.watched && !c.wanted {
+					mutex.Watch(q.request(c), false)
+				}
 			}
 		}
 		t.schedule(q)
@@ -269,6 +273,7 @@ func (t *Table) Close(reason error) {
 		}
 	}
 	t.closed = reason
+	t.WantAll()
 	t.failWaiters(reason)
 }
 

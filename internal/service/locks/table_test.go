@@ -31,6 +31,7 @@ type notes struct {
 
 func (n *notes) Acquire(r alg.Request) { n.open = append(n.open, r) }
 func (n *notes) Resume(r alg.Request)  { n.open, n.resumed = append(n.open, r), append(n.resumed, r) }
+func (*notes) Watch(alg.Request, bool) {}
 func (n *notes) Release(r alg.Request) { n.open = slices.DeleteFunc(n.open, r.Same) }
 
 func (r *rig) Now() int64 { return r.clock }

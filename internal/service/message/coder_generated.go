@@ -136,8 +136,9 @@ func writeAlgorithmsMessage(w *codec.Writer, v *algorithms.Message) {
 		algorithms.Request
 		Token      *algorithms.Token
 		Candidates []int
+		Wanted     bool
 	})(v) // If this does not compile, run: go generate ./internal/...
-	w.Array(4)
+	w.Array(5)
 	w.Uint(uint64(v.Kind))
 	writeAlgorithmsRequest(w, &v.Request)
 	if v.Token == nil {
@@ -153,6 +154,7 @@ func writeAlgorithmsMessage(w *codec.Writer, v *algorithms.Message) {
 			w.Int(int64(v.Candidates[i]))
 		}
 	}
+	w.Bool(bool(v.Wanted))
 }
 
 func readAlgorithmsMessage(r *codec.Reader, v *algorithms.Message) {
@@ -174,6 +176,8 @@ func readAlgorithmsMessage(r *codec.Reader, v *algorithms.Message) {
 					codec.ReadInteger(r, &v.Candidates[i])
 				}
 			}
+		case 4:
+			codec.ReadBool(r, &v.Wanted)
 		default:
 			r.Skip()
 		}

@@ -14,7 +14,7 @@ import (
 type Call struct {
 	Token             int64 // 0 until it is granted
 	Err               error // why it ended, unless by Unlock
-	Ended             bool
+	Ended, Wanted     bool
 	Started, Acquired time.Duration
 
 	// Decided runs when the call has been granted or has failed, outside any step.

@@ -154,6 +154,9 @@ func (x *exploration) work(n *Node) {
 			if x.rough && x.chance(x.lingering) {
 				hold = x.upTo(3 * x.TTL) // to be there when faults strike
 			}
+			if x.chance(0.2) {
+				c.Watch()
+			}
 			if c.Token == 0 {
 				hold = 0
 			} else if x.rough && x.chance(x.revoking) {

@@ -110,6 +110,9 @@ func (x *exploration) finish() {
 	for _, c := range winners {
 		c.Unlock()
 	}
+	if x.chance(0.2) {
+		checkWanted(x, limit)
+	}
 	if x.counted > 0 {
 		x.fillSemaphore()
 	}
