@@ -5,8 +5,8 @@
 // doesn't get at zero. An embedded struct needs a name in a codec tag, or its
 // fields are spliced into its parent's and it can never grow.
 //
-// Most types are coded by go-msgpack's reflection. Those of a lock's frames have a [Generated] coder
-// of the same bytes, which takes a fraction of the time.
+// Most types are coded by go-msgpack's reflection. Views, jobs and a lock's frames have a [Generated]
+// coder of the same bytes, which takes a fraction of the time.
 package codec
 
 import (

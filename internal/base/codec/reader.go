@@ -164,13 +164,19 @@ func (r *Reader) clone(b []byte) []byte {
 	return b
 }
 
-// ReadReflected reads what v is to point to, which has no generated coder.
+// ReadReflected reads what v is to point to, for which the caller has no code of its own.
 func ReadReflected[T any](r *Reader, v **T) {
 	if r.Nil() {
 		return
 	}
 	*v = new(T)
-	if err := decode(r.Skip(), *v); err != nil {
+	var err error
+	if coder, ok := any(*v).(Generated); ok {
+		err = coder.ReadMsgpack(r.Skip())
+	} else {
+		err = decode(r.Skip(), *v)
+	}
+	if err != nil {
 		r.fail(err)
 	}
 }

@@ -123,7 +123,7 @@ func (w *Writer) sized(family byte, n uint32) {
 	}
 }
 
-// WriteReflected writes what v points to, which has no generated coder.
+// WriteReflected writes what v points to, for which the caller has no code of its own.
 func WriteReflected[T any](w *Writer, v *T) {
 	if v == nil {
 		w.Nil()

@@ -6,6 +6,9 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 )
 
+// Each run of a job codes two views several times, with all their jobs.
+//go:generate go run ../codec/generate View
+
 // Limits on a view's jobs. Members store and send each view whole, so it must stay small.
 const (
 	MaxJobs     = 1024

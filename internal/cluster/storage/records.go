@@ -35,6 +35,11 @@ type commitMark struct {
 // An Acceptor is what Paxos has promised about the next view.
 type Acceptor = paxos.Acceptor[view.View]
 
+//go:generate go run ../../base/codec/generate storedAcceptor
+
+// A storedAcceptor has a generated coder, through which its view gets the view's own.
+type storedAcceptor Acceptor
+
 // A departure is the stored note of a clean exit, for when nobody is left to tell.
 type departure struct{ Session alg.Session }
 
@@ -119,7 +124,7 @@ func (s *Saved) decodeRecord(r store.Record) (err error) {
 
 // A value is what one of this package's records holds.
 type value interface {
-	identity | commitMark | view.View | Acceptor | departure | lease.Notes | crashCount
+	identity | commitMark | view.View | storedAcceptor | departure | lease.Notes | crashCount
 }
 
 func save[T value](j *journal.Journal, key uint64, v *T) journal.Ticket {

@@ -95,7 +95,7 @@ func (s *Storage) SaveView(v *view.View) (saved func() bool) {
 
 // SaveAcceptor returns a function that reports whether the acceptor is on disk.
 func (s *Storage) SaveAcceptor(a *Acceptor) (saved func() bool) {
-	return s.durable(save(&s.journal, journal.AcceptorKey, a))
+	return s.durable(save(&s.journal, journal.AcceptorKey, (*storedAcceptor)(a)))
 }
 
 func (s *Storage) durable(ticket journal.Ticket) func() bool {

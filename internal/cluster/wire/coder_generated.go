@@ -10,6 +10,7 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/cluster/link"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/paxos"
 )
 
 // AppendMsgpack implements [codec.Generated].
@@ -77,7 +78,11 @@ func writeEnvelope(w *codec.Writer, v *Envelope) {
 	w.Bytes(v.Datagram)
 	codec.WriteReflected(w, v.Ping)
 	codec.WriteReflected(w, v.Pong)
-	codec.WriteReflected(w, v.Paxos)
+	if v.Paxos == nil {
+		w.Nil()
+	} else {
+		writePaxosMessage(w, v.Paxos)
+	}
 	codec.WriteReflected(w, v.Expiry)
 	codec.WriteReflected(w, v.Admin)
 	codec.WriteReflected(w, v.AdminReply)
@@ -115,7 +120,10 @@ func readEnvelope(r *codec.Reader, v *Envelope) {
 		case 10:
 			codec.ReadReflected(r, &v.Pong)
 		case 11:
-			codec.ReadReflected(r, &v.Paxos)
+			if !r.Nil() {
+				v.Paxos = new(paxos.Message[view.View])
+				readPaxosMessage(r, v.Paxos)
+			}
 		case 12:
 			codec.ReadReflected(r, &v.Expiry)
 		case 13:
@@ -196,6 +204,41 @@ func readPeerProcess(r *codec.Reader, v *peer.Process) {
 	}
 }
 
+func writePaxosMessage(w *codec.Writer, v *paxos.Message[view.View]) {
+	_ = (*struct {
+		Phase    paxos.Phase
+		Instance uint64
+		Ballot   paxos.Ballot
+		Prior    paxos.Ballot
+		Value    *view.View
+	})(v) // If this does not compile, run: go generate ./internal/...
+	w.Array(5)
+	w.Uint(uint64(v.Phase))
+	w.Uint(uint64(v.Instance))
+	writePaxosBallot(w, &v.Ballot)
+	writePaxosBallot(w, &v.Prior)
+	codec.WriteReflected(w, v.Value)
+}
+
+func readPaxosMessage(r *codec.Reader, v *paxos.Message[view.View]) {
+	for field := range r.Array() {
+		switch field {
+		case 0:
+			codec.ReadInteger(r, &v.Phase)
+		case 1:
+			codec.ReadInteger(r, &v.Instance)
+		case 2:
+			readPaxosBallot(r, &v.Ballot)
+		case 3:
+			readPaxosBallot(r, &v.Prior)
+		case 4:
+			codec.ReadReflected(r, &v.Value)
+		default:
+			r.Skip()
+		}
+	}
+}
+
 func writeLinkPacket(w *codec.Writer, v *link.Packet[[]byte]) {
 	_ = (*struct {
 		From     algorithms.Session
@@ -249,6 +292,29 @@ func readLinkPacket(r *codec.Reader, v *link.Packet[[]byte]) {
 			codec.ReadInteger(r, &v.Round)
 		case 7:
 			codec.ReadInteger(r, &v.Gap)
+		default:
+			r.Skip()
+		}
+	}
+}
+
+func writePaxosBallot(w *codec.Writer, v *paxos.Ballot) {
+	_ = (*struct {
+		Round    uint64
+		Proposer peer.Incarnation
+	})(v) // If this does not compile, run: go generate ./internal/...
+	w.Array(2)
+	w.Uint(uint64(v.Round))
+	w.Uint(uint64(v.Proposer))
+}
+
+func readPaxosBallot(r *codec.Reader, v *paxos.Ballot) {
+	for field := range r.Array() {
+		switch field {
+		case 0:
+			codec.ReadInteger(r, &v.Round)
+		case 1:
+			codec.ReadInteger(r, &v.Proposer)
 		default:
 			r.Skip()
 		}

@@ -20,7 +20,7 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
 )
 
-//go:generate go run ../../base/codec/generate Envelope Data
+//go:generate go run ../../base/codec/generate Envelope Data paxos.Message
 
 // An Address is where an envelope goes: to a process that has been heard from, or else
 // to whatever answers at a network address.

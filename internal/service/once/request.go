@@ -54,6 +54,8 @@ func (r *Request) changes() bool { return r.Kind == Write || r.Kind == Erase }
 // beginsTry reports whether r would record that a try has begun.
 func (r *Request) beginsTry() bool { return r.Kind == Write && r.Job.Open() }
 
+func (r *Request) endsTry() bool { return r.Kind == Write && !r.Job.Open() }
+
 func (r *Request) valid() bool {
 	return Read <= r.Kind && r.Kind <= Page && 0 <= r.Part && r.Part < keyCount && storable(r.Job)
 }
@@ -93,6 +95,8 @@ type Reply struct {
 	More  bool // this part has further names
 	Parts int
 }
+
+//go:generate go run ../../base/codec/generate Message stored
 
 // A Message is a datagram between a node and a member.
 type Message struct {
