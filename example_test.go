@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"time"
+	_ "time/tzdata" // for an image that has no time zones
 
 	"github.com/peerlock/peerlock"
 )
@@ -179,4 +180,41 @@ func ExampleNode_Tick() {
 		return ctx.Err()
 	})
 	log.Print(ran, err)
+}
+
+// Each night at 02:30 in Berlin. In the night that has no such time it runs at 03:30, and in the
+// one that has two it runs once.
+func ExampleNode_Schedule() {
+	var node *peerlock.Node // from peerlock.New
+
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		log.Fatal(err)
+	}
+	next := func(after time.Time) time.Time {
+		year, month, day := after.In(berlin).Date()
+		if today := time.Date(year, month, day, 2, 30, 0, 0, berlin); today.After(after) {
+			return today
+		}
+		return time.Date(year, month, day+1, 2, 30, 0, 0, berlin)
+	}
+	err = node.Schedule(context.Background(), "invoices", next, func(ctx context.Context, tick time.Time) error {
+		log.Print("sending the invoices of ", tick.Format(time.DateOnly))
+		return ctx.Err()
+	})
+	log.Print("no more invoices: ", err)
+}
+
+func ExampleNode_Jobs() {
+	var node *peerlock.Node // from peerlock.New
+
+	jobs, err := node.Jobs(context.Background())
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, job := range jobs {
+		if job.Failures > 0 {
+			log.Printf("%q has failed %d times since %v: %q", job.Name, job.Failures, job.Succeeded, job.Error)
+		}
+	}
 }

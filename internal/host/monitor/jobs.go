@@ -2,6 +2,7 @@ package monitor
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -17,6 +18,13 @@ const (
 
 	// jobsPeriod is the time between looks for overdue jobs, of which there may be thousands.
 	jobsPeriod = time.Second
+
+	// maxJobLines is how many lines all of a node's jobs get in a [reminderPeriod]. When the database
+	// is down they all fail, and the rest are only counted.
+	maxJobLines = 20
+
+	// maxReason is the most characters that are logged of a job's error.
+	maxReason = 2000
 )
 
 // jobWatch is the node's calls of Every and Schedule.
@@ -24,6 +32,9 @@ type jobWatch struct {
 	jobs     compact.List[*Job]
 	lookedAt peer.Time
 	trouble  reminder
+
+	window reminder // began with the first of those lines
+	lines  int      // that were due since then
 }
 
 // A Job is a monitor's record of one call of Every or Schedule. The monitor watches it by its own
@@ -35,7 +46,7 @@ type Job struct {
 	overdueAt peer.Time
 	place     compact.Element[*Job]
 
-	failing, overdue, left reminder
+	failing, overdue, left, ahead reminder
 }
 
 // WatchJob starts the record of a call. [Job.Unwatch] must follow.
@@ -60,7 +71,8 @@ func (j *Job) Saw(record view.Job, overdueAt peer.Time) {
 
 // Failed tells of a try on this node.
 func (j *Job) Failed(tick time.Duration, reason string) {
-	j.remind(&j.failing, slog.LevelError, "a job has failed", slog.String("reason", reason), timeAttr("tick", tick))
+	j.remind(&j.failing, slog.LevelError, "a job has failed",
+		slog.String("reason", fmt.Sprintf("%.*s", maxReason, reason)), timeAttr("tick", tick))
 }
 
 // Left tells of a tick that gets no more tries.
@@ -72,15 +84,36 @@ func (j *Job) Left(record view.Job) {
 
 // Ahead tells of a last tick that is in the future.
 func (j *Job) Ahead(tick time.Duration) {
-	j.monitor.Log(slog.LevelWarn, "a job's last tick is ahead of the members' clocks, so its ticks count on from "+
-		"there; once the clocks are right, Forget its name", slog.String("name", j.name), timeAttr("tick", tick))
+	j.remind(&j.ahead, slog.LevelWarn, "a job's last tick is ahead of the members' clocks, so its ticks count on "+
+		"from there; once the clocks are right, Forget its name", timeAttr("tick", tick))
 }
 
 func (j *Job) remind(r *reminder, level slog.Level, text string, attrs ...slog.Attr) {
-	if now := j.monitor.node.Now(); r.due(now) {
-		r.tell(now)
-		j.monitor.Log(level, text, append([]slog.Attr{slog.String("name", j.name)}, attrs...)...)
+	m, w, now := j.monitor, &j.monitor.jobs, j.monitor.node.Now()
+	if !r.due(now) {
+		return
 	}
+	r.tell(now)
+	m.closeJobWindow()
+	if w.lines == 0 {
+		w.window.tell(now)
+	}
+	if w.lines++; w.lines <= maxJobLines {
+		m.Log(level, text, append([]slog.Attr{slog.String("name", j.name)}, attrs...)...)
+	}
+}
+
+// closeJobWindow tells of the lines that were left out, once their period is over.
+func (m *Monitor) closeJobWindow() {
+	w := &m.jobs
+	if !w.window.due(m.node.Now()) {
+		return
+	}
+	if w.lines > maxJobLines {
+		m.Log(slog.LevelWarn, "more jobs are in trouble than are logged; Jobs and the metrics have them all",
+			slog.Int("lines", w.lines-maxJobLines))
+	}
+	w.lines = 0
 }
 
 func timeAttr(key string, unix time.Duration) slog.Attr {
@@ -101,6 +134,7 @@ func (m *Monitor) watchJobs() {
 		return
 	}
 	w.lookedAt = now
+	m.closeJobWindow()
 	if trouble := m.service.TakeJobTrouble(); trouble != "" && w.trouble.due(now) {
 		w.trouble.tell(now)
 		m.Log(slog.LevelWarn, "jobs are waiting for the registry", slog.String("reason", trouble))
@@ -113,7 +147,7 @@ func (m *Monitor) watchJobs() {
 }
 
 func (j *Job) tellOverdue() {
-	reason := "it has not been started: its lock is held, or its record can't be reached"
+	reason := "this node is waiting for its lock, which a long run may have, or for its record"
 	switch problem := j.monitor.node.Problem(); {
 	case problem != "":
 		reason = problem

@@ -1,9 +1,9 @@
 package once
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/base/codec"
@@ -35,7 +35,8 @@ func Keys() (keys []string) {
 
 func keyOf(part int) string { return fmt.Sprintf("jobs-%02d", part) }
 
-func partOf(name string) int { return int(crc32.ChecksumIEEE([]byte(name)) % keyCount) }
+// partOf needs a hash that spreads names evenly whatever their pattern, or a key would be full too soon.
+func partOf(name string) int { return int(sha256.Sum256([]byte(name))[0] % keyCount) }
 
 // part returns the number of the key that r is about.
 func (r *Request) part() int {
@@ -60,21 +61,20 @@ func encode(t table) []byte {
 	return value
 }
 
-// decode reads the format first and alone, since a later one may give the other fields other types.
 func decode(value []byte) (table, error) {
 	if len(value) == 0 {
 		return table{shared: true}, nil
 	}
-	var head struct{ Format int }
+	var s stored
+	if codec.Unmarshal(value, &s) == nil && s.valid() {
+		return table{jobs: s.Jobs, version: s.Version, erased: s.Erased, shared: true}, nil
+	}
+	var head struct{ Format int } // a later format may give the other fields other types
 	if codec.Unmarshal(value, &head) == nil && head.Format > format {
 		return table{}, fmt.Errorf("it has the newer format %d, and this release reads up to %d; upgrade peerlock",
 			head.Format, format)
 	}
-	var s stored
-	if codec.Unmarshal(value, &s) != nil || !s.valid() {
-		return table{}, errors.New("it is damaged or another program's; restore it, or delete it to forget its jobs")
-	}
-	return table{jobs: s.Jobs, version: s.Version, erased: s.Erased, shared: true}, nil
+	return table{}, errors.New("it is damaged or another program's; restore it, or delete it to forget its jobs")
 }
 
 func (s *stored) valid() bool {

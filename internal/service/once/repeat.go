@@ -29,7 +29,7 @@ const (
 	leastAllowance = 10 * time.Second
 )
 
-// An Observer is told how a repeated job is doing.
+// An Observer is told how a repeated job is doing. It may be told the same thing again.
 type Observer interface {
 	// Saw gives the record, and when the job will be overdue by the node's clock unless it succeeds first.
 	Saw(j view.Job, overdueAt peer.Time)
@@ -76,9 +76,6 @@ type repeater struct {
 	jobSeenAt  peer.Time // in that revision
 	tickSeenAt peer.Time // with its last tick
 	overdueAt  peer.Time
-
-	toldAhead bool
-	toldLeft  Revision
 }
 
 // A plan is what to do next: try a tick, or else wait.
@@ -104,12 +101,13 @@ func (r *repeater) look(w Waiter) (plan, error) {
 // try makes the plan again now that it has the lock, so that a long wait leaves no stale tick. Once
 // the function has started, a failure goes to the observer and is not returned.
 func (r *repeater) try(h Holder) (p plan, err error) {
-	t, err := begin(h, r.name, func(j view.Job, unix time.Duration) (int64, bool) {
+	t, err := begin(h, r.job, func(j view.Job, unix time.Duration) (int64, bool) {
 		p = r.plan(j, unix)
 		return int64(p.tick), p.wait == 0
 	})
 	if t != nil {
 		r.see(t.job)
+		r.observer.Saw(t.job, r.overdueAt)
 		if err := t.run(); err != nil {
 			r.observer.Failed(p.tick, err)
 		}
@@ -146,36 +144,44 @@ func (r *repeater) see(j view.Job) {
 }
 
 func (r *repeater) plan(j view.Job, unix time.Duration) plan {
-	progressed := r.job.Name == "" || j.Seq != r.job.Seq
 	r.see(j)
 	now, at := r.clock.Now(), r.jobTime(unix)
-	tick, ok := r.ticks.Current(j, unix-(now-r.startedAt), at)
-	if !ok {
-		tick = at
-	}
+	start := unix - (now - r.startedAt)
+	tick, ok := r.ticks.Current(j, start, at)
 	next, owed := r.ticks.Next(tick), ok && !j.Covers(int64(tick))
 	p := plan{unix: unix, tick: tick, wait: until(next, at)}
 
 	switch retry := j.Try.Seq == int64(tick) && j.Try.Failures > 0; {
 	case !owed:
-		r.overdueAt = later(later(now, p.wait), max(until(r.ticks.Next(next), next), leastAllowance))
 	case !retry || j.Open(): // only the holder of the lock can tell what became of an open try
 		p.wait = 0
 	case j.Try.Deaths >= MaxDeaths:
-		r.tellLeft(j)
+		r.observer.Left(j)
 	default:
 		pause := pauseAfter(j.Try.Failures, until(next, tick))
 		left := min(j.Try.At-unix, r.jobSeenAt-now) + pause
 		p.wait = max(min(left, p.wait), 0)
 	}
-	if owed && progressed {
-		r.overdueAt = later(now, max(until(next, tick), leastAllowance))
-	}
+	r.overdueAt = max(later(now, until(r.deadline(j, start), at)), r.startedAt+leastAllowance)
 	r.observer.Saw(j, r.overdueAt)
 	return p
 }
 
-// until returns the time from one instant to a later one, or Never if that is.
+// deadline returns when the first tick that is owed will have waited for as long as there is between
+// ticks. It goes by the record, so that a restart hides nothing.
+func (r *repeater) deadline(j view.Job, start time.Duration) time.Duration {
+	allowance := func(tick time.Duration) time.Duration { return max(until(r.ticks.Next(tick), tick), leastAllowance) }
+	last := start
+	if j.HasSucceeded() {
+		last = max(time.Duration(j.Seq), 0)
+	} else if first, ok := r.ticks.Current(view.Job{Unproven: 1}, start, start); ok {
+		return later(start, allowance(first))
+	}
+	tick := r.ticks.Next(last)
+	return later(tick, allowance(tick))
+}
+
+// until returns the time from now to then, or Never if that is.
 func until(then, now time.Duration) time.Duration {
 	if then == Never {
 		return Never
@@ -188,22 +194,13 @@ func until(then, now time.Duration) time.Duration {
 // ticks: its time runs on from that tick, since this node first saw it.
 func (r *repeater) jobTime(unix time.Duration) time.Duration {
 	tick, ok := lastTick(r.job)
-	farAhead := ok && tick > unix+FarAhead
-	if farAhead && !r.toldAhead {
+	if !ok || tick <= unix {
+		return unix
+	}
+	if tick > unix+FarAhead {
 		r.observer.Ahead(tick)
 	}
-	r.toldAhead = farAhead
-	if ok && tick > unix {
-		return later(tick, r.clock.Now()-r.tickSeenAt)
-	}
-	return unix
-}
-
-func (r *repeater) tellLeft(j view.Job) {
-	if r.toldLeft != revisionOf(j) {
-		r.toldLeft = revisionOf(j)
-		r.observer.Left(j)
-	}
+	return later(tick, r.clock.Now()-r.tickSeenAt)
 }
 
 // pauseAfter returns the pause after that many failures of a tick that is gap before the next.

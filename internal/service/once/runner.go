@@ -16,6 +16,9 @@ const (
 	maxWindowBytes = 16 << 10
 )
 
+// maxBacklog bounds the requests that gather while callers keep giving up on a registry that takes no writes.
+const maxBacklog = 1024
+
 // maxTrouble bounds the text of a registry's error in a reply.
 const maxTrouble = 512
 
@@ -35,9 +38,13 @@ type Runner struct {
 	lastID  uint64
 	tickets compact.Map[uint64, *Ticket]
 
-	queue, flight compact.List[*Ticket] // each oldest first
-	flightBytes   int
-	trouble       string
+	// Each key has a queue, and they take turns. So a key's requests travel together, and share a write.
+	queues [keyCount]compact.List[*Ticket]
+	turn   int
+
+	flight      compact.List[*Ticket] // oldest first, as the queues are
+	flightBytes int
+	trouble     string
 }
 
 // A Ticket is a request that has not been answered yet.
@@ -77,16 +84,17 @@ func (rn *Runner) Ask(r Request, done func(Reply)) *Ticket {
 	t := &Ticket{request: r, done: done}
 	t.place.Value = t
 	rn.tickets.Set(r.ID, t)
-	rn.queue.Push(&t.place)
+	rn.queues[r.part()].Push(&t.place)
 	return t
 }
 
 // Abandon says that nobody waits for a ticket's reply. A change is seen through all the same, for
 // as long as the node runs. If that begins a try, the try is then taken back, or it would count as a death.
+// Past [maxBacklog] only the ends of tries are, since each of those follows a write that was answered.
 func (rn *Runner) Abandon(t *Ticket) {
 	t.done = func(Reply) {}
 	switch r := &t.request; {
-	case !r.changes(), r.beginsTry() && t.sends == 0:
+	case !r.changes(), r.beginsTry() && t.sends == 0, !r.endsTry() && rn.tickets.Len() > maxBacklog:
 		rn.remove(t)
 	case r.beginsTry():
 		t.done = func(reply Reply) {
@@ -112,35 +120,42 @@ func (rn *Runner) End() {
 	}
 }
 
-// Work sends the requests that are due. One that has had no reply goes to the back of the queue,
+// Work sends the requests that are due. One that has had no reply goes to the back of its queue,
 // so that a key which can't be used holds up no other.
 func (rn *Runner) Work(now peer.Time) {
 	for rn.flight.Len() > 0 && now >= rn.flight.Front().resendAt {
 		t := rn.flight.Front()
 		rn.flightBytes -= t.weight()
-		rn.queue.Push(&t.place)
+		rn.queues[t.request.part()].Push(&t.place)
 	}
-	if rn.queue.Len() == 0 || rn.cfg.Session() == 0 {
+	if !rn.canSend() || rn.cfg.Session() == 0 {
 		return
 	}
 	servers := slices.DeleteFunc(view.Voters(rn.cfg.View().Members), func(s peer.StoreID) bool {
 		return !rn.cfg.Reaches(s)
 	})
 	var due []Request
-	for len(servers) > 0 && rn.queue.Len() > 0 && rn.flight.Len() < maxWindow && rn.flightBytes < maxWindowBytes {
-		t := rn.queue.Front()
-		// Nodes agree on a key's first server, so its writes seldom race. A repeat goes to the next,
-		// since one member may be cut off from the registry.
-		t.request.Server = servers[(t.request.part()+t.sends)%len(servers)]
-		t.sends++
-		t.resendAt = now + rn.cfg.Resend
-		rn.flight.Push(&t.place)
-		rn.flightBytes += t.weight()
-		due = append(due, t.request)
+	for ; len(servers) > 0 && rn.canSend(); rn.turn = (rn.turn + 1) % keyCount {
+		for queue := &rn.queues[rn.turn]; queue.Len() > 0 && rn.canSend(); {
+			t := queue.Front()
+			// Nodes agree on a key's first server, so its writes seldom race. A repeat goes to the next,
+			// since one member may be cut off from the registry.
+			t.request.Server = servers[(rn.turn+t.sends)%len(servers)]
+			t.sends++
+			t.resendAt = now + rn.cfg.Resend
+			rn.flight.Push(&t.place)
+			rn.flightBytes += t.weight()
+			due = append(due, t.request)
+		}
 	}
 	if due != nil {
 		rn.cfg.Send(&Message{Session: rn.cfg.Session(), Requests: due})
 	}
+}
+
+// canSend reports whether a request is queued, and there is room for one in flight.
+func (rn *Runner) canSend() bool {
+	return rn.tickets.Len() > rn.flight.Len() && rn.flight.Len() < maxWindow && rn.flightBytes < maxWindowBytes
 }
 
 // Receive takes the replies of a voter whose view is no newer than this node's.

@@ -58,7 +58,7 @@ func Once(c Caller, name string, seq int64) (ran bool, err error) {
 			return false, err
 		}
 		err = c.Hold(name, func(h Holder) error {
-			t, err := begin(h, name, needed)
+			t, err := begin(h, reply.Job, needed)
 			if t == nil {
 				return err
 			}
@@ -80,8 +80,15 @@ type try struct {
 
 // begin records that a try has begun, at the number that choose picks from the record and the
 // cluster's time. It returns nil if choose picks none, and with any error.
-func begin(h Holder, name string, choose func(j view.Job, unix time.Duration) (seq int64, ok bool)) (*try, error) {
-	reply, err := h.Ask(read(name))
+//
+// It starts from a record that was read before the wait for the lock. If that is out of date, the
+// write conflicts, and brings the new one.
+func begin(h Holder, early view.Job, choose func(j view.Job, unix time.Duration) (seq int64, ok bool)) (*try, error) {
+	var err error
+	name, reply := early.Name, Reply{Job: early}
+	if early.Open() { // most likely the last holder has ended that try since
+		reply, err = h.Ask(read(name))
+	}
 	for waited := false; err == nil; {
 		var unix time.Duration
 		if unix, err = h.ClusterTime(); err != nil {

@@ -19,8 +19,8 @@ type Timetable interface {
 	// Next returns the first tick after a time, or [Never].
 	Next(after time.Duration) time.Duration
 
-	// Current returns the tick that should have run by now, if there is one. The call that
-	// follows the timetable began at start.
+	// Current returns the tick that should have run by now, which is never before the job's last.
+	// If there is none it returns start, which is when the call that follows the timetable began.
 	Current(j view.Job, start, now time.Duration) (tick time.Duration, ok bool)
 }
 
@@ -42,8 +42,12 @@ func (p Period) start(unix time.Duration) time.Duration {
 // Next implements [Timetable].
 func (p Period) Next(after time.Duration) time.Duration { return later(p.start(after), p.Length) }
 
-// Current implements [Timetable].
-func (p Period) Current(_ view.Job, _, now time.Duration) (time.Duration, bool) {
+// Current implements [Timetable]. During a deploy the last tick may be one of a shorter period. If
+// each node went back to its own, the counts of failures and deaths would keep starting afresh.
+func (p Period) Current(j view.Job, _, now time.Duration) (time.Duration, bool) {
+	if last, ok := lastTick(j); ok && last > p.start(now) {
+		return last, true
+	}
 	return p.start(now), true
 }
 
@@ -63,19 +67,23 @@ func (c Calendar) Next(after time.Duration) time.Duration {
 const maxWalk = 1000
 
 // Current implements [Timetable]. It walks from the last tick, because a calendar such as "every
-// hour" may count from whatever time it is given. A long way back, it leaps half of what is left.
+// hour" may count from whatever time it is given. After a long way, it bisects the rest.
 func (c Calendar) Current(j view.Job, start, now time.Duration) (tick time.Duration, ok bool) {
 	if tick, ok = lastTick(j); !ok {
 		tick = start
 	}
 	due := func(t time.Duration) bool { return t <= now && t != Never }
+	end := now // no tick is due after this
 	for steps, next := 0, c.Next(tick); due(next); steps, next = steps+1, c.Next(tick) {
 		tick, ok = next, true
 		if steps < maxWalk {
 			continue
 		}
-		if leap := c.Next(tick/2 + now/2); due(leap) {
+		middle := tick/2 + end/2
+		if leap := c.Next(middle); due(leap) {
 			tick = max(tick, leap)
+		} else {
+			end = middle
 		}
 	}
 	return tick, ok
@@ -89,9 +97,9 @@ func lastTick(j view.Job) (tick time.Duration, ok bool) {
 	return time.Duration(j.Seq), j.HasSucceeded()
 }
 
-// later returns a time plus a duration that is not negative, or Never if that is too late to tell.
+// later returns a time plus a duration, or Never if that is too late to tell.
 func later(t, d time.Duration) time.Duration {
-	if t > Never-d {
+	if d > 0 && t > Never-d {
 		return Never
 	}
 	return t + d

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/peerlock/peerlock"
 	. "github.com/peerlock/peerlock/internal/test/testcluster"
@@ -98,8 +99,10 @@ func TestEveryTriesAFailedTickUntilTheNextIsDue(t *testing.T) {
 			return nil
 		}
 		p.start(4*time.Second, n...)
-		p.until(7.9)
-		tries := jobOf(c, n[0], "job").Failures
+		p.until(9)
+		p.mu.Lock()
+		tries := len(p.ticks) - 2
+		p.mu.Unlock()
 		if tries < 5 || tries > 6 { // after pauses of 0.25, 0.5, 1, 1 and 1 s
 			c.Errorf("%d tries", tries)
 		}
@@ -251,6 +254,51 @@ func TestAJobInTroubleIsLoggedOnceAMinute(t *testing.T) {
 	}
 }
 
+func TestManyJobsInTroubleGetFewLines(t *testing.T) {
+	t.Parallel()
+	eachHome(t, 1, func(c *Cluster, n []*Node, _ func(*Node) *Node) {
+		p, long := newPeriodic(c), errors.New(strings.Repeat("x", 1<<16))
+		for i := range 50 {
+			c.Tasks.Go(func() {
+				_ = n[0].Every(c.Ctx, fmt.Sprint(i), time.Hour, func(context.Context, time.Time) error { return long })
+			})
+		}
+		p.until(62)
+		Equal(c, "lines", p.count("has failed"), 20)
+		Equal(c, "lines for the rest", p.count("lines=30"), 1)
+		Equal(c, "long lines", p.count(long.Error()[:3000]), 0)
+	})
+}
+
+func TestARestartDoesNotHideThatAJobIsOverdue(t *testing.T) {
+	t.Parallel()
+	eachHome(t, 1, func(c *Cluster, n []*Node, _ func(*Node) *Node) {
+		p := newPeriodic(c)
+		runs(c, n[0], "job", p.origin.Add(-72*time.Hour).UnixNano(), true)
+		p.work = func(ctx context.Context, _ *Node, _ int) error {
+			<-ctx.Done()
+			return ctx.Err()
+		}
+		p.start(24*time.Hour, n...)
+		p.until(12)
+		Equal(c, "lines", p.count(`"a job is overdue" peerlock=`+n[0].ID+` name=job reason="a try has begun`), 1)
+	})
+}
+
+func TestNodesWithDifferentPeriodsShareThePauses(t *testing.T) {
+	t.Parallel()
+	eachHome(t, 2, func(c *Cluster, n []*Node, _ func(*Node) *Node) {
+		p := newPeriodic(c)
+		p.origin = time.Now().Truncate(4 * time.Minute).Add(time.Minute)
+		p.until(0.1)
+		p.work = func(context.Context, *Node, int) error { return errJob }
+		p.start(time.Minute, n[0])
+		p.until(0.6)
+		p.start(4*time.Minute, n[1])
+		p.ranBy(10, 0, 0, 0, 0)
+	})
+}
+
 func TestEveryPassesOnTheTickOfANodeThatIsCutOff(t *testing.T) {
 	t.Parallel()
 	EachKindOfNode(t, 3, func(c *Cluster, n []*Node) {
@@ -347,6 +395,50 @@ func TestScheduleStartsWithTheNextTimeOrMakesUpTheLatest(t *testing.T) {
 			Says(c, call.Wait(), "no further time")
 		}
 	})
+}
+
+// The test moves the nights on which Berlin's clocks change to the present, and has an hour pass in a second.
+func TestScheduleRunsOnceADayAsTheClocksChange(t *testing.T) {
+	t.Parallel()
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	Must(t, err)
+	daily := func(after time.Time) time.Time { // as in the example
+		year, month, day := after.In(berlin).Date()
+		if today := time.Date(year, month, day, 2, 30, 0, 0, berlin); today.After(after) {
+			return today
+		}
+		return time.Date(year, month, day+1, 2, 30, 0, 0, berlin)
+	}
+	for from, want := range map[string]string{
+		"2027-03-26": "[27 02:30 CET 28 03:30 CEST 29 02:30 CEST]",
+		"2027-10-29": "[30 02:30 CEST 31 02:30 CET 01 02:30 CET]",
+	} {
+		t.Run(from, func(t *testing.T) {
+			eachHome(t, 3, func(c *Cluster, n []*Node, _ func(*Node) *Node) {
+				const speed = 3600
+				noon, err := time.ParseInLocation(time.DateTime, from+" 12:00:00", berlin)
+				c.OK(err)
+				start, ran := time.Now(), make(chan string, 100)
+				inBerlin := func(at time.Time) time.Time { return noon.Add(at.Sub(start) * speed) }
+				next := func(after time.Time) time.Time { return start.Add(daily(inBerlin(after)).Sub(noon) / speed) }
+				for _, node := range n {
+					c.Tasks.Go(func() {
+						_ = node.Schedule(c.Ctx, "job", next, func(_ context.Context, tick time.Time) error {
+							Equal(c, "on time", time.Since(tick) >= 0 && time.Since(tick) < time.Second, true)
+							ran <- inBerlin(tick).Format("02 15:04 MST")
+							return nil
+						})
+					})
+				}
+				c.Pass(72 * time.Second)
+				var got []string
+				for range len(ran) {
+					got = append(got, <-ran)
+				}
+				Equal(c, "runs", fmt.Sprint(got), want)
+			})
+		})
+	}
 }
 
 func TestEveryReturnsWhy(t *testing.T) {

@@ -312,17 +312,54 @@ func TestARegistryTakesManyJobsAndLittleForEachRun(t *testing.T) {
 	})
 }
 
+func TestARegistryTakes10000JobsAndRefusesFarMore(t *testing.T) {
+	t.Parallel()
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Fleet().Scale(1)[0].Node
+		runAll(c, n, 10_000, func(i int) string { return fmt.Sprint("tenant/", i) }, 1)
+		jobs, err := n.Jobs(c.Ctx)
+		c.OK(err)
+		Equal(c, "jobs", len(jobs), 10_000)
+		for i := 0; err == nil && i < 5000; i++ {
+			_, err = n.Once(c.Ctx, fmt.Sprint("more/", i), 1, succeed)
+		}
+		Says(c, err, "limit of 10000 names", "Forget")
+		runs(c, n, "tenant/7", 2, true)
+	})
+}
+
+func TestAViewTakesTheLongestErrorOfEveryJob(t *testing.T) {
+	t.Parallel()
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n, long := c.Found(3), errors.New(strings.Repeat("e", 1000))
+		held := n[1].Hold(Write, "held")
+		var calls []Future[bool]
+		for i := range view.MaxJobs {
+			calls = append(calls, Spawn(c, func() (bool, error) {
+				name := fmt.Sprintf("%0*d", view.MaxJobBytes/view.MaxJobs, i)
+				return n[i%3].Once(c.Ctx, name, 1, func(context.Context, int64) error { return long })
+			}))
+		}
+		for _, call := range calls {
+			Is(c, call.Wait(), long)
+		}
+		jobs, err := c.Client("client", n[0]).Jobs(c.Ctx)
+		c.OK(errors.Join(err, held.Err()))
+		Equal(c, "failed", len(slices.DeleteFunc(jobs, func(j peerlock.Job) bool { return j.Failures != 1 })), view.MaxJobs)
+	})
+}
+
 func TestJobsGoBackInTimeWithTheRegistry(t *testing.T) {
 	t.Parallel()
 	Simulate(t, peerlock.Lin, func(c *Cluster) {
 		f := c.Fleet()
 		n := f.Scale(3)
 		runs(c, n[0].Node, "schema", 7, true)
-		old, _, err := n[0].Access.Get(c.Ctx, "jobs-18")
+		old, _, err := n[0].Access.Get(c.Ctx, "jobs-31")
 		c.OK(err)
 		restore := func(context.Context, int64) error {
-			_, version, err := n[0].Access.Get(c.Ctx, "jobs-18")
-			return errors.Join(err, ErrOf(n[0].Access.Swap(c.Ctx, "jobs-18", version, old)))
+			_, version, err := n[0].Access.Get(c.Ctx, "jobs-31")
+			return errors.Join(err, ErrOf(n[0].Access.Swap(c.Ctx, "jobs-31", version, old)))
 		}
 		runs(c, n[0].Node, "schema", 8, true)
 		c.OK(restore(c.Ctx, 0))
