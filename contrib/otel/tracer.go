@@ -20,6 +20,8 @@
 //
 // Every outcome but granted, locked, canceled and unlocked sets the status to Error. A name or label
 // that is not UTF-8 is written as a Go string literal.
+//
+// [RegisterMetrics] adds the node's counters and gauges, those of its jobs among them.
 package peerlockotel
 
 import (
@@ -35,9 +37,11 @@ import (
 	"github.com/peerlock/peerlock"
 )
 
+const scope = "github.com/peerlock/peerlock/contrib/otel"
+
 // NewTracer returns a tracer for [peerlock.WithTracer], which any number of nodes can share.
 func NewTracer(provider trace.TracerProvider) peerlock.Tracer {
-	return tracer{provider.Tracer("github.com/peerlock/peerlock/contrib/otel")}
+	return tracer{provider.Tracer(scope)}
 }
 
 type tracer struct{ spans trace.Tracer }

@@ -1,7 +1,9 @@
 package peerlockprom_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -77,6 +79,27 @@ func TestWaitsAndHolds(t *testing.T) {
 		_ = held.Unlock()
 		scrape(t, registry, "hold_seconds_sum 120",
 			`hold_seconds_bucket{le="104.8576"} 0`, `hold_seconds_bucket{le="+Inf"} 1`)
+	})
+}
+
+func TestJobs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		node := peerlocktest.NewCluster(t, 1).Node(0)
+		registry, start := register(node), time.Now().Truncate(time.Hour).Add(time.Hour)
+		time.Sleep(time.Until(start))
+		// The last two would be one label, if what is not UTF-8 were merely quoted or replaced.
+		for name, result := range map[string]error{"good": nil, "bad": io.EOF, "\xff": nil, `"\xff"`: nil} {
+			go func() {
+				_ = node.Every(t.Context(), name, time.Hour, func(context.Context, time.Time) error { return result })
+			}()
+		}
+		time.Sleep(2 * time.Second)
+		scrape(t, registry, "job_runs_total 5", "job_errors_total 2",
+			`job_failures{name="bad"} 2`, `job_failures{name="good"} 0`,
+			`job_last_success_timestamp_seconds{name="bad"} 0`,
+			fmt.Sprintf(`job_last_success_timestamp_seconds{name="good"} %g`, float64(start.Unix())))
+		time.Sleep(time.Hour)
+		scrape(t, registry, `job_overdue_seconds{name="bad"} 2`, `job_overdue_seconds{name="good"} 0`)
 	})
 }
 

@@ -1,12 +1,14 @@
-// Package metrics defines a node's metrics, for peerlockhttp and for contrib/prometheus.
+// Package metrics defines a node's metrics, for peerlockhttp, contrib/prometheus and contrib/otel.
 //
-// That is another module, which may be older than this one in a user's build. So what is
+// Those are other modules, which may be older than this one in a user's build. So what is
 // exported here must keep its form.
 package metrics
 
 import (
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/peerlock/peerlock"
 )
@@ -38,12 +40,12 @@ type Series struct {
 	Buckets map[float64]uint64 // cumulative, by upper bound, without +Inf
 }
 
-// Read returns every family, even one that has no series yet. No lock name becomes a
-// label, so the number of series depends only on the number of members.
+// Read returns every family, even one that has no series yet. No lock name becomes a label, so the
+// number of series depends only on the members, and on the node's calls of Every and Schedule.
 func Read(s peerlock.Status) []Family {
 	up := Family{Name: "peerlock_member_up", Help: "Whether a member answers this node.", Type: Gauge, Label: "member"}
 	for _, m := range s.Members {
-		up.Series = append(up.Series, Series{Label: strings.ToValidUTF8(m.ID, "\uFFFD"), Value: oneIf(m.Up)})
+		up.Series = append(up.Series, Series{Label: label(m.ID), Value: oneIf(m.Up)})
 	}
 	return []Family{
 		histogram("wait_seconds", "Time that granted calls waited for their lock.", s.Waits),
@@ -66,7 +68,39 @@ func Read(s peerlock.Status) []Family {
 		gauge("oldest_hold_seconds", "Age of the oldest lock that this node holds, or 0.", seconds(s.OldestHold)),
 		gauge("votes", "Votes on this member's record, plus one for each busy node.", float64(s.Votes)),
 		up,
+
+		counter("job_runs_total", "Calls on this node of the functions of Once, Every and Schedule.", s.JobRuns),
+		counter("job_errors_total", "Those calls of jobs' functions that returned an error or panicked.", s.JobFailures),
+		perJob(s, "last_success_timestamp_seconds", "When a job last succeeded on any node, or 0.", lastSuccess),
+		perJob(s, "failures", "Tries of a job on any node that have failed since its last success.",
+			func(j peerlock.ScheduledJob) float64 { return float64(j.Failures) }),
+		perJob(s, "overdue_seconds", "For how long a job has been overdue, or 0.",
+			func(j peerlock.ScheduledJob) float64 { return seconds(j.Overdue) }),
 	}
+}
+
+// perJob has the label "name", because Prometheus gives every series a "job" of its own.
+func perJob(s peerlock.Status, name, help string, value func(peerlock.ScheduledJob) float64) Family {
+	f := Family{Name: "peerlock_job_" + name, Help: help, Type: Gauge, Label: "name"}
+	for _, j := range s.Jobs {
+		f.Series = append(f.Series, Series{Label: label(j.Name), Value: value(j)})
+	}
+	return f
+}
+
+func lastSuccess(j peerlock.ScheduledJob) float64 {
+	if j.Succeeded.IsZero() {
+		return 0
+	}
+	return float64(j.Succeeded.Unix())
+}
+
+// label returns text as UTF-8. No two texts come out the same, which would fail the whole scrape.
+func label(text string) string {
+	if !utf8.ValidString(text) || strings.HasPrefix(text, `"`) {
+		return strconv.Quote(text)
+	}
+	return text
 }
 
 func single(t Type, name, help string, s Series) Family {
