@@ -13,6 +13,13 @@
 // when that scheduler stops or removes it, or its node closes or loses its lease, and no
 // sooner than a TTL ([peerlock.WithTTL]) after the last run, unless the lease is lost.
 //
+// # Running a job by hand
+//
+// [gocron.Job.RunNow] returns nil before it asks whether the job may run, and to a Locker or
+// an Elector it looks like a tick. So on any scheduler but the job's own, nothing runs. Call
+// [Locker.RunNow] or [Elector.RunNow] instead, which say so. Under a Locker,
+// [gocron.AfterLockError] hears of each refusal too.
+//
 // # Limits
 //
 //   - A tick is skipped if it comes while there is no majority, or within about a

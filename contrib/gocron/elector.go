@@ -2,9 +2,10 @@ package peerlockcron
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
+
+	"github.com/go-co-op/gocron/v2"
 
 	"github.com/peerlock/peerlock"
 )
@@ -12,8 +13,6 @@ import (
 // maxLag is how far a new leader's clock may be behind the last run. Beyond that one of the
 // clocks is taken to be wrong, or else a single run with a wrong year would stop every job.
 const maxLag = time.Hour
-
-var errProbe = errors.New("only a probe")
 
 // An Elector is a [gocron.Elector] whose leader is the holder of the lock
 // "gocron/leader/" plus a group's name. It doesn't go by [peerlock.Node.Leader],
@@ -86,28 +85,27 @@ func (e *Elector) IsLeader(ctx context.Context) error {
 	return e.lock.Err() // if it has passed on, the next leader may have missed the record
 }
 
-// checkCaughtUp fails if an earlier leader has run a job at this time by its own clock, or later.
-func (e *Elector) checkCaughtUp(ctx context.Context, now int64) error {
-	// gocron asks a little after the tick, which may have been in the second before.
-	if behind, err := e.ranSince(ctx, now-1); err != nil || !behind {
-		return err
+// RunNow is [gocron.Job.RunNow] for a job of this Elector's scheduler, but fails as
+// [Elector.IsLeader] does if the job would not run there.
+func (e *Elector) RunNow(ctx context.Context, job gocron.Job) error {
+	if err := e.IsLeader(ctx); err != nil {
+		return fmt.Errorf("peerlockcron: %q can't run on this scheduler: %w", job.Name(), err)
 	}
-	switch wrong, err := e.ranSince(ctx, now+int64(maxLag/time.Second)); {
-	case err != nil:
-		return err
-	case wrong:
-		return e.node.Forget(ctx, e.record)
-	}
-	return fmt.Errorf("peerlockcron: this scheduler's clock has yet to pass the last leader's last run: %w", peerlock.ErrLocked)
+	return job.RunNow()
 }
 
-// ranSince reports whether the record has reached a Unix time. A run that fails leaves it as it is.
-func (e *Elector) ranSince(ctx context.Context, unix int64) (bool, error) {
-	_, err := e.node.Once(ctx, e.record, unix, func(context.Context, int64) error { return errProbe })
-	if errors.Is(err, errProbe) {
-		return false, nil
+// checkCaughtUp fails if an earlier leader has run a job at this time by its own clock, or later.
+func (e *Elector) checkCaughtUp(ctx context.Context, now int64) error {
+	switch last, _, err := e.node.Job(ctx, e.record); {
+	case err != nil:
+		return err
+	case last.Seq < now-1: // gocron asks a little after the tick, which may have been in the second before
+		return nil
+	case last.Seq >= now+int64(maxLag/time.Second):
+		return e.node.Forget(ctx, e.record)
 	}
-	return err == nil, err
+	return fmt.Errorf("peerlockcron: this scheduler's clock has yet to pass the last leader's last run: %w",
+		peerlock.ErrLocked)
 }
 
 // Close lets another scheduler lead, from a TTL after the last job began. Call it

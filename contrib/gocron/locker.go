@@ -2,6 +2,7 @@ package peerlockcron
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -51,7 +52,10 @@ func (o *ownership) runsAnother(job jobID) bool {
 
 // NewLocker returns a Locker for one scheduler.
 func NewLocker(node *peerlock.Node) *Locker {
-	l := &Locker{node: node, ttl: node.Status().TTL, owned: make(map[string]*ownership), trying: make(map[string]bool), waiting: make(map[jobID]bool)}
+	l := &Locker{
+		node: node, ttl: node.Status().TTL,
+		owned: make(map[string]*ownership), trying: make(map[string]bool), waiting: make(map[jobID]bool),
+	}
 	l.changed = sync.NewCond(&l.mu)
 	return l
 }
@@ -65,7 +69,8 @@ func (l *Locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
 	if l.waiting[job] {
 		return nil, peerlock.ErrLocked
 	}
-	for l.waiting[job] = true; l.trying[name] || l.owned[name].runsAnother(job); {
+	defer context.AfterFunc(ctx, l.wakeWaiters)()
+	for l.waiting[job] = true; ctx.Err() == nil && (l.trying[name] || l.owned[name].runsAnother(job)); {
 		l.changed.Wait()
 	}
 	delete(l.waiting, job)
@@ -94,6 +99,29 @@ func (l *Locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
 		})
 	}
 	return &run{locker: l, name: name, ownership: o}, nil
+}
+
+func (l *Locker) wakeWaiters() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.changed.Broadcast()
+}
+
+// RunNow is [gocron.Job.RunNow] for a job of this Locker's scheduler, but fails if the job would not
+// run there. The error is [peerlock.ErrLocked] if another scheduler has it. A run that is under way
+// on this one is waited for.
+func (l *Locker) RunNow(ctx context.Context, job gocron.Job) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// The job stays here for a TTL after this empty run, so gocron's own call of Lock gets it too.
+	empty, err := l.Lock(ctx, job.Name())
+	if err == nil {
+		err = empty.Unlock(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("peerlockcron: %q can't run on this scheduler: %w", job.Name(), err)
+	}
+	return job.RunNow()
 }
 
 // try lets go of the mutex while it waits.
