@@ -31,15 +31,6 @@ Example:
   peerlock revoke backup "$(peerlock locks backup --json | jq -r '.[0].token')"
 `
 
-const forgetHelp = `
-Erases what ` + "`run --every`" + `, Once or Every has recorded of the job NAME, so that any
-period runs again. It waits for a run that is under way. Use it for a job that is gone
-for good, or whose last run is in the future because the clocks were ahead.
-
-Example:
-  peerlock forget invoices
-`
-
 func defineLocks(f *flags) func() error {
 	a := newAdmin(f, "; a silent node delays this until its lease ends")
 	onlyWaiters := f.Bool("waiters", false, "show only who waits")
@@ -107,16 +98,4 @@ func revoke(ctx context.Context, node *peerlock.Node, word string, token int64) 
 		first = cmp.Or(first, err)
 	}
 	return nil, first
-}
-
-func defineForget(f *flags) func() error {
-	a := newAdmin(f, changeCaveat)
-	return func() error {
-		return a.ask(func(ctx context.Context, node *peerlock.Node) (report, error) {
-			if err := node.Forget(ctx, f.operands[0]); err != nil {
-				return nil, err
-			}
-			return forgetReport{f.operands[0]}, nil
-		})
-	}
 }

@@ -180,9 +180,3 @@ type revokeReport struct {
 func (r revokeReport) table() table {
 	return table{{"TOKEN", "REVOKED"}, {fmt.Sprint(r.Token), r.Revoked}}
 }
-
-type forgetReport struct {
-	Forgotten string `json:"forgotten"`
-}
-
-func (r forgetReport) table() table { return table{{"FORGOTTEN"}, {r.Forgotten}} }
