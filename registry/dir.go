@@ -34,7 +34,7 @@ func Dir(path string) Registry {
 }
 
 // A directory has a file for each record. Writers take no lock, since one that froze
-// with it would keep the others from taking its slot. Instead a writer
+// with it would keep the others from writing. Instead a writer
 //
 //  1. writes the new record to a draft file,
 //  2. removes all other drafts for that key,

@@ -11,7 +11,7 @@ import (
 // MySQL returns a registry in a MySQL or MariaDB database, through the driver
 // go-sql-driver/mysql. Cluster names, and the connection that nodes keep, are as for [Postgres].
 //
-// All clusters share one table, which is made on first use. Where the user may not
+// All clusters share one table, which is made by the first write. Where the user may not
 // create tables, make it beforehand:
 //
 //	CREATE TABLE IF NOT EXISTS peerlock_registry (

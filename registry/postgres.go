@@ -11,7 +11,7 @@ import (
 // lib/pq. Replicas that give the same cluster name form one cluster. A name is 1 to 128
 // ASCII letters, digits and ._:/- characters, and case matters.
 //
-// All clusters share one table, which is made on first use. Where the user may not
+// All clusters share one table, which is made by the first write. Where the user may not
 // create tables, make it beforehand:
 //
 //	CREATE TABLE IF NOT EXISTS peerlock_registry (

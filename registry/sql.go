@@ -80,7 +80,10 @@ func newTable(d *dialect, db *sql.DB, cluster string) Registry {
 func (t *table) Get(ctx context.Context, key string) ([]byte, string, error) {
 	var version string
 	var value []byte
-	if err := t.run(ctx, key, queryRow(t.get, []any{t.cluster, key}, &version, &value)); err != nil {
+	switch err := t.run(ctx, key, queryRow(t.get, []any{t.cluster, key}, &version, &value)); {
+	case t.kindOf(err) == noTable: // a reader leaves the database as it is
+		return nil, "", nil
+	case err != nil:
 		return nil, "", t.explain(ctx, err)
 	}
 	return value, version, nil
@@ -94,7 +97,7 @@ func (t *table) Swap(ctx context.Context, key, version string, value []byte) (st
 	if version != "" {
 		query, args = t.update, append(args, version)
 	}
-	changed, err := t.write(ctx, t, key, query, args)
+	changed, err := t.writeOrCreate(ctx, key, query, args)
 	if err != nil {
 		return "", t.explain(ctx, err)
 	}
@@ -152,26 +155,26 @@ func (t *table) run(ctx context.Context, key string, s statement) error {
 		return err
 	}
 	lostRace := func(err error) bool { return t.kindOf(err) == rolledBack }
-	return retry(ctx, lostRace, func() error { return t.withTable(ctx, s) })
+	return retry(ctx, lostRace, func() error { return t.pool.run(ctx, s) })
 }
 
-// withTable makes the table only if the statement finds it missing, so that a user who
+// writeOrCreate makes the table only if a write finds it missing, so that a user who
 // may not create tables can use one that exists.
-func (t *table) withTable(ctx context.Context, s statement) error {
-	err := t.pool.run(ctx, s)
+func (t *table) writeOrCreate(ctx context.Context, key, query string, args []any) (changed bool, err error) {
+	changed, err = t.write(ctx, t, key, query, args)
 	if t.kindOf(err) != noTable {
-		return err
+		return changed, err
 	}
 	// Even with IF NOT EXISTS, this can fail because another replica succeeds.
-	createErr := t.pool.run(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	createErr := t.run(ctx, key, func(ctx context.Context, conn *sql.Conn) error {
 		_, err := conn.ExecContext(ctx, t.create)
 		return err
 	})
-	err = t.pool.run(ctx, s)
+	changed, err = t.write(ctx, t, key, query, args)
 	if createErr != nil && t.kindOf(err) == noTable {
-		return fmt.Errorf("making the table peerlock_registry: %w", createErr)
+		return false, fmt.Errorf("making the table peerlock_registry: %w", createErr)
 	}
-	return err
+	return changed, err
 }
 
 // quotesDSN matches the errors of drivers that can't parse a connection string. They

@@ -125,12 +125,22 @@ func documented(d database) (create, grant string) {
 	return statements[0], strings.Replace(statements[1], "TO app", "TO "+d.user, 1)
 }
 
+func TestAReadMakesNoTable(t *testing.T) {
+	each(t, direct, func(t *testing.T, d database) {
+		expect(t, d.registry(), "", "")
+		if _, err := d.admin.Exec("SELECT * FROM peerlock_registry"); err == nil {
+			t.Error("the table exists")
+		}
+	})
+}
+
 func TestTheDocumentedRightsAreEnoughAndNeeded(t *testing.T) {
 	each(t, direct, func(t *testing.T, d database) {
 		d = d.newUser()
 		const fix = "GRANT SELECT, INSERT, UPDATE ON peerlock_registry to this user, and CREATE"
 		r := d.registry()
-		refuses(t, r, "v", fix)
+		_, err := r.Swap(t.Context(), "k", "", nil)
+		wantError(t, err, fix)
 		create, grant := documented(d)
 		d.exec(create)
 		refuses(t, r, "v", fix)
@@ -142,7 +152,7 @@ func TestTheDocumentedRightsAreEnoughAndNeeded(t *testing.T) {
 
 		version := swap(t, r, "", "first")
 		d.exec("REVOKE UPDATE ON peerlock_registry FROM " + d.user)
-		_, err := d.registry().Swap(t.Context(), "k", version, nil)
+		_, err = d.registry().Swap(t.Context(), "k", version, nil)
 		wantError(t, err, fix)
 
 		d.password = "hunter3"
