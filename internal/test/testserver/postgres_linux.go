@@ -126,8 +126,19 @@ func (p *Postgres) Copy() *Postgres {
 	c := StartPostgres(p.t)
 	c.SQL("ALTER USER postgres PASSWORD '" + p.Password + "'")
 	c.Password = p.Password
-	c.SQL(p.run("", "pg_dump", p.URL(p.Addr)))
+	c.Restore(p.Dump())
 	return c
+}
+
+// Dump returns a backup of the administrator's database.
+func (p *Postgres) Dump() string {
+	return p.run("", "pg_dump", "--clean", "--if-exists", p.URL(p.Addr))
+}
+
+// Restore replaces the tables that a dump has, in one transaction.
+func (p *Postgres) Restore(dump string) {
+	p.t.Helper()
+	p.SQL("BEGIN;\n" + dump + "\nCOMMIT;")
 }
 
 // Destroy stops the server as a crash would, and deletes its data.
