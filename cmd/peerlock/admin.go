@@ -22,6 +22,7 @@ Shows the cluster's settings, members and clients, and what holds up its locks, 
 anything. Exits with 69 if no majority answers.
 
 Examples:
+  PEERLOCK_REGISTRY=postgres://app@db/app peerlock status --cluster billing
   peerlock status --peers app-0:7400 --secret-file /etc/peerlock/secret
   peerlock status --json | jq -r '.members[] | select(.up | not) | .id'
 `
@@ -92,7 +93,7 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 		} else if a.partial != nil {
 			r = a.partial(node)
 		}
-		node.Close()
+		a.leave(node)
 	}
 	if err != nil && interrupted.Err() != nil {
 		r, err = nil, errors.New("interrupted"+a.caveat)

@@ -27,8 +27,10 @@ const listSpace = ", \t\r\n"
 // it to another process.
 type cluster struct {
 	config.Setup
+	Registry       registrySetup // only a client's
 	ConnectTimeout time.Duration
 
+	reader     *reader // nil unless a client has started with a registry
 	toldOfWait bool
 }
 
@@ -41,6 +43,8 @@ func (c *cluster) define(f *flags, member bool) {
 
 func (c *cluster) defineClient(f *flags) {
 	c.define(f, false)
+	c.Registry.define(f)
+	f.check = func() error { return c.Registry.choose(f, &c.Peers) }
 	f.durationVar(&c.ConnectTimeout, f.setting("connect-timeout"), 5*time.Second,
 		"the `time` after which to give up reaching a majority of members")
 }
@@ -53,6 +57,7 @@ var inFlagTerms = strings.NewReplacer(
 	"WithAlgorithm", "--algorithm", "WithElection", "--election", "WithSecret", "--secret-file",
 	"WithTLS", "--tls-cert", "WithInsecure", "--insecure", "AddMember", "`peerlock members add`",
 	"RemoveMember", "`peerlock members remove`",
+	"the registry has no cluster yet; any replica without AsClient founds it", "no replica is running",
 )
 
 // A reworded error is one of the library's, in flag terms.
@@ -62,7 +67,7 @@ func (e reworded) Error() string { return inFlagTerms.Replace(e.error.Error()) }
 func (e reworded) Unwrap() error { return e.error }
 
 func (c *cluster) start(opts ...peerlock.Option) (*peerlock.Node, error) {
-	if strings.Trim(c.Peers, listSpace) == "" {
+	if strings.Trim(c.Peers, listSpace) == "" && c.reader == nil {
 		return nil, usagef("no peers; set --peers or PEERLOCK_PEERS, such as a=host-a:7400,b=host-b:7400,c=host-c:7400")
 	}
 	node, err := peerlock.New(append(opts, c.Apply)...)
@@ -73,7 +78,7 @@ func (c *cluster) start(opts ...peerlock.Option) (*peerlock.Node, error) {
 }
 
 // join starts a client and waits until it is ready. If there is a node, the caller
-// must close it, even with an error.
+// must leave, even with an error.
 func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
 	node, err := c.startClient()
 	if err != nil {
@@ -110,15 +115,36 @@ func (c *cluster) startClient() (*peerlock.Node, error) {
 	if c.ConnectTimeout == 0 {
 		return nil, usagef("--connect-timeout is 0; give a duration such as 5s")
 	}
-	node, err := c.start(peerlock.AsClient(), peerlock.WithLogger(slog.New(slog.DiscardHandler)))
+	opts := []peerlock.Option{peerlock.AsClient(), peerlock.WithLogger(slog.New(slog.DiscardHandler))}
+	switch {
+	case c.Registry.given():
+		var err error
+		if c.reader, err = c.Registry.open(); err != nil {
+			return nil, usagef("%v", err)
+		}
+		opts = append(opts, peerlock.WithRegistry(c.reader))
+	case c.Peers == "":
+		return nil, usagef("no peers and no registry; set %s and PEERLOCK_CLUSTER, or --peers or PEERLOCK_PEERS, "+
+			"such as a=host-a:7400%s", registryVariable, nestedRegistryAdvice())
+	}
+	node, err := c.start(opts...)
 	return node, c.explainWithheld(err)
+}
+
+// leave closes a client, and then its way to the registry.
+func (c *cluster) leave(node *peerlock.Node) {
+	node.Close()
+	c.reader.close()
 }
 
 func (c *cluster) awaitReady(ctx context.Context, node *peerlock.Node, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := node.Ready(ctx)
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err != nil && c.reader.lacksCluster():
+		return failf(exitUnreachable, "%s", c.reader.unknown)
+	case err != nil && ctx.Err() != nil:
 		err = failf(exitUnreachable, "%s", strings.TrimSuffix(reworded{err}.Error(), ": "+ctx.Err().Error()))
 	}
 	return c.explainWithheld(err)

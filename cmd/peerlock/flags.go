@@ -23,6 +23,8 @@ type flags struct {
 
 	// split, if set, takes all but the flags out of the arguments of a command with its own grammar.
 	split func(args []string) (flags []string, err error)
+	// check, if set, looks at the settings together, once they are all read.
+	check func() error
 }
 
 func newFlags(c command) *flags {
@@ -72,6 +74,9 @@ func (f *flags) parse(args []string) (err error) {
 		if err := config.ReadVariable(f.Lookup(name)); err != nil {
 			return f.misuse(err.Error())
 		}
+	}
+	if f.check != nil {
+		return f.check()
 	}
 	return nil
 }

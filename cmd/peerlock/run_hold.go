@@ -57,7 +57,7 @@ func (r lockRequest) Hold(ctx context.Context, run func(supervise.Permit) bool) 
 	}
 	node, err := r.join(ctx)
 	if node != nil {
-		defer node.Close()
+		defer r.Cluster.leave(node)
 	}
 	switch {
 	case err != nil:

@@ -13,7 +13,7 @@ import (
 
 // join is [cluster.join], except that another run with the same ID counts as a holder of the
 // lock: it is waited for as the flags say, and that time is not spent connecting.
-func (r lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
+func (r *lockRequest) join(ctx context.Context) (*peerlock.Node, error) {
 	node, err := r.Cluster.startClient()
 	if err != nil {
 		return nil, err

@@ -19,11 +19,14 @@ const (
 	withheldVariable = "PEERLOCK_SECRET_WITHHELD"
 )
 
-// commandEnv is this process's environment without the secrets, which give full
+// commandEnv is this process's environment without the secrets and the registry's password, which give full
 // control of the cluster, and without what the permit sets.
 func commandEnv() []string {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
+		name, value, _ := strings.Cut(entry, "=")
+		if strings.EqualFold(name, registryVariable) {
+			return mayHoldPassword(value)
+		}
 		withheld := []string{secretVariable, acceptSecretVariable, tokenVariable, heldVariable}
 		return slices.Contains(withheld, strings.ToUpper(name))
 	})
@@ -86,4 +89,13 @@ func (c *cluster) explainWithheld(err error) error {
 	}
 	return failf(exitStatus(err), "the `peerlock run` that started this command withheld %s; "+
 		"put the secret in a file, and set %[1]s_FILE: %v", secretVariable, err)
+}
+
+// nestedRegistryAdvice ends the message of a command that has no way to join, if a run may have withheld that.
+func nestedRegistryAdvice() string {
+	if len(enclosingHolds()) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; the `peerlock run` that started this command withholds a %s that has a password, "+
+		"so put that in a file, and set %[1]s_FILE", registryVariable)
 }

@@ -2,8 +2,6 @@
 #   docker build -f examples/kubernetes/Dockerfile -t peerlock:local .
 FROM golang:1.26 AS build
 WORKDIR /src
-COPY go.mod go.sum ./
-RUN go mod download
 COPY . .
 RUN CGO_ENABLED=0 go build -trimpath -o /peerlock ./cmd/peerlock && mkdir /data
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 // The compose file runs this directory's image. Here each container is a process, and
@@ -24,7 +26,7 @@ func TestTheComposeFilesMembersBecomeHealthy(t *testing.T) {
 		}
 	}
 	must(t, yaml.Unmarshal(text, &file))
-	peerlock := buildCommand(t)
+	peerlock := testproc.BuildCommand(t, "../..")
 	var ports []net.Listener
 	port := func() string {
 		l, err := net.Listen("tcp", "127.0.0.1:0")

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,6 +21,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/peerlock/peerlock/internal/test/testproc"
 	"github.com/peerlock/peerlock/internal/test/testserver"
 )
 
@@ -45,6 +47,17 @@ func newNamespace(t *testing.T) *namespace {
 	const labels = "{pod-security.kubernetes.io/warn: restricted}"
 	n.create("/api/v1/namespaces", "metadata: {name: '"+n.name+"', labels: "+labels+"}")
 	return n
+}
+
+// kubeconfig writes the administrator's configuration for this namespace, and returns its path.
+func (n *namespace) kubeconfig() (path string) {
+	path = filepath.Join(n.t.TempDir(), "config")
+	must(n.t, os.WriteFile(path, fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: test,
+		clusters: [{name: test, cluster: {server: %q, certificate-authority: %q}}],
+		users: [{name: test, user: {token: %q}}],
+		contexts: [{name: test, context: {cluster: test, user: test, namespace: %q}}]}`,
+		n.server, os.Getenv("TEST_KUBERNETES_CA"), os.Getenv("TEST_KUBERNETES_TOKEN"), n.name), 0o600))
+	return path
 }
 
 // create fails on an unknown field, and on a warning such as that of Pod Security.
@@ -152,4 +165,28 @@ func TestTheDeploymentsPodsStartAndRoll(t *testing.T) {
 		must(t, old[i].cmd.Process.Signal(syscall.SIGTERM))
 		must(t, old[i].cmd.Wait())
 	}
+	if status := n.followManual(); !strings.Contains(status, "MEMBER") {
+		t.Errorf("the manual's command line has printed %q", status)
+	}
+}
+
+// followManual runs the command line that docs/command.md gives for a Kubernetes registry.
+func (n *namespace) followManual() (output string) {
+	manual, err := os.ReadFile("../../docs/command.md")
+	must(n.t, err)
+	block := regexp.MustCompile("(?s)### In Kubernetes.*?```sh\n(.*?)```").FindSubmatch(manual)
+	if block == nil {
+		n.t.Fatal("the manual has no command line for Kubernetes")
+	}
+	command := testproc.BuildCommand(n.t, "../..")
+	shell := exec.Command("sh", "-ec", string(block[1]))
+	shell.Env = []string{
+		"HOME=" + n.t.TempDir(), "KUBECONFIG=" + n.kubeconfig(), "PEERLOCK_CONNECT_TIMEOUT=1m",
+		"PATH=" + filepath.Dir(command) + ":" + os.Getenv("PATH"),
+	}
+	p := testproc.Start(n.t, shell)
+	if status := p.Wait(); status != 0 {
+		n.t.Errorf("the manual's command line has exited with %d", status)
+	}
+	return p.Stdout.String()
 }

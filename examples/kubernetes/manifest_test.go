@@ -9,13 +9,14 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 type labels = map[string]string
@@ -200,16 +201,8 @@ func (p *pod) await(t *testing.T, check probe, status int) {
 	})
 }
 
-func buildCommand(t *testing.T) (path string) {
-	path = filepath.Join(t.TempDir(), "peerlock.exe")
-	build := exec.Command("go", "build", "-o", path, "./cmd/peerlock")
-	build.Dir, build.Stderr = "../..", t.Output()
-	must(t, build.Run())
-	return path
-}
-
 func TestTheManifestsMembersStartAndRestart(t *testing.T) {
-	peerlock := buildCommand(t)
+	peerlock := testproc.BuildCommand(t, "../..")
 	set := load(t, "peerlock.yaml")["StatefulSet"]
 	c, pods := set.Spec.Template.Spec.Containers[0], newPods(t, set)
 	// up starts pods one by one. Each must be alive, but not ready, until the last.

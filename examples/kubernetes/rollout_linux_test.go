@@ -1,7 +1,6 @@
 package kubernetes_test
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,12 +16,7 @@ type controlPlane struct {
 
 func newControlPlane(t *testing.T) controlPlane {
 	c := controlPlane{namespace: newNamespace(t)}
-	config := filepath.Join(t.TempDir(), "config")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, `{apiVersion: v1, kind: Config, current-context: test,
-		clusters: [{name: test, cluster: {server: %q, certificate-authority: %q}}],
-		users: [{name: test, user: {token: %q}}],
-		contexts: [{name: test, context: {cluster: test, user: test, namespace: %q}}]}`,
-		c.server, os.Getenv("TEST_KUBERNETES_CA"), os.Getenv("TEST_KUBERNETES_TOKEN"), c.name), 0o600))
+	config := c.kubeconfig()
 	c.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "KUBECONFIG=" + config}
 	c.background("kube-controller-manager", "--kubeconfig", config,
 		"--controllers=statefulset,disruption,serviceaccount", "--leader-elect=false", "--secure-port=0")
