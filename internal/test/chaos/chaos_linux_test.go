@@ -36,6 +36,7 @@ func TestChaos(t *testing.T) {
 
 // eachAlgorithm gives run a cluster for each, or for the one that the flag names.
 func eachAlgorithm(t *testing.T, algorithms []peerlock.Algorithm, run func(*cluster, *rand.Rand)) {
+	t.Parallel()
 	elections := []peerlock.Election{peerlock.Bully, peerlock.Ring, peerlock.RingMax, peerlock.ChangRoberts}
 	if *backend != "" {
 		algorithms = algorithms[:1]
@@ -73,7 +74,7 @@ func (c *cluster) play(rng *rand.Rand, kinds []fault, longest time.Duration) {
 	c.awaitReady()
 	injectFaults(c, rng, kinds, longest, injected)
 	healed := time.Now()
-	c.restore()
+	c.regroup()
 	c.awaitProgress()
 	c.t.Logf("faults: %v; then every node held every name within %v",
 		injected, time.Since(healed).Round(time.Millisecond))

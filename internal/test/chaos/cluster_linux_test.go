@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,6 +35,7 @@ type cluster struct {
 
 	database *database // nil unless the nodes use a registry
 
+	undo    []func()          // what heal must do besides the usual, in order
 	removed int               // the member that is out of the cluster or on its way out, or nobody
 	admin   *testproc.Process // makes the change of members that is under way, if any
 
@@ -138,7 +140,7 @@ func (c *cluster) start(i int) {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		for _, call := range slices.Concat(open[:]...) {
+		for _, call := range slices.Concat(slices.Collect(maps.Values(open))...) {
 			call.End, call.Killed = now(), true
 			c.history = append(c.history, call)
 		}
@@ -146,7 +148,8 @@ func (c *cluster) start(i int) {
 }
 
 // gather reads a node's reports until it dies, and returns the calls left open.
-func (c *cluster) gather(i int, out io.Reader) (open [lockers + 1][]call) {
+func (c *cluster) gather(i int, out io.Reader) (open map[int][]call) {
+	open = map[int][]call{} // by worker
 	for lines := json.NewDecoder(out); ; {
 		var r report
 		if err := lines.Decode(&r); err != nil {
@@ -161,11 +164,11 @@ func (c *cluster) gather(i int, out io.Reader) (open [lockers + 1][]call) {
 			c.ready[i] = true
 		case r.Calls[0].End == 0:
 			open[r.Worker] = r.Calls
-			if r.Calls[0].Outcome == granted {
+			if isHold(r.Calls[0]) || isTerm(r.Calls[0]) { // nearly every node has a shard
 				c.holder = i
 			}
 		default:
-			open[r.Worker] = nil
+			delete(open, r.Worker)
 			c.history = append(c.history, r.Calls...)
 		}
 		c.mu.Unlock()
@@ -226,6 +229,10 @@ func (c *cluster) aim(order []int) {
 
 // heal ends every fault, but leaves a removed member out.
 func (c *cluster) heal() {
+	for _, undo := range c.undo {
+		undo()
+	}
+	c.undo = nil
 	if c.net != nil {
 		c.check(c.net.heal())
 	}

@@ -11,6 +11,9 @@ type database struct {
 	primary *testserver.Postgres
 	standby *testserver.Postgres // nil until a failover is due
 	deposed *testserver.Postgres // the last primary, while some hosts still use it
+	spare   *testserver.Postgres // where copies are restored; nil until the first
+
+	backup string // a dump from some time ago
 
 	// A namespace has no other link to the servers than its host's relay.
 	relays []*testserver.Relay
@@ -50,10 +53,29 @@ func (d *database) cutOffStandby() { d.standby.Upstream.Set(testserver.Fault{Sil
 func (d *database) promote(hosts []int) {
 	d.standby.Promote()
 	d.primary, d.standby, d.deposed = d.standby, nil, d.primary
+	d.connect(hosts, d.primary)
+}
+
+// connect gives hosts another server, until heal.
+func (d *database) connect(hosts []int, server *testserver.Postgres) {
 	for _, i := range hosts {
-		d.relays[i].Redirect(d.primary.Addr)
+		d.relays[i].Redirect(server.Addr)
 		d.relays[i].Reset()
 	}
+}
+
+// copyToSpare restores a fresh dump of the primary beside it.
+func (d *database) copyToSpare() {
+	if d.spare == nil {
+		d.spare = d.primary.Copy()
+	} else {
+		d.spare.Restore(d.primary.Dump())
+	}
+}
+
+// awaitSeenThrough waits until a replica has noted in the copy that its cluster runs elsewhere.
+func (d *database) awaitSeenThrough() {
+	d.spare.Await(`SELECT position('"elsewhere"' IN value) > 0 FROM peerlock_registry WHERE name = 'slot-0'`)
 }
 
 func (d *database) heal() {

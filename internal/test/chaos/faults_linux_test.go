@@ -1,9 +1,12 @@
 package chaos
 
 import (
+	"context"
 	"log"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -32,6 +35,7 @@ func processFaults(c *cluster, rng *rand.Rand) []fault {
 				c.signal(i, syscall.SIGSTOP)
 			}
 		}},
+		{kind: "starve", inject: func(order []int) { c.starve(some(rng, order), upTo(rng, ttl/2)) }},
 		{kind: "kill-all", alone: true, inject: func([]int) { c.killAll() }},
 	}
 }
@@ -55,7 +59,44 @@ func networkFaults(c *cluster, rng *rand.Rand) []fault {
 		{kind: "loss", inject: func(order []int) { c.check(c.net.drop(5+rng.IntN(35), links(order, order))) }},
 		// The lowest rates can't even carry the heartbeats.
 		{kind: "slow-link", inject: func(order []int) { c.check(c.net.limit(16<<rng.IntN(6), some(rng, order))) }},
+		// A frame takes up to a quarter of a TTL. The jitter lets some overtake others.
+		{kind: "latency", inject: func(order []int) {
+			far, latency := some(rng, order), ttl/5>>rng.IntN(4)
+			c.check(c.net.delay(func(from int) time.Duration {
+				if !slices.Contains(far, from) {
+					return 0
+				}
+				return latency + rand.N(latency/4)
+			}))
+		}},
 	}
+}
+
+// starve lets nodes run for only a few milliseconds after each pause, as a container does that has used up its
+// share of the processor. It lasts until heal.
+func (c *cluster) starve(victims []int, pause time.Duration) {
+	var starved []*os.Process
+	for _, i := range victims {
+		if p := c.procs[i]; p != nil {
+			starved = append(starved, p.Cmd.Process)
+		}
+	}
+	signalAll := func(sig syscall.Signal) {
+		for _, p := range starved {
+			_ = p.Signal(sig) // another fault may have killed it
+		}
+	}
+	ctx, cancel := context.WithCancel(c.t.Context())
+	var throttle sync.WaitGroup
+	throttle.Go(func() {
+		for ctx.Err() == nil {
+			signalAll(syscall.SIGSTOP)
+			time.Sleep(pause)
+			signalAll(syscall.SIGCONT)
+			time.Sleep(time.Millisecond + rand.N(4*time.Millisecond))
+		}
+	})
+	c.undo = append(c.undo, cancel, throttle.Wait)
 }
 
 func links(from, to []int) (all []link) {

@@ -33,7 +33,10 @@ const (
 	leadership = "leadership" // the name under which terms are recorded, as exclusive holds
 	semaphore  = "semaphore"
 	permits    = 4 // the semaphore's size
+	shards     = 8 // the number of them, each of which is recorded as an exclusive hold
 )
+
+func shardName(shard int) string { return fmt.Sprint("shard/", shard) }
 
 // A call is one attempt to lock or lead, and the hold that came of it. A LockAll is
 // recorded as one for each of its names.

@@ -3,33 +3,49 @@ package chaos
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log"
 	"math/rand/v2"
 	"os"
+	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/peerlock/peerlock"
 )
 
-// memberFaults lose disks and change the members, within the assumptions of docs/guarantees.md:
+// memberFaults lose and restore disks and change the members, within the assumptions of docs/guarantees.md:
 // all nodes have one TTL, a process is dead before its disk is wiped, and disks are wiped only
 // while the peer list is right.
 func memberFaults(c *cluster, rng *rand.Rand) []fault {
 	// The pause lets whatever strikes next do so in the middle of the change.
 	pause := func() { c.sleep(upTo(rng, ttl/4)) }
+	// Nothing else may keep the restored members from those that have the later history.
+	restoreDisks := func(kind string, count int) fault {
+		prepare := func() {
+			c.regroup()
+			c.backUpDisks()
+		}
+		return fault{kind: kind, prepare: prepare, alone: true, inject: func(order []int) {
+			c.restoreDisks(membersIn(order)[:count])
+		}}
+	}
 	return []fault{
-		{kind: "wipe", prepare: c.restore, inject: func(order []int) { c.wipe(membersIn(order)[:1]...) }},
+		restoreDisks("restore-disk", 1),
+		restoreDisks("restore-all-disks", members),
+		{kind: "wipe", prepare: c.regroup, inject: func(order []int) { c.wipe(membersIn(order)[:1]...) }},
 		// On loopback a new cluster waits only a second, which a stopped holder's lease may outlast.
-		{kind: "wipe-majority", prepare: c.restore, alone: c.net == nil, inject: func(order []int) {
+		{kind: "wipe-majority", prepare: c.regroup, alone: c.net == nil, inject: func(order []int) {
 			c.wipe(membersIn(order)[:members-rng.IntN(members-members/2)]...)
 		}},
-		{kind: "remove", prepare: c.restore, inject: func(order []int) {
+		{kind: "remove", prepare: c.regroup, inject: func(order []int) {
 			c.remove(membersIn(order)[0])
 			pause()
 		}},
 		{kind: "add", prepare: func() {
 			if c.removed == nobody {
-				c.restore()
+				c.regroup()
 				c.remove(rng.IntN(members))
 				c.awaitChange()
 			}
@@ -40,8 +56,31 @@ func memberFaults(c *cluster, rng *rand.Rand) []fault {
 	}
 }
 
-// restore waits until all five are members that vote.
-func (c *cluster) restore() {
+// backUpDisks takes what a snapshot of each member's volume would have.
+func (c *cluster) backUpDisks() {
+	for i := range members {
+		c.signal(i, syscall.SIGSTOP)
+		// Only once it has stopped does the file stand still.
+		var stopped unix.Siginfo
+		c.check(unix.Waitid(unix.P_PID, c.procs[i].Cmd.Process.Pid, &stopped, unix.WSTOPPED|unix.WNOWAIT, nil))
+		c.check(copyDir(c.disk(i)+".backup", c.disk(i)))
+		c.signal(i, syscall.SIGCONT)
+	}
+}
+
+func (c *cluster) restoreDisks(victims []int) {
+	c.wipe(victims...)
+	for _, i := range victims {
+		c.check(copyDir(c.disk(i), c.disk(i)+".backup"))
+	}
+}
+
+func copyDir(to, from string) error {
+	return errors.Join(os.RemoveAll(to), os.CopyFS(to, os.DirFS(from)))
+}
+
+// regroup waits until all five are members that vote.
+func (c *cluster) regroup() {
 	if c.removed != nobody {
 		c.addBack()
 		c.awaitChange()

@@ -3,6 +3,7 @@ package chaos
 import (
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -83,17 +84,19 @@ func loopbackHosts(t *testing.T) (hosts []*host, err error) {
 // A network is a namespace for each node, joined by a bridge in one more. Every
 // nft and tc command runs inside one of them, so the machine's own rules are never touched.
 type network struct {
+	hub      *host
 	hosts    []*host
+	tap      *os.File // stands in for the bridge while frames are delayed
 	dropping bool
 	limited  []int // the hosts whose link is slow
 }
 
 func newNetwork(t *testing.T) (*network, error) {
-	n := &network{}
 	hub, err := newHost(t, true)
 	if err != nil {
 		return nil, err
 	}
+	n := &network{hub: hub}
 	if err := hub.ip("link add name hub up type bridge\n"); err != nil {
 		return nil, err
 	}
@@ -105,7 +108,8 @@ func newNetwork(t *testing.T) (*network, error) {
 		h.addr = ipOf(i) + ":7400"
 		n.hosts = append(n.hosts, h)
 		if err := errors.Join(
-			hub.ip("link add name port%d up master hub type veth peer name eth0 netns %d\n", i, h.tid),
+			hub.ip("link add name port%d index %d up master hub type veth "+
+				"peer name eth0 address 02:00:00:00:00:%02[1]x netns %[3]d\n", i, firstPort+i, h.tid),
 			h.ip("address add %s/24 dev eth0\nlink set dev eth0 up\nlink set dev lo up\n", ipOf(i)),
 		); err != nil {
 			return nil, err
@@ -155,7 +159,7 @@ func (n *network) tc(script string) (err error) {
 }
 
 func (n *network) heal() error {
-	err := n.tc("qdisc delete dev eth0 root\n")
+	err := errors.Join(n.tc("qdisc delete dev eth0 root\n"), n.endDelay())
 	n.limited = nil
 	if n.dropping {
 		err = errors.Join(err, n.drop(0, nil))

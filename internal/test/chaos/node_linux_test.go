@@ -24,13 +24,9 @@ import (
 	"github.com/peerlock/peerlock/registry"
 )
 
-const (
-	// nodeRole makes the test binary run as a node. It reads its nodeConfig from
-	// standard input.
-	nodeRole = "chaos node"
-
-	lockers = 2 // goroutines in each node, besides the one that leads
-)
+// nodeRole makes the test binary run as a node. It reads its nodeConfig from
+// standard input.
+const nodeRole = "chaos node"
 
 // leaving is set before the node is closed.
 var leaving atomic.Bool
@@ -62,7 +58,8 @@ func (cfg nodeConfig) options() []peerlock.Option {
 	db, err := sql.Open("pgx", cfg.Postgres)
 	must(err)
 	return append(common, peerlock.WithRegistry(registry.Postgres(db, "chaos")),
-		peerlock.WithRegistryLease(registryLease()), peerlock.WithListen(cfg.Listen))
+		peerlock.WithRegistryLease(registryLease()), peerlock.WithRegistryGrace(registryGrace()),
+		peerlock.WithListen(cfg.Listen))
 }
 
 // locks reports whether a node can lock. Any can lead.
@@ -94,13 +91,16 @@ func runNode() {
 	node, err := peerlock.New(cfg.options()...)
 	must(err)
 	log.Println("started at", int64(now()))
-	for id := range lockers + 1 {
+	for id := range sharer + 1 {
 		w := &worker{node: node, index: cfg.Index, id: id, rng: seeded(cfg.Seed, uint64(id))}
 		work := w.lock
-		if id == lockers {
+		switch {
+		case id == leader:
 			work = w.lead
-		} else if !cfg.locks(cfg.Index) {
+		case !cfg.locks(cfg.Index):
 			continue
+		case id == sharer:
+			work = w.share
 		}
 		go func() {
 			for ctx.Err() == nil {

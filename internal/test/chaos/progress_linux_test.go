@@ -40,7 +40,8 @@ func (c *cluster) awaitReady() {
 }
 
 // awaitProgress waits until, by grants from now on, every node that can lock has held
-// every name and the semaphore, and there has been a leader, a reader and a LockAll.
+// every name and the semaphore, and there has been a leader, a reader and a LockAll. Every
+// shard must also have been seen with an owner.
 func (c *cluster) awaitProgress() {
 	since := now()
 	c.await(func() (missing []string) {
@@ -56,6 +57,12 @@ func (c *cluster) awaitProgress() {
 				if c.config.locks(i) && !hasHeld {
 					missing = append(missing, nodeID(i)+" to lock "+name)
 				}
+			}
+		}
+		for shard := range shards {
+			owned := func(h call) bool { return h.Name == shardName(shard) && h.Last > since }
+			if !slices.ContainsFunc(c.history, owned) {
+				missing = append(missing, "an owner of "+shardName(shard))
 			}
 		}
 		for what, match := range map[string]func(call) bool{

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,8 +20,9 @@ func count(history []call, match func(call) bool) (n int) {
 	return n
 }
 
-func isHold(c call) bool { return c.Outcome == granted && c.Name != leadership }
-func isTerm(c call) bool { return c.Outcome == granted && c.Name == leadership }
+func isHold(c call) bool  { return c.Outcome == granted && c.Name != leadership && !isShard(c) }
+func isShard(c call) bool { return strings.HasPrefix(c.Name, "shard/") }
+func isTerm(c call) bool  { return c.Outcome == granted && c.Name == leadership }
 
 // describe says how much of each kind a history has.
 func describe(history []call) string {
@@ -28,7 +30,7 @@ func describe(history []call) string {
 		return count(history, func(c call) bool { return isHold(c) && match(c) })
 	}
 	return fmt.Sprintf("%d holds (%d by clients, %d shared, %d of permits, %d by LockAll, %d lost, %d killed), "+
-		"%d terms (%d of clients), %d ErrLocked and %d calls that gave up",
+		"%d terms (%d of clients), %d grants of shards, %d ErrLocked and %d calls that gave up",
 		count(history, isHold),
 		holds(func(c call) bool { return isClient(c.Node) }),
 		holds(func(c call) bool { return c.Shared }),
@@ -38,6 +40,7 @@ func describe(history []call) string {
 		holds(func(c call) bool { return c.Killed }),
 		count(history, isTerm),
 		count(history, func(c call) bool { return isTerm(c) && isClient(c.Node) }),
+		count(history, isShard),
 		count(history, func(c call) bool { return c.Outcome == busy }),
 		count(history, func(c call) bool { return c.Outcome == gaveUp && c.Name != leadership }))
 }
@@ -49,9 +52,9 @@ func tableRow(algorithm peerlock.Algorithm, injected map[string]int, history []c
 	for _, n := range injected {
 		rarest = min(n, cmp.Or(rarest, n))
 	}
-	return fmt.Sprintf("| %v | %d | %d | %d | %d | %d | %.1f s |",
+	return fmt.Sprintf("| %v | %d | %d | %d | %d | %d | %d | %.1f s |",
 		algorithm, injected["kill"], injected["stop"], rarest,
-		count(history, isHold), count(history, isTerm), longestStall(history).Seconds())
+		count(history, isHold), count(history, isTerm), count(history, isShard), longestStall(history).Seconds())
 }
 
 // longestStall returns the longest time between two grants of one lock.

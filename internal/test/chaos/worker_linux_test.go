@@ -6,12 +6,23 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/peerlock/peerlock"
 )
 
 var names = []string{"a", "b", "c"}
+
+// A node's workers are numbered: those that lock, one that leads, one that takes a share of the shards, and
+// then one for each shard that it comes to own.
+const (
+	lockers = 2
+	leader  = lockers
+	sharer  = leader + 1
+)
+
+var ownerIDs atomic.Int64
 
 // A worker is a goroutine of a node, which makes calls one by one and reports them.
 type worker struct {
@@ -98,6 +109,36 @@ func (w *worker) lead() {
 		return nil
 	})
 	w.refused(ctx, err)
+}
+
+// share rests, then takes its node's share of the shards for a while.
+func (w *worker) share() {
+	time.Sleep(upTo(w.rng, 4*ttl))
+	ctx, cancel := context.WithTimeout(context.Background(), upTo(w.rng, 20*ttl))
+	defer cancel()
+	err := w.node.Shards("shards", shards).Run(ctx, func(ctx context.Context, shard int, token int64) error {
+		owner := &worker{index: w.index, id: int(ownerIDs.Add(1)) + sharer}
+		owner.own(ctx, shard, token)
+		return nil
+	})
+	if !errors.Is(err, ctx.Err()) && !dismissed(err) {
+		must(err)
+	}
+}
+
+// own watches a shard until it is told to stop, and for a little longer, as if to finish some work.
+func (w *worker) own(ctx context.Context, shard int, token int64) {
+	// No call of its own asked for the shard, so the grant is put where it is first seen to stand.
+	held, at := peerlock.Held(ctx), now()
+	if held.Err() != nil {
+		return
+	}
+	w.call = call{Node: w.index, Name: shardName(shard), Start: at, Return: at, First: at, Last: at}
+	for ctx.Err() == nil && held.Err() == nil {
+		w.hold(token, held.Err, ttl/10)
+	}
+	w.hold(token, held.Err, rand.N(ttl/4))
+	w.end(context.Cause(held))
 }
 
 func (w *worker) begin(c call, early ...string) {
