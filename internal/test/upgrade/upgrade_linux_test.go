@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,9 +21,10 @@ var built = flag.String("built", "", "the `directory` into which .ci/upgrade-tes
 type release struct {
 	commit     string
 	olderStore bool // today's command upgrades its stores, after which it must refuse them
+	jobs       bool // it has run --every
 }
 
-var releases = []release{{commit: "5ae7e22", olderStore: true}, {commit: "b78de41"}}
+var releases = []release{{commit: "5ae7e22", olderStore: true}, {commit: "b78de41", jobs: true}}
 
 // program returns the path of a program of that release, or of "today".
 func program(t *testing.T, version, name string) string {
@@ -64,6 +66,16 @@ func (c cluster) serve(command string, i int, flags ...string) *testproc.Process
 func (c cluster) run(command, name, script string) *testproc.Process {
 	script = `echo "$PEERLOCK_TOKEN $$"; ` + script
 	return c.start(command, "run", "--ttl", holderTTL.String(), name, "--", "sh", "-c", script)
+}
+
+// runsJob reports whether a job is run, whose period is so long that no test sees it end.
+func (c cluster) runsJob(command string) bool {
+	c.Helper()
+	p := c.start(command, "run", "--every", "876000h", "job", "--", "echo", "ran")
+	if p.Wait() != 0 {
+		c.Fatal("the job has failed")
+	}
+	return p.Stdout.String() != ""
 }
 
 // granted waits until a run has its lock.
@@ -110,18 +122,31 @@ func (c cluster) awaitAll(command string) (s status) {
 	return s
 }
 
+// A restart is how the members are replaced.
+type restart struct {
+	first  int // how many at once, before the rest
+	signal syscall.Signal
+}
+
+var restarts = map[string]restart{
+	"all exit":            {3, syscall.SIGTERM},
+	"all are killed":      {3, syscall.SIGKILL},
+	"one is left running": {2, syscall.SIGKILL},
+}
+
 func TestMembersAreUpgraded(t *testing.T) {
+	t.Parallel()
 	for _, from := range releases {
-		released, current := program(t, from.commit, "peerlock"), program(t, "today", "peerlock")
+		released := program(t, from.commit, "peerlock")
 		for _, algorithm := range algorithms {
-			for name, first := range map[string]int{"all at once": 3, "one is left running": 2} {
+			for name, how := range restarts {
 				t.Run(from.commit+"/"+algorithm+"/"+name, func(t *testing.T) {
 					t.Parallel()
 					c := cluster{T: t, algorithm: algorithm, dir: t.TempDir()}
 					for i, addr := range testproc.Addrs(t, len(ids)) {
 						c.peers = append(c.peers, ids[i]+"="+addr)
 					}
-					members := c.upgrade(released, current, first)
+					members := c.upgrade(from, how)
 					if from.olderStore {
 						members[0].Kill()
 						c.refusesStore(released)
@@ -140,7 +165,8 @@ func (c cluster) refusesStore(released string) {
 }
 
 // upgrade replaces the first few members amid held locks, and then the rest.
-func (c cluster) upgrade(released, current string, first int) (members []*testproc.Process) {
+func (c cluster) upgrade(from release, how restart) (members []*testproc.Process) {
+	released, current := program(c.T, from.commit, "peerlock"), program(c.T, "today", "peerlock")
 	for i := range ids {
 		members = append(members, c.serve(released, i))
 	}
@@ -148,6 +174,9 @@ func (c cluster) upgrade(released, current string, first int) (members []*testpr
 	finished := c.run(released, "free", "true")
 	freeToken, _ := c.granted(finished)
 	finished.Wait()
+	if from.jobs && !c.runsJob(released) {
+		c.Fatal("the release has skipped a new job")
+	}
 
 	// No lease of these two can end before this.
 	leased := time.Now().Add(holderTTL)
@@ -157,13 +186,16 @@ func (c cluster) upgrade(released, current string, first int) (members []*testpr
 
 	replace := func(from, to int) {
 		for _, m := range members[from:to] {
-			m.Kill()
+			m.Signal(how.signal)
+		}
+		for _, m := range members[from:to] {
+			m.Wait()
 		}
 		for i := from; i < to; i++ { // each lists only itself, so the others must come from its store
 			members[i] = c.serve(current, i, "--peers", c.peers[i])
 		}
 	}
-	replace(0, first)
+	replace(0, how.first)
 	killed.Kill()
 
 	free, afterKilled := c.run(current, "free", "true"), c.run(current, "killed", "date +%s%N")
@@ -189,7 +221,10 @@ func (c cluster) upgrade(released, current string, first int) (members []*testpr
 		c.Errorf("the old holder exited with %d, and not as one whose lock is lost", status)
 	}
 
-	replace(first, len(ids))
+	replace(how.first, len(ids))
 	c.rises("the leader's term", before.Term, c.awaitAll(current).Term)
+	if c.runsJob(current) == from.jobs {
+		c.Error("a job was run twice in one period, or a new one was skipped")
+	}
 	return members
 }
