@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -38,6 +39,9 @@ func newBooks() *books {
 	for _, name := range counters {
 		b.counters[name] = &counter{}
 	}
+	for shard := range shards {
+		b.counters[shardCounter(shard)] = &counter{}
+	}
 	return b
 }
 
@@ -57,7 +61,7 @@ func (b *books) write(by *process, e Entry) (accepted bool) {
 	if e.Token < c.fence {
 		return false
 	}
-	if e.Name != leaderCounter {
+	if slices.Contains(counters, e.Name) {
 		b.wrote[by] = now
 		if b.figures.writes++; c.writes > 0 {
 			b.figures.stall = max(b.figures.stall, now.Sub(c.writtenAt))
@@ -88,6 +92,19 @@ func (b *books) atWork(since time.Time, replicas []*process) (leader *process) {
 		}
 	}
 	return b.counters[leaderCounter].writer
+}
+
+// shares returns how many shards each of these replicas was the last to write to.
+func (b *books) shares(replicas []*process) []int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	shares := make([]int, len(replicas))
+	for shard := range shards {
+		if i := slices.Index(replicas, b.counters[shardCounter(shard)].writer); i >= 0 {
+			shares[i]++
+		}
+	}
+	return shares
 }
 
 // audit checks that no update was lost, and returns the figures since the last audit.

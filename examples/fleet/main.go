@@ -1,7 +1,8 @@
 // Fleet shows a service whose replicas have no names, peer list or disks. They are OS
-// processes that share only a registry. They do fenced work and have a leader, while the
-// fleet is scaled out, rolled, partly killed and scaled to one. It prints the locks lost
-// and the longest stall of each step, and exits non-zero if anything is off.
+// processes that share only a registry. They do fenced work, have a leader and share out
+// twelve shards, while the fleet is scaled, rolled and partly killed, and the registry is
+// down. It prints each step's lost locks, longest stall and shares, and exits non-zero if
+// anything is off. A killed replica's own locks stay taken for a TTL, which shows as a stall.
 //
 //	go run ./examples/fleet
 //
@@ -35,7 +36,8 @@ func main() {
 
 // direct makes the registry's directory, plays the story and clears up.
 func direct() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(),
+		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()

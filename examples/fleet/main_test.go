@@ -18,7 +18,10 @@ func TestStory(t *testing.T) {
 	cmd := testproc.Self("fleet")
 	cmd.Env = append(cmd.Env, "TMPDIR="+tmp)
 	p := testproc.Start(t, cmd)
-	for _, want := range []string{"Scale out", "Replace each", "Kill the leader", "Kill the oldest", "Scale to one", "Audit: 12 replicas"} {
+	for _, want := range []string{
+		"Scale out", "2 2 2 2 2 2", "Replace each", "Registry down", "Kill the leader", "Kill the oldest", "4 4 4",
+		"Scale to two", "6 6", "Kill one of the two", "Audit: 12 replicas",
+	} {
 		p.Stdout.Await(t, want)
 	}
 	if status := p.Wait(); status != 0 || strings.TrimSpace(p.Stderr.String()) != "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"net/rpc"
 	"os"
@@ -12,19 +13,24 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/registry"
 )
 
 // These are shorter than the defaults, to keep the story short.
 const (
 	ttl   = 3 * time.Second
-	lease = 6 * time.Second
+	lease = 4 * time.Second
 )
 
-// counters are the names that all replicas contend for. Only the leader adds to leaderCounter.
+// counters are the names that all replicas contend for. Only the leader adds to leaderCounter, and only a
+// shard's owner to that shard's.
 var counters = []string{"counter/a", "counter/b", "counter/c"}
 
-const leaderCounter = "leader"
+const (
+	leaderCounter = "leader"
+	shards        = 12
+)
+
+func shardCounter(shard int) string { return fmt.Sprint("shard/", shard) }
 
 // A replica is one process of the service.
 type replica struct {
@@ -33,9 +39,9 @@ type replica struct {
 }
 
 // serveReplica works until the parent asks it to leave.
-func serveReplica(dir string) (err error) {
+func serveReplica(dir string) error {
 	node, err := peerlock.New(
-		peerlock.WithRegistry(registry.Dir(dir)), // on several machines, registry.Postgres(db, "name")
+		peerlock.WithRegistry(openRegistry(dir)), // on several machines, registry.Postgres(db, "name")
 		peerlock.WithListen("127.0.0.1:0"),
 		peerlock.WithTTL(ttl),
 		peerlock.WithRegistryLease(lease),
@@ -43,38 +49,37 @@ func serveReplica(dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, node.Close()) }()
+	defer node.Close()
 
 	r := replica{node, rpc.NewClient(pipes{os.Stdin, os.Stdout})}
-	ctx, leave := context.WithCancel(context.Background())
-	defer leave()
-	g, ctx := errgroup.WithContext(ctx)
-	g.Go(func() error {
-		defer leave()
-		return r.books.Call("Desk.Serve", node.Status().ID, nil)
-	})
-	g.Go(func() error { return node.Lead(ctx, r.lead) })
-	g.Go(func() error {
-		return r.repeat(ctx, func() string { return counters[rand.IntN(len(counters))] }, r.add)
-	})
-	// Each replica also keeps a lock of its own, so that a lease can't be lost unnoticed.
-	g.Go(func() error {
-		return r.repeat(ctx, func() string { return "shard/" + node.Status().ID }, func(ctx context.Context, _ string, _ int64) error {
-			<-ctx.Done()
+	g, ctx := errgroup.WithContext(context.Background())
+	// These three end with ErrClosed once the node shuts down, and the work in hand is done.
+	work := func(run func() error) {
+		g.Go(func() error {
+			if err := run(); !errors.Is(err, peerlock.ErrClosed) {
+				return err
+			}
 			return nil
 		})
-	})
-	if err := g.Wait(); !errors.Is(err, context.Canceled) {
-		return err
 	}
-	return nil
+	work(func() error { return r.contend(ctx) })
+	work(func() error { return node.Lead(ctx, r.lead) })
+	work(func() error { return node.Shards("accounts", shards).Run(ctx, r.own) })
+	g.Go(func() error {
+		select {
+		case <-r.books.Go("Desk.Serve", node.Status().ID, nil, nil).Done: // a service would wait for SIGTERM
+		case <-ctx.Done():
+		}
+		return node.Shutdown(ctx)
+	})
+	return g.Wait()
 }
 
-// repeat does work under one lock after another, and reports those that it loses.
-func (r replica) repeat(ctx context.Context, pick func() string, work func(context.Context, string, int64) error) error {
+// contend adds to one counter after another, each under its lock.
+func (r replica) contend(ctx context.Context) error {
 	for {
-		name := pick()
-		err := r.node.Do(ctx, name, func(ctx context.Context, token int64) error { return work(ctx, name, token) })
+		name := counters[rand.IntN(len(counters))]
+		err := r.node.Do(ctx, name, func(ctx context.Context, token int64) error { return r.add(ctx, name, token) })
 		if errors.Is(err, peerlock.ErrLost) {
 			err = r.books.Call("Desk.Lost", name, nil)
 		}
@@ -86,12 +91,30 @@ func (r replica) repeat(ctx context.Context, pick func() string, work func(conte
 
 // lead is the work that only the leader does. Its term is its fencing token.
 func (r replica) lead(ctx context.Context, term int64) error {
-	for ctx.Err() == nil {
-		if err := r.add(ctx, leaderCounter, term); err != nil {
+	return r.keepAdding(ctx, leaderCounter, term)
+}
+
+// own is the work that only a shard's owner does.
+func (r replica) own(ctx context.Context, shard int, token int64) error {
+	err := r.keepAdding(ctx, shardCounter(shard), token)
+	// The context ends too when the shard is only to move. Held tells the two apart.
+	if errors.Is(context.Cause(peerlock.Held(ctx)), peerlock.ErrLost) {
+		return r.books.Call("Desk.Lost", shardCounter(shard), nil)
+	}
+	return err
+}
+
+func (r replica) keepAdding(ctx context.Context, name string, token int64) error {
+	for {
+		if err := r.add(ctx, name, token); err != nil {
 			return err
 		}
+		select {
+		case <-time.After(100 * time.Millisecond):
+		case <-ctx.Done():
+			return nil
+		}
 	}
-	return nil
 }
 
 // add reads a counter, takes its time, and writes it back one higher.
@@ -106,8 +129,8 @@ func (r replica) add(ctx context.Context, name string, token int64) error {
 	if err := r.books.Call("Desk.Write", e, &accepted); err != nil {
 		return err
 	}
-	if !accepted && ctx.Err() == nil {
-		return fmt.Errorf("the token %d of %s is stale while its lock is still held", token, name)
+	if !accepted && peerlock.Held(ctx).Err() == nil {
+		log.Fatalf("the token %d of %s is stale while it is still held", token, name)
 	}
 	return nil
 }
