@@ -22,7 +22,7 @@ spec:
         runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
-      # A machine that dies with two of the three slots ends every lock.
+      # A machine that dies with two of the three members ends every lock.
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -41,7 +41,7 @@ spec:
               containerPort: 7400
             - name: http
               containerPort: 8080
-          # Holds a rolling update back until the new pod can lock.
+          # Holds a rolling update back until the new pod can lock, and then stays green.
           readinessProbe:
             httpGet:
               path: /readyz

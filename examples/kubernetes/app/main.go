@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -36,7 +37,7 @@ func run(listen, web string) (err error) {
 	if err != nil {
 		return err
 	}
-	// Close hands this pod's slots to the others. Without it, every stop is a crash.
+	// Close hands this pod's part to the others. Without it, every stop is a crash.
 	defer func() { err = errors.Join(err, node.Close()) }()
 
 	server := &http.Server{Addr: web, Handler: routes(node), ReadHeaderTimeout: 10 * time.Second}
@@ -64,8 +65,12 @@ func run(listen, web string) (err error) {
 func routes(node *peerlock.Node) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /livez", func(http.ResponseWriter, *http.Request) {})
+	// Only the start is gated. Later, all pods would be unready together, even for requests that take no lock.
+	var started atomic.Bool
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if s := node.Status(); !s.Ready {
+		if s := node.Status(); s.Ready {
+			started.Store(true)
+		} else if !started.Load() {
 			http.Error(w, s.Problem, http.StatusServiceUnavailable)
 		}
 	})
