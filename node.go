@@ -27,13 +27,6 @@ func New(opts ...Option) (*Node, error) {
 	return n, nil
 }
 
-// InProcess makes the node its own cluster, with no port, disk or wait, for development and unit
-// tests. Every call works, but excludes only this node's callers, and the records of jobs end with it.
-//
-// Beside [WithPeers], [WithRegistry], [WithAdvertise] or [AsClient] it is an error, so that a
-// deployment can't be left with it by mistake. The options for ports, disks and secrets are ignored.
-func InProcess() Option { return func(o *options) { o.InProcess = true } }
-
 // Ready waits until the node has a lease and, as a member, votes. If ctx ends
 // first, the error matches [ErrNoQuorum] and says what is missing. A node also
 // stops being ready once no name at all could be granted for over a TTL; the error

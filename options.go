@@ -76,6 +76,13 @@ func WithRegistryLease(d time.Duration) Option { return func(o *options) { o.Reg
 // default is a minute, 0 turns it off, and the limit is 1 h. Any deploy may change it.
 func WithRegistryGrace(d time.Duration) Option { return func(o *options) { o.RegistryGrace = &d } }
 
+// InProcess makes the node its own cluster, with no port, disk or wait, for development and unit
+// tests. Every call works, but excludes only this node's callers, and the records of jobs end with it.
+//
+// Beside [WithPeers], [WithRegistry], [WithAdvertise] or [AsClient] it is an error, so that a
+// deployment can't be left with it by mistake. The options for ports, disks and secrets are ignored.
+func InProcess() Option { return func(o *options) { o.InProcess = true } }
+
 // WithAdvertise sets the host:port at which the others reach this replica. The default is
 // the address of [WithListen] if that names a host, and else the address of the interface
 // that has this machine's default route. Only on Linux is that known; elsewhere it is the first.

@@ -90,20 +90,6 @@ func TestTokensHaveTheirRealSizeAndTicksTheBubblesTime(t *testing.T) {
 	})
 }
 
-func TestCleanupWaitsForNoHolder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var end time.Time
-		t.Cleanup(func() {
-			if took := time.Since(end); took != 0 {
-				t.Errorf("the cleanup took %v", took)
-			}
-		})
-		c := peerlocktest.NewCluster(t, 3)
-		lock(t, c.Node(2))
-		end = time.Now()
-	})
-}
-
 func TestInRealTime(t *testing.T) {
 	c := peerlocktest.NewCluster(t, 3,
 		peerlock.WithAlgorithm(peerlock.Centralized), peerlock.WithTTL(time.Second), peerlock.WithID("ignored"))
@@ -125,6 +111,7 @@ func TestNeitherACrashNorTheEndLogsAnError(t *testing.T) {
 			c := peerlocktest.NewCluster(t, 3, peerlock.WithLogger(logger))
 			lock(t, c.Client())
 			c.Restart(0)
+			lock(t, peerlocktest.NewFleet(t, 4, peerlock.WithLogger(logger)).Node(3))
 		})
 	}
 	if text := log.String(); text != "" {

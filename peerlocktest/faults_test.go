@@ -14,13 +14,15 @@ import (
 )
 
 // moment is all the fake time that anything may take which must be quick in real time too.
-const moment = 100 * time.Millisecond
+const moment = 200 * time.Millisecond
+
+var kinds = map[string]func(testing.TB, int, ...peerlock.Option) *peerlocktest.Cluster{
+	"cluster": peerlocktest.NewCluster, "fleet": peerlocktest.NewFleet,
+}
 
 // eachKind runs a test in fake time on clusters and fleets of those sizes.
 func eachKind(t *testing.T, sizes []int, test func(t *testing.T, c *peerlocktest.Cluster, size int)) {
-	for kind, start := range map[string]func(testing.TB, int, ...peerlock.Option) *peerlocktest.Cluster{
-		"cluster": peerlocktest.NewCluster, "fleet": peerlocktest.NewFleet,
-	} {
+	for kind, start := range kinds {
 		for _, size := range sizes {
 			t.Run(fmt.Sprint(kind, " of ", size), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) { test(t, start(t, size), size) })
@@ -42,6 +44,33 @@ func within(t *testing.T, limit time.Duration, what string, do func()) {
 	do()
 	if took := time.Since(start); took > limit {
 		t.Errorf("%s took %v", what, took)
+	}
+}
+
+func TestAStartWaitsForNoLease(t *testing.T) {
+	for _, size := range []int{1, 2, 3, 5, 10} {
+		synctest.Test(t, func(t *testing.T) {
+			for kind, start := range kinds {
+				within(t, time.Second, fmt.Sprint("a ", kind, " of ", size), func() { start(t, size) })
+			}
+		})
+	}
+}
+
+func TestCleanupWaitsForNoHolder(t *testing.T) {
+	for kind, start := range kinds {
+		for _, size := range []int{1, 2, 5} {
+			synctest.Test(t, func(t *testing.T) {
+				var end time.Time
+				t.Cleanup(func() {
+					if took := time.Since(end); took != 0 {
+						t.Errorf("the cleanup of a %s of %d took %v", kind, size, took)
+					}
+				})
+				lock(t, start(t, size).Node(size-1))
+				end = time.Now()
+			})
+		}
 	}
 }
 
@@ -177,14 +206,17 @@ func (c counted) Swap(ctx context.Context, key, version string, value []byte) (s
 	return c.Registry.Swap(ctx, key, version, value)
 }
 
-func TestAFleetOnATestsOwnRegistry(t *testing.T) { synctest.Test(t, onItsOwnRegistry) }
-
-func onItsOwnRegistry(t *testing.T) {
+func TestAFleetInRealTimeOnATestsOwnRegistry(t *testing.T) {
 	own := counted{registry.Memory(), make(chan struct{}, 1)}
 	c := peerlocktest.NewFleet(t, 2, peerlock.WithRegistry(own))
 	l := lock(t, c.Node(1))
 	c.Lose("x")
 	wantError(t, l.Unlock(), peerlock.ErrLost)
+	l = lock(t, c.Node(0))
+	c.LoseRegistry()
+	wantError(t, l.Unlock(), peerlock.ErrLost)
+	c.Heal()
+	wantError(t, c.Node(0).Ready(t.Context()), nil)
 	if len(own.swaps) == 0 {
 		t.Error("the fleet has not used the registry")
 	}

@@ -35,6 +35,7 @@ type process struct {
 func (p *process) crash() {
 	p.access.crashed.Store(true)
 	p.Crash()
+	p.faults.Abort()
 }
 
 func (m *machine) process() *process {

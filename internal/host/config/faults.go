@@ -10,4 +10,6 @@ type Faults interface {
 	SetDeaf(deaf bool)
 	// EndLease ends the node's lease now, and with it all its holds.
 	EndLease()
+	// Abort stops the node at once, with no word to anybody, so that its Close has nothing to wait for.
+	Abort()
 }

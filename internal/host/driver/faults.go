@@ -2,6 +2,7 @@ package driver
 
 import (
 	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/cluster"
 	"github.com/peerlock/peerlock/internal/host/config"
 )
@@ -33,6 +34,13 @@ func (f faults) SetDeaf(deaf bool) {
 
 func (f faults) EndLease() {
 	receiver(f).step(func(d *Driver) { cluster.Faults{Of: d.node.Cluster}.EndSession() })
+}
+
+func (f faults) Abort() {
+	if r := f.driver.hosting.replica; r != nil {
+		r.Abort()
+	}
+	receiver(f).step(func(d *Driver) { d.node.Abort(errs.ErrClosed) })
 }
 
 // finish does all of a task within one step, since a test's holds are few.

@@ -145,6 +145,12 @@ func (r *Replica) Leave() {
 	<-r.ctx.Done()
 }
 
+// Abort stops the replica and its member as a crash would, with no word to anybody.
+func (r *Replica) Abort() {
+	r.cancel()
+	r.Changed()
+}
+
 // Close follows Leave, and waits until all is released. The port stays open until the member has lost its
 // right, since a free port is proof of that.
 func (r *Replica) Close() error {
@@ -176,7 +182,7 @@ func (r *Replica) run() {
 	defer r.cancel()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for !r.machine.Left() {
+	for !r.machine.Left() && r.ctx.Err() == nil {
 		var event func()
 		select {
 		case event = <-r.events:
@@ -188,6 +194,7 @@ func (r *Replica) run() {
 		r.follow(facts)
 		timer.Reset(min(wake-r.clock.Now(), reminder))
 	}
+	env{r}.do(func(n *node.Node) { n.Abort(errs.ErrClosed) }) // it has ended already, except after Abort
 }
 
 func (r *Replica) facts() fleet.Facts {
