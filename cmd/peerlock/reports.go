@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 	"unicode/utf8"
@@ -17,7 +18,7 @@ import (
 type statusReport struct{ web.Status }
 
 func newStatusReport(s peerlock.Status) statusReport {
-	s.Problem = inFlagTerms.Replace(s.Problem)
+	s.Problem, s.Warning = inFlagTerms.Replace(s.Problem), inFlagTerms.Replace(s.Warning)
 	return statusReport{web.NewStatus(s)}
 }
 
@@ -26,24 +27,72 @@ func (r statusReport) table() table {
 		return nil
 	}
 	t := table{
-		{"ALGORITHM", "ELECTION", "REPLICAS", "VIEW"},
+		{"ALGORITHM", "ELECTION", "COORDINATORS", "VIEW"},
 		{r.Algorithm, r.Election, strconv.Itoa(r.Replicas), fmt.Sprint(r.View)},
-		{},
-		{"MEMBER", "ADDRESS", "UP", "VOTING", "LEADER"},
 	}
-	for _, m := range r.Members {
-		t = append(t, []string{m.ID, m.Addr, yesNo(m.Up), yesNo(m.Voting), yesNo(m.ID == r.Leader)})
-	}
-	if len(r.Clients) > 0 {
-		t = append(t, nil, []string{"CLIENT", "TTL"})
-	}
-	for _, c := range r.Clients {
-		t = append(t, []string{c.ID, time.Duration(c.TTL * float64(time.Second)).Round(time.Millisecond).String()})
-	}
-	if r.Holdup != "" {
-		t = append(t, nil, []string{"HOLDUP"}, []string{r.Holdup})
+	for _, part := range []table{r.members(), r.replicas(), r.clients(), r.problems(), r.holdup()} {
+		if len(part) > 1 { // it has more than its heading
+			t = append(append(t, nil), part...)
+		}
 	}
 	return t
+}
+
+// nameOf returns the ID by which users know a member, which under a registry is its replica's.
+func nameOf(m web.Member) string { return cmp.Or(m.Host, m.ID) }
+
+func (r statusReport) members() table {
+	t := table{{"MEMBER", "ADDRESS", "UP", "VOTING", "LEADER"}}
+	byName := func(a, b web.Member) int { return cmp.Compare(nameOf(a), nameOf(b)) }
+	for _, m := range slices.SortedFunc(slices.Values(r.Members), byName) {
+		t = append(t, []string{nameOf(m), m.Addr, yesNo(m.Up), yesNo(m.Voting), yesNo(nameOf(m) == r.Leader)})
+	}
+	return t
+}
+
+func (r statusReport) replicas() table {
+	t := table{{"REPLICA", "TTL", "MEMBER", "LEADER"}}
+	for _, c := range r.Clients {
+		if c.Replica {
+			isMember := slices.ContainsFunc(r.Members, func(m web.Member) bool { return m.Host == c.ID })
+			t = append(t, []string{c.ID, ttlOf(c), yesNo(isMember), yesNo(c.ID == r.Leader)})
+		}
+	}
+	return t
+}
+
+func (r statusReport) clients() table {
+	t := table{{"CLIENT", "TTL"}}
+	for _, c := range r.Clients {
+		if !c.Replica {
+			t = append(t, []string{c.ID, ttlOf(c)})
+		}
+	}
+	return t
+}
+
+func ttlOf(c web.Client) string {
+	return time.Duration(c.TTL * float64(time.Second)).Round(time.Millisecond).String()
+}
+
+func (r statusReport) problems() table {
+	t := table{{"WARNING"}}
+	if r.Warning != "" {
+		t = append(t, []string{r.Warning})
+	}
+	for _, m := range r.Members {
+		if m.Problem != "" {
+			t = append(t, []string{nameOf(m) + ": " + m.Problem})
+		}
+	}
+	return t
+}
+
+func (r statusReport) holdup() table {
+	if r.Holdup == "" {
+		return nil
+	}
+	return table{{"HOLDUP"}, {r.Holdup}}
 }
 
 func yesNo(b bool) string {
