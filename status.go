@@ -27,8 +27,10 @@ type Status struct {
 	// answers, or is "". The node stays ready unless that is all names, for over a TTL.
 	Holdup string
 
-	// Warning says that the registry is failing, and for how long locks can do without it, or is "".
-	// A replica that runs no member makes no calls of the registry while it can lock, and so can't tell.
+	// Warning says what will become a problem unless somebody acts, or is "": that the registry is failing,
+	// and for how long locks can do without it; that a certificate expires soon; or that renewed files of
+	// secrets or certificates can't be used. A replica that runs no member makes no calls of the registry
+	// while it can lock, and so can't tell the first.
 	Warning string
 
 	// View numbers the cluster's agreed states. While it is 0 the node has not found

@@ -32,6 +32,9 @@ func (p *page) judgeNode(s peerlock.Status) {
 	if !s.Ready {
 		p.Findings = append(p.Findings, finding{Grave: true, Title: "Not ready", Text: s.Problem})
 	}
+	if !strings.Contains(s.Problem, s.Warning) {
+		p.warn("Warning", s.Warning)
+	}
 	if s.Holdup != s.Problem {
 		p.warn("Holdup", s.Holdup)
 	}

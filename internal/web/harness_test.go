@@ -71,6 +71,18 @@ func (s *site) every(node int, name string, period time.Duration, fn func() erro
 	go func() { _ = n.Every(s.Context(), name, period, func(context.Context, time.Time) error { return fn() }) }()
 }
 
+// shards takes a node's share of a group until the test ends.
+func (s *site) shards(node int, name string, count int, fn func(ctx context.Context, shard int) error) {
+	group := s.Node(node).Shards(name, count)
+	run := func(ctx context.Context, shard int, _ int64) error { return fn(ctx, shard) }
+	go func() { _ = group.Run(s.Context(), run) }()
+}
+
+func untilStopped(ctx context.Context, _ int) error {
+	<-ctx.Done()
+	return nil
+}
+
 // work takes that long, unless the test ends first.
 func (s *site) work(d time.Duration) func() error {
 	return func() error {

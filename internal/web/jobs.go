@@ -25,7 +25,7 @@ func (j job) troubled() bool                      { return j.Failures > 0 || j.O
 
 // mergeJobs returns the cluster's records and this node's own jobs, with the troubled first. One of
 // its own has no record before its first try, or if the records could not be read.
-func mergeJobs(records []peerlock.Job, own []peerlock.ScheduledJob) (jobs []job) {
+func mergeJobs(records []peerlock.Job, own []peerlock.ScheduledJob) []job {
 	byName := make(map[string]job)
 	for _, j := range own {
 		byName[j.Name] = job(j)
@@ -33,15 +33,8 @@ func mergeJobs(records []peerlock.Job, own []peerlock.ScheduledJob) (jobs []job)
 	for _, record := range records {
 		byName[record.Name] = job{record, byName[record.Name].Overdue}
 	}
-	var rest []job
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		if j := byName[name]; j.troubled() {
-			jobs = append(jobs, j)
-		} else {
-			rest = append(rest, j)
-		}
-	}
-	return append(jobs, rest...)
+	byOrder := func(a, b job) int { return strings.Compare(a.Name, b.Name) }
+	return firstThose(slices.SortedFunc(maps.Values(byName), byOrder), job.troubled)
 }
 
 type jobRow struct {

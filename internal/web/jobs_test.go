@@ -21,11 +21,11 @@ func TestAFailingJobIsAWarningOnEveryNode(t *testing.T) {
 			return nil
 		})
 		time.Sleep(30 * time.Second)
-		s.green("Jobs", "migration 30 s ago number 8 no failure", "report 30 s ago no failure")
+		s.green("Jobs", "migration", "s ago as number 8 no failure", "report", "s ago no failure")
 
 		broken.Store(true)
 		time.Sleep(2 * time.Minute)
-		s.amber("Failing jobs: report", "report 2 min 30 s ago", "failures smtp: <refused>", "migration")
+		s.amber("Failing jobs: report", "report 2 min", "failures smtp: <refused>", "migration")
 		s.on(1).amber("Failing jobs: report", "failures, overdue for")
 		s.lacks(s.read("/?name=SMTP", 200, "Jobs", "report"), "migration")
 

@@ -43,6 +43,9 @@ func (p *page) addNodes(s peerlock.Status, found *survey) {
 			p.warn("Member "+m.Name, m.Problem+".")
 		}
 	}
+	if len(s.Members) == 2 && !p.Node.InFleet {
+		p.warn("Two members", "the cluster tolerates no failure; add a third.")
+	}
 	p.addOthers(found.clients, silent)
 }
 
@@ -61,21 +64,17 @@ func (p *page) addMembers(s peerlock.Status, unanswered []string) (silent []stri
 	return silent
 }
 
-// addOthers puts the silent first, so that the limit hides none of them behind the healthy.
 func (p *page) addOthers(all []peerlock.Client, silent []string) {
 	var replicas, clients []other
-	for _, wantSilent := range []bool{true, false} {
-		for _, c := range all {
-			hosts := func(m member) bool { return m.Host == c.ID }
-			switch o := (other{c, slices.ContainsFunc(p.Members, hosts), slices.Contains(silent, c.ID)}); {
-			case o.Silent != wantSilent:
-			case o.Replica:
-				replicas = append(replicas, o)
-			default:
-				clients = append(clients, o)
-			}
+	for _, c := range all {
+		hosts := func(m member) bool { return m.Host == c.ID }
+		if o := (other{c, slices.ContainsFunc(p.Members, hosts), slices.Contains(silent, c.ID)}); o.Replica {
+			replicas = append(replicas, o)
+		} else {
+			clients = append(clients, o)
 		}
 	}
-	same := func(o other) other { return o }
-	p.Replicas, p.Clients = list(replicas, maxOthers, same), list(clients, maxOthers, same)
+	isSilent := func(o other) bool { return o.Silent }
+	p.Replicas = list(firstThose(replicas, isSilent), maxOthers, asItIs)
+	p.Clients = list(firstThose(clients, isSilent), maxOthers, asItIs)
 }

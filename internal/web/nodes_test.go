@@ -3,11 +3,13 @@ package web_test
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/test/testcluster"
 	"github.com/peerlock/peerlock/peerlockhttp"
+	"github.com/peerlock/peerlock/peerlocktest"
 )
 
 func TestAMemberWhoseDiskHasFailedIsMarked(t *testing.T) {
@@ -72,4 +74,30 @@ func TestASilentReplicaThatRunsAMemberIsNamedOnce(t *testing.T) {
 			}, peerlock.WithTTL(time.Minute))
 		})
 	}
+}
+
+func TestTwoMembersAreAWarningUnlessTheyAreReplicas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		(&site{T: t, Cluster: peerlocktest.NewCluster(t, 2)}).on(0).amber("Two members", "add a third")
+		(&site{T: t, Cluster: peerlocktest.NewFleet(t, 2)}).on(0).green()
+	})
+}
+
+func TestAFailingRegistryIsAWarningOnEveryReplica(t *testing.T) {
+	simulateFleet(t, func(s *site) {
+		hosts, others := s.split()
+		s.every(others[0], "report", time.Hour, s.work(0))
+		s.hold(0, "x", "")
+		time.Sleep(time.Second)
+		s.IsolateRegistry()
+		time.Sleep(10 * time.Second)
+		s.on(hosts[0]).amber("Warning: the registry can't be used", "out of reach; locks end in at most 5", "x node-0")
+		s.on(hosts[0]).read("/status", 200, `"warning": "the registry`)
+		s.on(others[0]).amber("The jobs' records can't be read", "out of reach", "as it last saw them", "report")
+		time.Sleep(2 * time.Minute)
+		s.promptly("Not ready: the registry can't be used")
+		s.Heal()
+		time.Sleep(2 * time.Minute)
+		s.green()
+	})
 }

@@ -48,6 +48,7 @@ type page struct {
 	Replicas, Clients listing[other]
 	Plot              plot
 	Jobs              listing[jobRow]
+	Shards            listing[groupRow]
 	Held, Waiting     int
 	Locks, Roles      listing[row]
 }
@@ -78,6 +79,21 @@ func list[Item, Row any](items []Item, limit int, row func(Item) Row) listing[Ro
 		l.Rows = append(l.Rows, row(item))
 	}
 	return l
+}
+
+func asItIs[Row any](r Row) Row { return r }
+
+// firstThose returns the items with those in front that matter most, so that a limit hides none of them.
+func firstThose[Item any](items []Item, matters func(Item) bool) (sorted []Item) {
+	var rest []Item
+	for _, item := range items {
+		if matters(item) {
+			sorted = append(sorted, item)
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	return append(sorted, rest...)
 }
 
 // A name is a link to the page that is filtered for it.
@@ -125,6 +141,7 @@ func (p *page) fill(s peerlock.Status, found *survey) {
 	p.addNodes(s, found)
 	p.addCalls(found)
 	p.addJobs(found)
+	p.addShards(found)
 	p.Plot = newPlot(s.RecentWaits, found.waits)
 }
 

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -193,10 +194,11 @@ func TestHiddenNamesAreNowhere(t *testing.T) {
 		s.lead(0, "secret role", "secret address")
 		s.hold(0, "secret name", "secret label")
 		s.queue(1, "secret name", "secret reason")
+		s.shards(0, "secret group", 2, func(context.Context, int) error { return errors.New("secret failure") })
 		s.every(0, "secret job", time.Minute, func() error { return errors.New("secret error") })
 		time.Sleep(time.Minute)
-		s.read("/", 200, "--http-names", "Failing jobs: 1 job", "node-1 has waited 1 min 0 s for a hidden name",
-			"Jobs", "Roles")
+		s.read("/", 200, "--http-names", "Failing jobs: 1 job", "Shards with no owner: 1 group",
+			"node-1 has waited 1 min 0 s for a hidden name", "Jobs", "Shards", "Roles")
 		right, wrong := get(s.handler, "/?name=secret"), get(s.handler, "/?name=guess")
 		if right.Body.String() != wrong.Body.String() {
 			s.Error("the filter tells a right guess from a wrong one")

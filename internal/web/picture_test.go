@@ -4,6 +4,7 @@ package web_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"math/rand/v2"
 	"net/http"
@@ -30,10 +31,22 @@ func TestPicture(t *testing.T) {
 	now := time.Now().Round(0)
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(now)) // before there are heartbeats to sit through
-		c := peerlocktest.NewCluster(t, 3)
+		c := peerlocktest.NewFleet(t, 5)
 		s := site{t, c, peerlockhttp.Handler(c.Node(0))}
 		s.lead(1, "mailer", "10.0.0.12:8080")
 		s.lead(2, "mailer", "10.0.0.13:8080")
+		_, err := c.Node(3).Once(t.Context(), "schema", 42, func(context.Context, int64) error { return nil })
+		check(t, err)
+		breaks := time.Now().Add(8 * time.Minute)
+		for node := range 5 {
+			s.shards(node, "outbox", 64, untilStopped)
+			s.every(node, "send-reminders", time.Minute, func() error {
+				if time.Now().After(breaks) {
+					return errors.New("dial tcp 10.0.4.7:25: connection refused")
+				}
+				return nil
+			})
+		}
 		work := func(span, mean time.Duration) {
 			for end := time.Now().Add(span); time.Now().Before(end); time.Sleep(time.Second) {
 				rival := s.hold(1, "cart", "")
@@ -46,8 +59,7 @@ func TestPicture(t *testing.T) {
 		work(time.Minute, 30*time.Millisecond)
 		s.queue(2, "ledger/eu", "refund 8841")
 		work(90*time.Second, 300*time.Millisecond)
-		s.queue(0, "ledger/eu", "payout batch")
-		s.Client()
+		s.queue(4, "ledger/eu", "payout batch")
 		s.keep(c.Node(2).Semaphore("exports", 8).Acquire(t.Context(), 3))
 		work(20*time.Second, time.Second)
 		page = get(s.handler, "/").Body.Bytes()

@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -50,7 +51,11 @@ func (p *page) addCalls(found *survey) {
 		stuck := p.row(e, 1, found.at)
 		p.Stuck = &stuck
 	}
-	p.Locks, p.Roles = p.rows(found.locks, maxLocks, found.at), p.rows(found.roles, p.limit(maxRoles), found.at)
+	locks := found.locks
+	if p.Filter != "" { // there are too many shards to list them unasked
+		locks = slices.Concat(locks, found.shards)
+	}
+	p.Locks, p.Roles = p.rows(locks, maxLocks, found.at), p.rows(found.roles, p.limit(maxRoles), found.at)
 }
 
 func (p *page) rows(entries []*entry, limit int, now time.Time) listing[row] {

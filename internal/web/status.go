@@ -7,6 +7,7 @@ type Status struct {
 	Ready     bool     `json:"ready"`
 	Problem   string   `json:"problem,omitempty"`
 	Holdup    string   `json:"holdup,omitempty"`
+	Warning   string   `json:"warning,omitempty"`
 	View      uint64   `json:"view"`
 	Algorithm string   `json:"algorithm,omitempty"`
 	Election  string   `json:"election,omitempty"`
@@ -36,7 +37,8 @@ type Member struct {
 
 // NewStatus leaves out what means nothing before the node has found its cluster.
 func NewStatus(s peerlock.Status) Status {
-	r := Status{Ready: s.Ready, Problem: s.Problem, Holdup: s.Holdup, View: s.View, Members: []Member{}}
+	r := Status{Ready: s.Ready, Problem: s.Problem, Holdup: s.Holdup, Warning: s.Warning, View: s.View}
+	r.Members = []Member{} // and not null
 	if s.View != 0 {
 		r.Algorithm, r.Election, r.Replicas = s.Algorithm.String(), s.Election.String(), s.Replicas
 		r.Leader, r.Term = s.Leader, s.Term

@@ -32,6 +32,9 @@ type answers struct {
 	records   []peerlock.Job
 	scheduled []peerlock.ScheduledJob // on this node
 	jobsErr   error
+
+	groups    []peerlock.ShardGroup
+	groupsErr error
 }
 
 // ask puts all the questions at once.
@@ -44,6 +47,7 @@ func ask(ctx context.Context, node *peerlock.Node) (a answers) {
 	asking.Go(func() { a.waiters, waitersErr = node.Waiters(ctx, "") })
 	asking.Go(func() { a.clients, clientsErr = node.Clients(ctx) })
 	asking.Go(func() { a.records, a.jobsErr = node.Jobs(ctx) })
+	asking.Go(func() { a.groups, a.groupsErr = node.ShardGroups(ctx) })
 	asking.Wait()
 	a.err, a.scheduled = errors.Join(holdersErr, waitersErr, clientsErr), node.Status().Jobs
 	return a
@@ -57,9 +61,12 @@ type survey struct {
 
 	clients []peerlock.Client
 	jobs    []job
-	jobsErr error
+	groups  []peerlock.ShardGroup
+
+	jobsErr, groupsErr error
 
 	locks, roles  []*entry // the longest wait first, and then the oldest hold
+	shards        []*entry // likewise
 	held, waiting int      // calls for the locks
 	waits         column   // how long those have waited so far
 }
@@ -111,8 +118,8 @@ func (s *surveyor) run(r *round) {
 }
 
 func newSurvey(a answers) *survey {
-	s := &survey{at: time.Now(), err: a.err, clients: a.clients, jobsErr: a.jobsErr}
-	s.jobs = mergeJobs(a.records, a.scheduled)
+	s := &survey{at: time.Now(), err: a.err, clients: a.clients, groups: a.groups, groupsErr: a.groupsErr}
+	s.jobs, s.jobsErr = mergeJobs(a.records, a.scheduled), a.jobsErr
 	errors.As(a.err, &s.silent)
 	type key struct{ kind, name string }
 	entries := make(map[key]*entry, len(a.holders))
@@ -121,9 +128,12 @@ func newSurvey(a answers) *survey {
 		if e == nil {
 			e = &entry{kind: kind, name: name}
 			entries[key{kind, name}] = e
-			if kind == "role" {
+			switch kind {
+			case "role":
 				s.roles = append(s.roles, e)
-			} else {
+			case "shard":
+				s.shards = append(s.shards, e)
+			default:
 				s.locks = append(s.locks, e)
 			}
 		}
@@ -154,6 +164,7 @@ func newSurvey(a answers) *survey {
 		}
 	}
 	slices.SortFunc(s.locks, byUrgency)
+	slices.SortFunc(s.shards, byUrgency)
 	// Candidates wait for as long as all is well, so only a role with no leader is urgent.
 	slices.SortFunc(s.roles, func(a, b *entry) int {
 		return cmp.Or(cmp.Compare(len(a.holders), len(b.holders)), cmp.Compare(a.name, b.name))

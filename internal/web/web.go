@@ -64,7 +64,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *handler) status() peerlock.Status {
 	s := h.node.Status()
 	if h.cfg.Reword != nil {
-		s.Problem = h.cfg.Reword(s.Problem)
+		s.Problem, s.Warning = h.cfg.Reword(s.Problem), h.cfg.Reword(s.Warning)
 	}
 	return s
 }

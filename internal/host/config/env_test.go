@@ -132,6 +132,14 @@ func (s *site) logs(text string, want int) {
 	}
 }
 
+// warns checks that the node's status has that text in its warning, or none if the text is empty.
+func (s *site) warns(node *peerlock.Node, text string) {
+	s.Helper()
+	if got := node.Status().Warning; !strings.Contains(got, text) || text == "" && got != "" {
+		s.Errorf("the warning is %q, want %q", got, text)
+	}
+}
+
 func (s *site) certificate(p, ca testcert.Pair) peerlock.Option {
 	pair, err := tls.X509KeyPair([]byte(p.Cert), []byte(p.Key))
 	roots := x509.NewCertPool()
@@ -190,7 +198,7 @@ func TestSecretFilesAreReadAgain(t *testing.T) {
 	atSite(t, func(s *site) {
 		own, accepted := s.file(envSecret), s.file("")
 		s.setenv("PEERLOCK_SECRET_FILE="+own, "PEERLOCK_ACCEPT_SECRET_FILE="+accepted)
-		s.member(peerlock.FromEnv())
+		node := s.member(peerlock.FromEnv())
 		s.write(accepted, nextSecret)
 		s.logs("loaded", 1)
 		s.join("", peerlock.WithSecret(nextSecret, envSecret))
@@ -198,11 +206,13 @@ func TestSecretFilesAreReadAgain(t *testing.T) {
 		for i, half := range []string{"", nextSecret[:5], nextSecret[:20], envSecret[:20]} {
 			s.write(own, half)
 			s.logs("the old ones stay", i+1)
+			s.warns(node, "the old ones stay")
 			s.join("", peerlock.WithSecret(envSecret))
 		}
 		s.write(own, nextSecret)
 		s.write(accepted, "")
 		s.logs("loaded", 2)
+		s.warns(node, "")
 		s.join("", peerlock.WithSecret(nextSecret))
 		s.join("secret", peerlock.WithSecret(envSecret, nextSecret))
 	})
@@ -283,6 +293,7 @@ func TestAnExpiryIsForetoldAndEndsReadiness(t *testing.T) {
 			s.setenv(files.Env()...)
 			node := s.member(peerlock.FromEnv())
 			s.logs(subject+" expires soon", 1)
+			s.warns(node, subject+" expires at")
 			time.Sleep(life)
 			s.ready(node, subject+" expired at")
 			s.logs(subject+" has expired", 1)
@@ -292,6 +303,7 @@ func TestAnExpiryIsForetoldAndEndsReadiness(t *testing.T) {
 			files.Write(files.CA, ca.Cert)
 			s.ready(node, "")
 			s.logs("expires soon", 1)
+			s.warns(node, "")
 		})
 	}
 	atSite(t, func(s *site) {

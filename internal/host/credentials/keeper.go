@@ -24,12 +24,15 @@ const (
 	maxNotice = 30 * 24 * time.Hour
 
 	reminder = time.Hour // between two lines about one lasting problem
+
+	unusable = "the changed credentials can't be used, so the old ones stay"
 )
 
 // A Keeper has a node's current credentials. It is safe for concurrent use.
 type Keeper struct {
 	current atomic.Pointer[set]
 	listens bool
+	refusal atomic.Pointer[error] // why the changed files can't be used, while that lasts
 }
 
 func keep(s *set, listens bool, err error) (*Keeper, error) {
@@ -90,6 +93,28 @@ func (k *Keeper) Problem() string {
 		return ""
 	}
 	return fmt.Sprintf("%s expired at %s, so this node can make no new connections; renew it", s.describe(), s.expiry())
+}
+
+// Warning says what will become a problem unless somebody acts, or returns "". The Keeper may be nil.
+func (k *Keeper) Warning() string {
+	if k == nil {
+		return ""
+	}
+	if err := k.refusal.Load(); err != nil {
+		return fmt.Sprintf("%s: %v", unusable, *err)
+	}
+	if s := k.current.Load(); s.expiresSoon() {
+		return fmt.Sprintf("%s expires at %s; renew it", s.describe(), s.expiry())
+	}
+	return ""
+}
+
+func (s *set) expiresSoon() bool {
+	if s.expiring == nil {
+		return false
+	}
+	left, life := time.Until(s.expiring.NotAfter), s.expiring.NotAfter.Sub(s.expiring.NotBefore)
+	return 0 <= left && left < min(life/4, maxNotice)
 }
 
 func (s *set) describe() string {
@@ -158,6 +183,7 @@ func (w *watcher) poll() bool {
 	w.seen, w.failed = in, err != nil
 	if !steady || err == nil && in == old.from {
 		w.refusal = notice{}
+		w.keeper.refusal.Store(nil)
 		return false
 	}
 	var next *set
@@ -167,8 +193,8 @@ func (w *watcher) poll() bool {
 	w.failed = err != nil
 	if w.failed {
 		if failedBefore && w.refusal.due("") {
-			w.report(slog.LevelWarn, "the changed credentials can't be used, so the old ones stay",
-				slog.String("reason", err.Error()))
+			w.keeper.refusal.Store(&err)
+			w.report(slog.LevelWarn, unusable, slog.String("reason", err.Error()))
 		}
 		return false
 	}
@@ -178,6 +204,7 @@ func (w *watcher) poll() bool {
 		next.generation = new(mtls.Generation)
 	}
 	w.keeper.current.Store(next)
+	w.keeper.refusal.Store(nil)
 	if next.expiring == nil {
 		w.report(slog.LevelInfo, "loaded the changed secret")
 	} else {
@@ -215,13 +242,13 @@ func (w *watcher) warnOfExpiry() {
 	if s.expiring == nil {
 		return
 	}
-	switch left, life := time.Until(s.expiring.NotAfter), s.expiring.NotAfter.Sub(s.expiring.NotBefore); {
-	case left < 0:
+	switch {
+	case time.Now().After(s.expiring.NotAfter):
 		if w.expiry.due("after " + s.expiry()) {
 			w.report(slog.LevelError, s.describe()+" has expired, so this node is not ready; renew it",
 				slog.String("at", s.expiry()))
 		}
-	case left < min(life/4, maxNotice) && w.expiry.due("before "+s.expiry()):
+	case s.expiresSoon() && w.expiry.due("before "+s.expiry()):
 		w.report(slog.LevelWarn, s.describe()+" expires soon; renew it", slog.String("at", s.expiry()))
 	}
 }

@@ -63,7 +63,7 @@ func (d *Driver) unfit() string {
 // Status returns a snapshot.
 func (d *Driver) Status() Status {
 	s := Status{Config: d.config, View: new(view.View)} // as it stays if the step panics
-	s.Warning = d.hosting.warning()
+	s.Warning = cmp.Or(d.hosting.warning(), d.config.Credentials.Warning())
 	d.step(func() {
 		if err := cmp.Or(d.node.Stopped(), d.disk.err, d.refusal()); err != nil {
 			s.Problem = err.Error()
