@@ -141,10 +141,12 @@ func (s *Service) Remembered() int {
 // Recalling reports whether this member has restarted, and is still learning which votes it gave.
 func (s *Service) Recalling() bool { return s.handover.Recalling() }
 
-// Drain fails the calls for locks that no holder waits for, and tells the shards to stop. Every hold stays.
+// Drain fails the calls for locks that no holder waits for, and tells the shards to stop. Every hold stays,
+// but is wanted.
 func (s *Service) Drain(reason error) {
 	s.shards.Leave(reason)
 	s.locks.Drain(reason)
+	s.WantAll()
 }
 
 // Close ends every call, lock and term. A lock still keeps others out until it is unlocked.

@@ -202,7 +202,9 @@ func TestShutdownRefusesCallsExceptUnderAHold(t *testing.T) {
 		nested, plain := n[0].QueueUntil(held.Context(), Write, "busy"), n[0].Queue(Write, "busy")
 		several := Spawn(c, func() (*peerlock.Lock, error) { return n[0].LockAll(c.Ctx, "a", "busy") })
 		c.Pass(AtOnce)
+		wanted := held.Wanted()
 		shutdown := shutDown(c.Ctx, c, n[0])
+		Equal(c, "its lock is wanted", IsClosed(wanted), true)
 		for _, err := range []error{
 			plain.Wait(), several.Wait(), ErrOf(n[0].TryLock(c.Ctx, "free")), n[0].Ready(c.Ctx),
 			ErrOf(n[0].Semaphore("s", 2).Acquire(c.Ctx, 1)), n[0].Role("r").Lead(held.Context(), nil),
@@ -227,6 +229,7 @@ func TestShutdownRefusesCallsExceptUnderAHold(t *testing.T) {
 		for _, l := range locks {
 			c.Pass(AtOnce)
 			shutdown.StillWaits()
+			Equal(c, "a lock taken meanwhile is wanted", IsClosed(l.Wanted()), true)
 			c.OK(l.Unlock())
 		}
 		c.OK(shutdown.Wait())
