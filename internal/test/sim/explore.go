@@ -34,6 +34,7 @@ type exploration struct {
 
 	nesting bool // some callers make calls under their holds, and lead a role that all nodes watch
 	watches []*RoleWatch
+	shards  *shardLoad
 
 	movedAt, calmAt time.Duration
 
@@ -102,6 +103,7 @@ func (x *exploration) drawWorkload() {
 	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 3, 8, 16), x.TTL/pick[time.Duration](x.World, 2, 16, 64,
 		256)
 	x.lingering, x.nesting = pick(x.World, 0, 0.02, 0.2), x.chance(0.2)
+	x.shards = drawShardLoad(x)
 	x.jobs, x.scheduled = x.chance(0.15), x.chance(0.05)
 	x.several, x.counted, x.revoking = pick(x.World, 0, 0, 0, 0.3), pick(x.World, 0, 0, 0, 0, 0, 0, 0.2,
 		0.7), pick(x.World, 0, 0, 0, 0.1)
@@ -133,6 +135,7 @@ func (x *exploration) employ(n *Node) {
 			x.nest(n)
 		}
 		jobLoad{x}.employ(n)
+		x.shards.employ(n)
 	}
 	if x.nesting {
 		x.watchRoles(n, nil)

@@ -69,6 +69,7 @@ func (x *exploration) recover() {
 	for _, c := range x.ousted { // they have ended, but are in the way until they are unlocked
 		c.Unlock()
 	}
+	x.shards.finish()
 }
 
 // finish checks what shows best in a quiet cluster: promises 6, 7 and 10, and the

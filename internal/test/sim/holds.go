@@ -17,6 +17,7 @@ type holds struct {
 	revoked    map[revocation]bool
 	ousted     []*Call // by a revocation
 	roleTerms  map[roleTerm]*process
+	shardKeys  keyTokens
 	under      []*Call // of the next call to start
 }
 
