@@ -57,6 +57,7 @@ var commands = []command{
 	{"leader", operands{"[ROLE]", 0, 1}, "show the leader, or that of a role", leaderHelp, defineLeader},
 	{"members", operands{"add ID=HOST:PORT | remove ID", 0, 3}, "change the members", membersHelp, defineMembers},
 	{"revoke", operands{"NAME TOKEN", 2, 2}, "end one hold of a lock", revokeHelp, defineRevoke},
+	{"shards", operands{"[GROUP]", 0, 1}, "show owned and unowned shards, by group and node", shardsHelp, defineShards},
 	{"jobs", operands{"[NAME]", 0, 1}, "show each job's last success and failures", jobsHelp, defineJobs},
 	{"forget", operands{"NAME", 1, 1}, "erase the record of a job's runs", forgetHelp, defineForget},
 	{"evict", operands{"ID", 1, 1}, "end a node's lease, which frees its locks", evictHelp, defineEvict},

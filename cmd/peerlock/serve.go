@@ -82,7 +82,8 @@ func (s *server) serve() error {
 		}
 		go func() { webFailed <- site.Serve(port) }()
 	}
-	return cmp.Or(watch(ctx, node, lines, webFailed), node.Close())
+	// It holds no lock of its own, so Shutdown needs no deadline.
+	return cmp.Or(watch(ctx, node, lines, webFailed), node.Shutdown(context.Background()))
 }
 
 // watch returns nil when ctx ends, or the reason why the member can't go on.

@@ -103,6 +103,28 @@ func TestJobs(t *testing.T) {
 	})
 }
 
+func TestShards(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := peerlocktest.NewCluster(t, 2)
+		run := func(node int) {
+			go func() {
+				_ = cluster.Node(node).Shards("outbox", 6).Run(t.Context(), func(context.Context, int, int64) error {
+					<-t.Context().Done() // it ignores its own
+					return nil
+				})
+			}()
+			time.Sleep(time.Minute)
+		}
+		run(0)
+		run(1)
+		run(1)
+		scrape(t, register(cluster.Node(0)), `shards{group="outbox"} 6`, `shards_owned{group="outbox"} 2`,
+			`shards_unowned{group="outbox"} 0`, `shards_stuck{group="outbox"} 4`)
+		scrape(t, register(cluster.Node(1)), `shards{group="outbox"} 6`, `shards_owned{group="outbox"} 0`,
+			`shards_unowned{group="outbox"} 4`, `shards_stuck{group="outbox"} 0`)
+	})
+}
+
 func TestOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cluster := peerlocktest.NewCluster(t, 3)

@@ -41,13 +41,13 @@ type Series struct {
 }
 
 // Read returns every family, even one that has no series yet. No lock name becomes a label, so the
-// number of series depends only on the members, and on the node's calls of Every and Schedule.
+// number of series depends only on the members, and on the node's calls of Every, Schedule and Run.
 func Read(s peerlock.Status) []Family {
 	up := Family{Name: "peerlock_member_up", Help: "Whether a member answers this node.", Type: Gauge, Label: "member"}
 	for _, m := range s.Members {
 		up.Series = append(up.Series, Series{Label: label(m.ID), Value: oneIf(m.Up)})
 	}
-	return []Family{
+	return append([]Family{
 		histogram("wait_seconds", "Time that granted calls waited for their lock.", s.Waits),
 		histogram("hold_seconds", "Time for which locks were held, counted as they end.", s.Holds),
 		histogram("commit_seconds", "Time taken by writes to the store.", s.Commits),
@@ -76,7 +76,7 @@ func Read(s peerlock.Status) []Family {
 			func(j peerlock.ScheduledJob) float64 { return float64(j.Failures) }),
 		perJob(s, "overdue_seconds", "For how long a job has been overdue, or 0.",
 			func(j peerlock.ScheduledJob) float64 { return seconds(j.Overdue) }),
-	}
+	}, shardFamilies(s.Shards)...)
 }
 
 // perJob has the label "name", because Prometheus gives every series a "job" of its own.
