@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/peerlock/peerlock"
@@ -18,7 +19,7 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: go run ./examples/quickstart a (and b and c, each in its own terminal)")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	node, err := peerlock.New(
@@ -30,7 +31,11 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer node.Close()
+	defer func() {
+		if err := node.Shutdown(context.Background()); err != nil {
+			log.Print(err)
+		}
+	}()
 
 	log.Print("waiting for the others: the first start needs all three, later ones any two")
 	log.Print("then they wait 5s, in case a lock from before is still held")

@@ -6,6 +6,8 @@ package recipes_test
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -113,4 +115,70 @@ func TestRecipeForwarding(t *testing.T) {
 	if status := post(first, http.Header{"Forwarded-To-Leader": {"1"}}); status != http.StatusServiceUnavailable {
 		t.Errorf("a second hop got status %d", status)
 	}
+}
+
+// TestRequestsReachTheOwnerWhileShardsMove has the replicas join and leave under a stream of requests.
+func TestRequestsReachTheOwnerWhileShardsMove(t *testing.T) {
+	c := peerlocktest.NewCluster(t, 3, peerlock.WithTTL(time.Minute))
+	var (
+		hosts   []string
+		routers []*keyRouter
+		runs    sync.WaitGroup
+	)
+	t.Cleanup(runs.Wait)
+	for i := range 3 {
+		k, mux := newKeyRouter(c.Node(i), "tenants", 6), http.NewServeMux()
+		k.serve = func(held context.Context, w http.ResponseWriter, _ *http.Request, token int64) {
+			fmt.Fprint(w, i, token, held.Err() == nil)
+		}
+		mux.Handle("/{key}", k)
+		server := httptest.NewServer(mux)
+		defer server.Close()
+		hosts, routers = append(hosts, server.Listener.Addr().String()), append(routers, k)
+	}
+	defer http.DefaultClient.CloseIdleConnections()
+	join := func(i int) (leave context.CancelFunc) {
+		ctx, leave := context.WithCancel(t.Context())
+		runs.Go(func() { _ = routers[i].run(ctx, hosts[i]) })
+		return leave
+	}
+	tokens := make(map[int]int64)
+	// untilServedBy asks every replica for every key, until exactly that many replicas serve them.
+	untilServedBy := func(replicas int) {
+		for servers := map[int]bool{}; len(servers) != replicas; {
+			clear(servers)
+			for i := range 60 {
+				key := fmt.Sprint(i / 3)
+				server, token := askRouter(t, "http://"+hosts[i%3]+"/"+key)
+				shard := routers[0].shards.Of(key)
+				if token < tokens[shard] {
+					t.Fatalf("the key %s is served under the token %d after %d", key, token, tokens[shard])
+				}
+				servers[server], tokens[shard] = true, token
+			}
+		}
+	}
+	leave := join(0)
+	untilServedBy(1)
+	join(1)
+	join(2)
+	untilServedBy(3)
+	leave()
+	untilServedBy(2)
+}
+
+func askRouter(t *testing.T, url string) (server int, token int64) {
+	t.Helper()
+	r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	testcluster.Must(t, err)
+	reply, err := http.DefaultClient.Do(r)
+	testcluster.Must(t, err)
+	defer reply.Body.Close()
+	body, err := io.ReadAll(reply.Body)
+	testcluster.Must(t, err)
+	var held bool
+	if _, err := fmt.Sscan(string(body), &server, &token, &held); err != nil || !held {
+		t.Fatalf("%s answers %d %q", url, reply.StatusCode, body)
+	}
+	return server, token
 }
