@@ -39,7 +39,9 @@ func TestShardsShowsEachGroupAndNode(t *testing.T) {
 
 	until("odd\xff", func(g groupReport) bool { return g.Owned == 2 })
 	runs.Go(func() { _ = y.Shards("odd\xff", 3).Run(t.Context(), work) })
-	until("odd\xff", func(g groupReport) bool { return len(g.Nodes) == 2 && g.Nodes[0].Problem != "" && g.Nodes[1].Problem != "" })
+	until("odd\xff", func(g groupReport) bool {
+		return len(g.Nodes) == 2 && g.Nodes[0].Problem != "" && g.Nodes[1].Problem != ""
+	})
 	wantRows(t, u.ok("shards", `odd\xff`), `"odd\\xff" \(all\) 2 2 0 ""`,
 		`"odd\\xff" x 2 2 0 "a node with the count 3 .*"`, `"odd\\xff" y 3 0 0 "its count is 3, .*"`)
 	u.start("shards", "outbux").expect(exitFailed, `no node runs the group "outbux"`)

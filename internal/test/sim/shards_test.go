@@ -49,21 +49,6 @@ func TestAPlannedMoveTakesAFewRoundTrips(t *testing.T) {
 	}
 }
 
-func TestANewPlannerWaitsForEveryOffer(t *testing.T) {
-	s, m := newScript(t, "lin", 3)
-	c, workers := s.crewOf(12, s.client(), s.client(), s.client(), s.client(), s.client(), s.client())
-	for _, n := range m {
-		n.proc.budget = 1 // so the offers come one by one
-	}
-	s.dawdling = time.Millisecond
-	before := c.Starts
-	workers[0].Leave()
-	workers[1].Leave()
-	s.await("the others have their shards", c.Balanced)
-	s.Run(s.TTL)
-	s.expect("only theirs move", c.Starts-before == 4)
-}
-
 // TestManyShards has every node call Run at the same instant. Time is simulated: a message takes 0.25 ms, a
 // commit 0.5 to 1 ms, and computing takes none.
 func TestManyShards(t *testing.T) {

@@ -1,0 +1,87 @@
+package shards
+
+import (
+	"reflect"
+	"testing"
+
+	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/view"
+	"github.com/peerlock/peerlock/internal/service/directory"
+)
+
+// A desk is a planner that holds its lock, on a client of one member. The test speaks for that member.
+type desk struct {
+	*planner
+	follow, sync int64 // the serials that the member was sent
+}
+
+const member, client alg.Session = 1, 2
+
+func newDesk() *desk {
+	d := new(desk)
+	ss := New(Config{Locks: new(table), Send: func(_ alg.Session, m *Message) {
+		if m.Board.Op == directory.Follow {
+			d.follow = m.Board.Serial
+		} else if m.Board.Op == directory.Sync {
+			d.sync = m.Board.Serial
+		}
+	}})
+	ss.Install(&view.View{
+		Members: []view.Member{{Store: 1}}, Sessions: []view.Session{{ID: member, Store: 1}, {ID: client}},
+	}, client)
+	d.planner = &ss.Join(Group{"g", 8}, "", nil).planner
+	d.review()
+	d.deputy.Granted(1)
+	d.review()
+	d.chief.Granted(2)
+	ss.board.work(1)
+	return d
+}
+
+func (d *desk) receive(m directory.Message[Entry]) {
+	board := d.worker.shards.board
+	board.receive(member, &m)
+	board.work(1)
+	d.review()
+}
+
+func (d *desk) offer(worker int64, share ...uint16) {
+	d.receive(directory.Message[Entry]{Op: directory.Added, Serial: d.follow, Entry: directory.Entry[Entry]{
+		ID: directory.ID{Publisher: client, Serial: worker}, Key: offersKey("g"),
+		Value: &Entry{Offer: &Offer{Count: 8, Since: worker, Ready: true, Share: share}},
+	}})
+}
+
+func (d *desk) catchUp() { d.receive(directory.Message[Entry]{Op: directory.Synced, Serial: d.sync}) }
+
+func (d *desk) expect(t *testing.T, want map[int64]Share) {
+	t.Helper()
+	got := make(map[int64]Share)
+	for r := range d.workers.All() {
+		if r.order != nil {
+			got[r.id.Serial] = r.order.Share
+		}
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("the orders are %v, want %v", got, want)
+	}
+}
+
+func TestANewPlannerWaitsForEveryOffer(t *testing.T) {
+	d := newDesk()
+	d.offer(1, 0, 1, 2)
+	d.expect(t, map[int64]Share{})
+	d.offer(2, 3, 4, 5)
+	d.catchUp()
+	d.expect(t, map[int64]Share{1: {0, 1, 2, 7}, 2: {3, 4, 5, 6}})
+}
+
+func TestAWorkerThatIsSeenLateKeepsItsShare(t *testing.T) {
+	d := newDesk()
+	d.catchUp()
+	d.offer(1, 0, 1)
+	d.offer(2, 2, 7)
+	d.offer(3, 3, 6)
+	d.offer(4, 4, 5)
+	d.expect(t, map[int64]Share{1: {0, 1}, 2: {2, 7}, 3: {3, 6}, 4: {4, 5}})
+}
