@@ -29,6 +29,8 @@
 //   - A node's calls for a name queue locally, so that many goroutines can't crowd out other nodes.
 //     Readers that are next in line together share one request and one token. The next request
 //     travels during the hold, and queues behind those of other nodes.
+//   - A node that keeps taking a name keeps its request between calls, until it is wanted. In the
+//     token ring it does not, since watching for waiters costs messages there.
 //   - Entry ticks the Lamport clock, which gives the fencing token.
 //   - Equal stamps are ordered by session, so that a node that restarts is not confused with its
 //     earlier run.

@@ -14,8 +14,8 @@ type Env interface {
 	Enter(r Request)
 
 	// Wanted reports that another session waits behind one of Self's requests that has won.
-	// Tries don't count. It may be repeated.
-	Wanted(r Request)
+	// Tries don't count. It may be repeated. Unless it is sure, it takes a Watch to find out.
+	Wanted(r Request, sure bool)
 
 	// Probe asks a session to tell the author of try, a TryLock, as soon as one
 	// of its callers holds that name.
@@ -126,6 +126,10 @@ type Backend struct {
 	// Majorities tells whether a name needs only a majority of its coordinators. If not,
 	// one dead member can stop it until that member's lease ends.
 	Majorities bool
+
+	// SeesWaiters tells whether a holder hears of waiters at no cost while there are none. Only
+	// then is it worth keeping a name between calls.
+	SeesWaiters bool
 
 	// Seats picks the coordinators, in ID order.
 	Seats func(Cluster) []Seat

@@ -14,7 +14,7 @@ package centralized
 import alg "github.com/peerlock/peerlock/algorithms"
 
 // Backend describes the algorithm.
-var Backend = alg.Backend{Name: "centralized", Clients: true, Seats: alg.SessionSeats, New: New}
+var Backend = alg.Backend{Name: "centralized", Clients: true, SeesWaiters: true, Seats: alg.SessionSeats, New: New}
 
 type mutex struct {
 	env    alg.Env
@@ -47,12 +47,12 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 		if from == m.roster.Owner(r.Name) {
 			m.env.Enter(r)
 			if msg.Wanted {
-				m.env.Wanted(r)
+				m.env.Wanted(r, true)
 			}
 		}
 	case alg.Wanted:
 		if from == m.roster.Owner(r.Name) {
-			m.env.Wanted(r)
+			m.env.Wanted(r, true)
 		}
 	case alg.Held:
 		if !m.queues.Full(from) {

@@ -7,7 +7,7 @@ import (
 )
 
 // Backend describes the algorithm.
-var Backend = alg.Backend{Name: "lin", Clients: true, Majorities: true, Seats: seats, New: New}
+var Backend = alg.Backend{Name: "lin", Clients: true, Majorities: true, SeesWaiters: true, Seats: seats, New: New}
 
 // seats identifies coordinators by their disks, so a restart is no handover.
 // While every member coordinates every name, a dead one is simply outvoted.

@@ -68,8 +68,8 @@ func (q *requester) onVote(from alg.Session, r alg.Request, wanted bool) {
 	a.won = true
 	q.env.Enter(a.Request)
 	// The waiter that one voter saw may since have won by the others' votes, and gone.
-	if a.told == a.votes {
-		q.env.Wanted(a.Request)
+	if a.told != 0 {
+		q.env.Wanted(a.Request, a.told == a.votes)
 	}
 }
 
@@ -81,7 +81,7 @@ func (q *requester) onWanted(from alg.Session, r alg.Request) {
 	}
 	a.told |= seat
 	if a.won {
-		q.env.Wanted(a.Request)
+		q.env.Wanted(a.Request, true)
 	}
 }
 

@@ -19,7 +19,9 @@ import (
 )
 
 // Backend describes the algorithm. It has no coordinators, so only one epoch.
-var Backend = alg.Backend{Name: "ricart-agrawala", Seats: func(alg.Cluster) []alg.Seat { return nil }, New: New}
+var Backend = alg.Backend{
+	Name: "ricart-agrawala", SeesWaiters: true, Seats: func(alg.Cluster) []alg.Seat { return nil }, New: New,
+}
 
 type mutex struct {
 	env    alg.Env
@@ -106,7 +108,7 @@ func (m *mutex) onRequest(s *state, r alg.Request) {
 	}
 	for _, a := range s.own {
 		if len(a.awaited) == 0 && r.WaitsFor(a.Request) {
-			m.env.Wanted(a.Request)
+			m.env.Wanted(a.Request, true)
 		}
 	}
 }
@@ -114,7 +116,7 @@ func (m *mutex) onRequest(s *state, r alg.Request) {
 // Watch needs no message, since every waiter has asked this member too.
 func (m *mutex) Watch(r alg.Request, _ bool) {
 	if slices.ContainsFunc(m.names.Get(r.Name).deferred, func(d alg.Request) bool { return d.WaitsFor(r) }) {
-		m.env.Wanted(r)
+		m.env.Wanted(r, true)
 	}
 }
 

@@ -101,7 +101,7 @@ func (m *mutex) Receive(from alg.Session, msg alg.Message) {
 	case alg.Watch:
 		m.onWatch(s, r)
 	case alg.Wanted:
-		m.env.Wanted(r)
+		m.env.Wanted(r, true)
 	case alg.Release:
 		s.watchers = slices.DeleteFunc(s.watchers, r.Same)
 		s.listeners = slices.DeleteFunc(s.listeners, r.Same)

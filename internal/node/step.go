@@ -60,7 +60,7 @@ func (n *Node) Step(s Step) Outcome {
 		return Outcome{Closed: true}
 	}
 	wake, unsent := n.Due()
-	return Outcome{Wake: wake, Behind: n.Service.Behind(), Gathered: unsent}
+	return Outcome{Wake: min(wake, n.Service.Due()), Behind: n.Service.Behind(), Gathered: unsent}
 }
 
 // work goes round the layers until neither has anything to say to the other.

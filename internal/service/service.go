@@ -122,6 +122,9 @@ func (s *Service) Behind() bool {
 		s.roles.Behind() || s.shards.Behind() || s.deadlocks.Behind()
 }
 
+// Due returns when Work must next be called.
+func (s *Service) Due() peer.Time { return s.locks.Due() }
+
 // Stored reports that more of the journal is on disk.
 func (s *Service) Stored() { s.handover.Stored() }
 

@@ -25,6 +25,7 @@ func (s *upcalls) Install(v *view.View, self alg.Session) {
 		s.locks.Bar(fmt.Errorf("peerlock: a client can't lock under %s, in which only members take part; "+
 			"run this node as a member, or found the cluster with lin or centralized", backend.Name))
 	}
+	s.locks.AllowKeeping(backend.SeesWaiters)
 	if self != 0 {
 		if canLock {
 			s.handover.Install(v, self, backend)

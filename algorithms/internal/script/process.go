@@ -93,8 +93,8 @@ func (p *process) Enter(r alg.Request) {
 	c.note("%d enters", p.number)
 }
 
-func (p *process) Wanted(alg.Request) {
-	if p.watching {
+func (p *process) Wanted(_ alg.Request, sure bool) {
+	if p.watching && sure {
 		p.cluster.note("%d is wanted", p.number)
 	}
 }

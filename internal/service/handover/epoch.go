@@ -122,9 +122,10 @@ func forged(from alg.Session, m alg.Message) bool {
 
 func (e *epoch) Self() alg.Session    { return e.self }
 func (e *epoch) Enter(r alg.Request)  { e.cfg.Requester.Enter(r) }
-func (e *epoch) Wanted(r alg.Request) { e.cfg.Requester.Wanted(r) }
 func (e *epoch) Defer(t compact.Task) { e.tasks.Add(t) }
 func (e *epoch) Ledger() alg.Ledger   { return e.cfg.Ledger }
+
+func (e *epoch) Wanted(r alg.Request, sure bool) { e.cfg.Requester.Wanted(r, sure) }
 
 func (e *epoch) Send(to alg.Session, m alg.Message) {
 	if !e.retired || m.Kind != alg.Grant {

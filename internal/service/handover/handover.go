@@ -21,8 +21,8 @@ type Requester interface {
 	// Enter reports that a request has won.
 	Enter(alg.Request)
 
-	// Wanted reports that another session waits behind one that has.
-	Wanted(alg.Request)
+	// Wanted reports that another session waits behind one that has, as in [alg.Env].
+	Wanted(r alg.Request, sure bool)
 }
 
 // Config is a Handover's inputs and effects.

@@ -71,7 +71,7 @@ func (c *coordinator) sendControl(to alg.Session, m control.Message) {
 }
 
 func (*coordinator) Declare(alg.Mutex) compact.Task { return func() bool { return false } }
-func (*coordinator) Wanted(alg.Request)             {}
+func (*coordinator) Wanted(alg.Request, bool)       {}
 func (*coordinator) Enter(alg.Request)              {}
 
 func viewOf(number, epoch uint64, members ...alg.Session) *view.View {

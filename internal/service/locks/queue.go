@@ -43,6 +43,10 @@ type queue struct {
 	told    bool     // all the holders are marked as wanted
 	account *account // if it is a semaphore's second name
 
+	repeated bool // the name was taken again soon after an Unlock, and no rival has shown since
+	fresh    bool // a hold has ended since the keeper's last sweep
+	listed   bool // by the keeper
+
 	seen       *Holder // on another node, when that was last asked
 	writerSeen int64   // the stamp of the last shared try that a writer refused
 	tries      [2]tries
@@ -102,15 +106,15 @@ func (q *queue) request(c *claim) alg.Request {
 
 // review brings a queue's claims into step with its calls.
 func (t *Table) review(q *queue) {
-	if q.holders.Len() == 0 {
-		t.release(q, &q.held)
-	}
 	if q.batch.Len() == 0 {
 		t.release(q, &q.next)
 		t.formBatch(q)
 	}
 	t.reviewTries(q, false)
 	t.reviewTries(q, true)
+	if q.kept() {
+		t.keepOrRelease(q)
+	}
 	q.notify()
 	if q.account != nil {
 		t.lighten(q)
@@ -162,19 +166,26 @@ func (t *Table) release(q *queue, c *claim) {
 // serve gives a queue's claims their stamps and tokens. It reports false if the view's
 // clock range ran out first.
 func (t *Table) serve(q *queue) bool {
+	if q.kept() && !t.reusable(q) {
+		t.review(q)
+	}
 	for _, c := range q.pending() {
-		switch c.state {
-		case unstamped:
+		switch reuse := c.state == unstamped && t.reusable(q); {
+		case reuse && !c.shared && q.holders.Len() > 0: // it is next under the same claim
+		case c.state == unstamped && !reuse:
 			time, ok := t.cfg.Clock.Tick()
 			if !ok {
 				return false
 			}
 			c.state, c.stamp = asked, alg.Stamp{Time: time, Session: t.cfg.Session()}
 			t.mutex.Acquire(q.request(c))
-		case won:
+		case c.state == won || reuse:
 			token, ok := t.token(q.kind)
 			if !ok {
 				return false
+			}
+			if reuse {
+				t.watch(q)
 			}
 			t.grant(q, c, token)
 		}

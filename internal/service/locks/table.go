@@ -6,8 +6,9 @@
 // the call. It assumes that the algorithm lets no two conflicting requests enter.
 //
 // A call waits in its name's queue (queue.go), which makes a claim to the algorithm on its
-// behalf. Tries are in trylock.go, and telling holders of waiters in wanted.go. A call for several
-// names (all.go) or for a semaphore (semaphore.go) is made of plain calls, its parts (parts.go).
+// behalf. Tries are in trylock.go, telling holders of waiters in wanted.go, and claims that outlast
+// their calls in kept.go. A call for several names (all.go) or for a semaphore (semaphore.go) is made
+// of plain calls, its parts (parts.go).
 package locks
 
 import (
@@ -74,6 +75,7 @@ type Table struct {
 	unfinished compact.Table[*Parts, *Parts]
 	semaphores compact.Table[*Parts, *Call]
 	revoked    []revocation
+	keeper     keeper
 }
 
 // New returns a table with no calls.
@@ -125,6 +127,7 @@ func (t *Table) enqueue(c *Call) {
 		q.waiting.Push(&c.place)
 	}
 	t.count(c, +1)
+	t.noteCall(q, c)
 	t.review(q)
 }
 
@@ -139,6 +142,9 @@ func (t *Table) join(q *queue, c *Call) {
 // that has ended.
 func (t *Table) Unlock(c *Call) {
 	if q := c.queue; q != nil {
+		if c.holds() {
+			t.noteUnlock(q, c)
+		}
 		t.forget(c)
 		t.review(q)
 	} else if c.Parts != nil && c.Parts.table != nil {
@@ -193,6 +199,7 @@ func (t *Table) schedule(q *queue) {
 func (t *Table) Work(budget int) int {
 	budget = t.tasks.Run(budget)
 	t.expireTries()
+	t.sweepKept()
 	if len(t.revoked) > 0 {
 		t.releaseRevoked()
 	}

@@ -52,6 +52,9 @@ func (t *Table) Probe(from alg.Session, try alg.Request) {
 		t.refuse(q, probe{from, try})
 		return
 	}
+	if q.kept() {
+		t.noteRival(q)
+	}
 	// A node asks with one try of each mode at a time, so its newest probe is the only live one.
 	q.probes = slices.DeleteFunc(q.probes, func(p probe) bool {
 		sameAsker := p.from == from && p.try.Stamp.Session == try.Stamp.Session

@@ -43,19 +43,21 @@ func (t *Table) WantAll() {
 	t.allWanted = true
 	for q := range t.queues.All() {
 		q.wantHolders()
+		t.stopKeeping(q)
 	}
 }
 
-// Wanted reports that another node waits for a request that has won.
-func (t *Table) Wanted(r alg.Request) {
+// Wanted reports that another node waits for a request that has won, or if that is not sure, lately did.
+func (t *Table) Wanted(r alg.Request, sure bool) {
 	q := t.queues.Get(r.Name)
 	if q == nil || !t.declared(q) {
 		return
 	}
 	for _, c := range q.claims() {
 		if c.state == won && c.stamp == r.Stamp {
-			c.wanted = true
+			c.wanted = c.wanted || sure
 			q.notify()
+			t.noteRival(q)
 		}
 	}
 }

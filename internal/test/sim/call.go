@@ -134,6 +134,7 @@ func (c *Call) Granted(token int64) {
 		w.logf("%s holds %s with token %d", c.proc.node.ID, w.request(c.request), w.short(token))
 	}
 	c.Token, c.Acquired = token, w.now
+	w.reach(ClaimReused, c.Started == w.now && c.proc.node.Client)
 	w.checkGrant(c)
 	c.announce()
 	c.decide()

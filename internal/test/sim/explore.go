@@ -40,6 +40,7 @@ type exploration struct {
 
 	shared, try, impatient, lingering float64
 	several, counted, revoking        float64
+	repeating                         float64
 	sizes                             []int // that callers give the semaphore
 	think, hold                       time.Duration
 }
@@ -107,6 +108,7 @@ func (x *exploration) drawWorkload() {
 	x.jobs, x.scheduled = x.chance(0.15), x.chance(0.05)
 	x.several, x.counted, x.revoking = pick(x.World, 0, 0, 0, 0.3), pick(x.World, 0, 0, 0, 0, 0, 0, 0.2,
 		0.7), pick(x.World, 0, 0, 0, 0.1)
+	x.repeating = pick(x.World, 0, 0, 0.6)
 	x.sizes = pick(x.World, []int{1}, []int{2}, []int{3}, []int{5}, []int{2, 3})
 }
 
@@ -143,7 +145,11 @@ func (x *exploration) employ(n *Node) {
 }
 
 func (x *exploration) work(n *Node) {
-	x.After(x.upTo(x.think), func() {
+	think := x.think
+	if x.chance(x.repeating) {
+		think = 10 * time.Millisecond // soon enough, as a rule, for the node to keep its claim
+	}
+	x.After(x.upTo(think), func() {
 		if !x.busy || n.proc == nil && n.replica != nil {
 			return
 		}
@@ -154,6 +160,9 @@ func (x *exploration) work(n *Node) {
 		c := x.drawCall(n)
 		c.Decided = func() {
 			hold := x.upTo(x.hold)
+			if x.chance(x.repeating) {
+				hold = x.upTo(4 * time.Millisecond)
+			}
 			if x.rough && x.chance(x.lingering) {
 				hold = x.upTo(3 * x.TTL) // to be there when faults strike
 			}

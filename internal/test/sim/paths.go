@@ -24,6 +24,7 @@ const (
 	TokenDrained
 	TryRefused
 	SharedHold
+	ClaimReused
 	LostLock
 	PausedHolder
 	Relayed
@@ -66,7 +67,7 @@ const (
 var pathNames = [paths]string{
 	"a vote is yielded", "a member restarts with votes", "a held lock is declared",
 	"a handover during a handover", "a token waits for absent holders", "a probe finds a holder",
-	"readers share", "a lock is lost", "a paused holder is succeeded", "a packet is relayed",
+	"readers share", "a client reuses a claim", "a lock is lost", "a paused holder is succeeded", "a packet is relayed",
 	"a ballot is rejected", "another's value is adopted", "a clock range runs out",
 	"a member is added", "a member is removed", "a blank disk is swapped in", "an operator evicts",
 	"a commit fails", "a crash at a write boundary", "work is left to a later step",
