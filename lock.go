@@ -51,8 +51,8 @@ func (n *Node) TryRLock(ctx context.Context, name string) (*Lock, error) {
 // LockAll is like [Node.Lock] for 1 to 10,000 names, in any order and with repeats. It
 // returns with all of them or none, and the one token fences each.
 //
-// It takes the names one by one in sorted order, keeping those that it has while it
-// waits. So it can't deadlock with another LockAll.
+// It tries all the names at once. If some are held, it waits for those in sorted order, keeping
+// only the names that sort before. So it can't deadlock with another LockAll.
 func (n *Node) LockAll(ctx context.Context, names ...string) (*Lock, error) {
 	if len(names) == 0 {
 		return nil, fmt.Errorf("%w: LockAll was given none", ErrInvalidName)

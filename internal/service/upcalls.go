@@ -61,6 +61,7 @@ func (s *upcalls) Candidacy() cluster.Candidacy {
 
 func (s *upcalls) Tick(period time.Duration) {
 	s.censuses.ReviewAll() // for the changes that long work has made
+	s.locks.Tick()
 	s.surveys.Tick()
 	s.roles.Tick(s.now)
 	s.shards.Tick()

@@ -4,7 +4,9 @@ package locks
 func (c *Call) blocked() *Call {
 	if c.Parts != nil && c.Kind == Plain {
 		for p := range c.Parts.open.All() {
-			c = &p.Call
+			if c = &p.Call; !c.holds() {
+				break
+			}
 		}
 	}
 	if c.queue == nil || c.holds() {

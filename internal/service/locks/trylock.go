@@ -142,9 +142,10 @@ func (t *Table) expireTries() {
 	}
 	for q := range t.queues.All() {
 		for i := range q.tries {
-			for calls, more := &q.tries[i].calls, true; more && calls.Len() > 0; {
-				c := calls.Front()
-				more = c.whole() == c && expire(c)
+			for _, c := range slices.Collect(q.tries[i].calls.All()) {
+				if c.whole() == c && !expire(c) {
+					break
+				}
 			}
 		}
 	}
