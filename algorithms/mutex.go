@@ -26,6 +26,10 @@ type Env interface {
 	// until it reports that there is no more. Tasks run in the order given.
 	Defer(task func() (more bool))
 
+	// Later calls fn once, after a few milliseconds. It is for putting off messages that are
+	// seldom needed, and never for deciding that somebody has failed.
+	Later(fn func())
+
 	// Ledger is this member's durable record of votes.
 	Ledger() Ledger
 }

@@ -11,6 +11,8 @@
 //     session that keeps taking new names; see package ledger.
 //   - A caller that has not won forgets a restarted coordinator's vote and asks again, so that the
 //     coordinator is free to vote for another.
+//   - A caller asks only a majority at first, and the rest if it has not won a few milliseconds later.
+//     It then prefers those that voted, so a silent coordinator costs that wait once.
 //   - A coordinator queues requests by stamp and never refuses one. Backing off and retrying would
 //     leave the lock idle, and starve some callers.
 //   - If an older request arrives, the coordinator sends INQUIRE to the one that has its vote,

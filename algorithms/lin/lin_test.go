@@ -10,6 +10,12 @@ import (
 // newCluster has coordinators 0 to 2, and clients 3 to 5.
 func newCluster(t *testing.T) *script.Cluster { return script.NewCluster(t, lin.Backend, 3, 3) }
 
+// askAll has a process lock, and ask every coordinator before any has answered.
+func askAll(c *script.Cluster, p int, time int64) {
+	c.Lock(p, time)
+	c.Wait(p)
+}
+
 // vote lets the requests arrive and the coordinators commit.
 func vote(c *script.Cluster) {
 	c.Run()
@@ -18,7 +24,7 @@ func vote(c *script.Cluster) {
 
 func TestAVoteIsSentOnlyAfterItsCommit(t *testing.T) {
 	c := newCluster(t)
-	c.Lock(3, 1)
+	askAll(c, 3, 1)
 	c.Expect(`
 		3 -> 0 REQUEST 1
 		3 -> 1 REQUEST 1
@@ -43,11 +49,11 @@ func TestAVoteIsSentOnlyAfterItsCommit(t *testing.T) {
 
 func TestLockingAgainNeedsNoCommit(t *testing.T) {
 	c := newCluster(t)
-	c.Lock(3, 1)
+	askAll(c, 3, 1)
 	vote(c)
 	c.Unlock(3)
 	c.Run()
-	c.Lock(3, 2)
+	askAll(c, 3, 2)
 	c.Expect(`
 		3 -> 0 REQUEST 2
 		3 -> 1 REQUEST 2
@@ -64,9 +70,9 @@ func TestASplitVoteGoesToTheOldestRequest(t *testing.T) {
 	c.Delay(3, 1, 2)
 	c.Delay(4, 0, 2)
 	c.Delay(5, 0, 1)
-	c.Lock(3, 1)
-	c.Lock(4, 2)
-	c.Lock(5, 3)
+	askAll(c, 3, 1)
+	askAll(c, 4, 2)
+	askAll(c, 5, 3)
 	vote(c)
 	c.Expect(`
 		0 -> 3 GRANT 1
@@ -109,10 +115,10 @@ func TestASplitVoteGoesToTheOldestRequest(t *testing.T) {
 
 func TestAWinnerDoesNotYield(t *testing.T) {
 	c := newCluster(t)
-	c.Lock(4, 2)
+	askAll(c, 4, 2)
 	vote(c)
 	c.Run()
-	c.Lock(3, 1)
+	askAll(c, 3, 1)
 	c.Expect(`
 		3 -> 0 REQUEST 1
 		3 -> 1 REQUEST 1
@@ -131,8 +137,8 @@ func TestAWinnerDoesNotYield(t *testing.T) {
 func bareMajority(t *testing.T) *script.Cluster {
 	c := newCluster(t)
 	c.Delay(3, 2)
-	c.Lock(3, 1)
-	c.Lock(4, 2)
+	askAll(c, 3, 1)
+	askAll(c, 4, 2)
 	vote(c)
 	c.Expect(`
 		0 -> 3 GRANT 1 wanted
@@ -193,12 +199,12 @@ func TestARecoveredVoteEndsWithItsHolder(t *testing.T) {
 func TestARequesterForgetsARestartedCoordinatorsVote(t *testing.T) {
 	c := newCluster(t)
 	c.Delay(4, 1, 2)
-	c.Lock(4, 2)
+	askAll(c, 4, 2)
 	vote(c)
 	c.Expect(`0 -> 4 GRANT 2`)
 
 	c.Delay(3, 1)
-	c.Lock(3, 1)
+	askAll(c, 3, 1)
 	c.Restart(0)
 	vote(c)
 	c.Expect(`
@@ -216,7 +222,7 @@ func TestARequesterForgetsARestartedCoordinatorsVote(t *testing.T) {
 func TestADeadCoordinatorIsOutvoted(t *testing.T) {
 	c := newCluster(t)
 	c.Crash(0)
-	c.Lock(3, 1)
+	askAll(c, 3, 1)
 	c.Run()
 	c.Commit(1, 2)
 	c.Expect(`
@@ -230,8 +236,8 @@ func TestAWinnerAsksAgainAboutAWaiterThatOnlySomeVotersSaw(t *testing.T) {
 	c := newCluster(t)
 	c.Watch(3)
 	c.Delay(3, 0, 1)
-	c.Lock(3, 1)
-	c.Lock(4, 2)
+	askAll(c, 3, 1)
+	askAll(c, 4, 2)
 	vote(c)
 	c.Expect(`
 		0 -> 4 GRANT 2
@@ -250,10 +256,49 @@ func TestAWinnerAsksAgainAboutAWaiterThatOnlySomeVotersSaw(t *testing.T) {
 	c.Watch(3)
 	c.Expect(`3 -> 2 HELD 1`)
 	c.Delay(5, 0, 1)
-	c.Lock(5, 3)
+	askAll(c, 5, 3)
 	c.Expect(`
 		5 -> 2 REQUEST 3
 		2 -> 3 WANTED 1
 		3 is wanted
+	`)
+}
+
+func TestAMajorityIsAskedFirstAndASilentCoordinatorOnlyOnce(t *testing.T) {
+	c := newCluster(t)
+	c.Delay(3, 1)
+	c.Lock(3, 1)
+	c.Expect(`3 -> 0 REQUEST 1`)
+	c.Wait(3)
+	c.Expect(`3 -> 2 REQUEST 1`)
+	c.Commit(0, 2)
+	c.Run()
+	c.Unlock(3)
+	c.Run()
+
+	c.Lock(3, 2)
+	c.Expect(`
+		3 -> 0 REQUEST 2
+		3 -> 2 REQUEST 2
+		0 -> 3 GRANT 2
+		2 -> 3 GRANT 2
+		3 enters
+	`)
+	c.Wait(3)
+	c.Unlock(3)
+	c.Expect(`
+		3 -> 0 RELEASE 2
+		3 -> 2 RELEASE 2
+	`)
+}
+
+func TestAMemberCountsItsOwnVote(t *testing.T) {
+	c := newCluster(t)
+	c.Lock(2, 1)
+	c.Expect(`2 -> 0 REQUEST 1`)
+	c.Commit(0, 2)
+	c.Expect(`
+		0 -> 2 GRANT 1
+		2 enters
 	`)
 }

@@ -11,28 +11,45 @@ type requester struct {
 	roster   *alg.Roster
 	attempts compact.Table[int64, attempt] // by stamp time
 	owners   []int                         // scratch
+	thrift
 }
 
 type attempt struct {
 	alg.Request
-	asked alg.SeatSet // the name's coordinators
-	votes alg.SeatSet // once it has won: those that made it win, or were told that it had
-	told  alg.SeatSet // the voters that have said that it is wanted
-	won   bool
+	coordinators alg.SeatSet
+	asked        alg.SeatSet // those whose present sessions know of it
+	votes        alg.SeatSet // once it has won: those that made it win, or were told that it had
+	told         alg.SeatSet // the voters that have said that it is wanted
+	won          bool
 }
 
-func (q *requester) Acquire(r alg.Request) { q.start(r, false) }
-func (q *requester) Resume(r alg.Request)  { q.start(r, true) }
+func (q *requester) Acquire(r alg.Request) {
+	a := q.add(r)
+	if r.Weight > 0 { // a semaphore's claims take over from each other, and a census must find one of them
+		q.declare(a, a.coordinators)
+	} else {
+		q.askMajority(a)
+	}
+}
 
-func (q *requester) start(r alg.Request, won bool) {
+// Resume tells every coordinator, since a handover takes any one's word for what was won before.
+func (q *requester) Resume(r alg.Request) {
+	a := q.add(r)
+	a.won = true
+	q.declare(a, a.coordinators)
+}
+
+func (q *requester) add(r alg.Request) *attempt {
 	a := q.attempts.Add(r.Stamp.Time)
-	a.Request, a.won = r, won
+	a.Request = r
 	q.owners = q.roster.Ring.AppendOwners(q.owners[:0], a.Name, q.roster.Replicas)
 	for _, seat := range q.owners {
-		a.asked |= 1 << seat
+		a.coordinators |= 1 << seat
 	}
-	q.declare(a, a.asked)
+	return a
 }
+
+func (a *attempt) isMajority(seats alg.SeatSet) bool { return seats.Size() > a.coordinators.Size()/2 }
 
 func (q *requester) Release(r alg.Request) {
 	q.tell(q.attempts.Get(r.Stamp.Time).asked, alg.Release, r)
@@ -62,10 +79,11 @@ func (q *requester) onVote(from alg.Session, r alg.Request, wanted bool) {
 	if wanted {
 		a.told |= seat
 	}
-	if a.votes.Size() <= a.asked.Size()/2 {
+	if !a.isMajority(a.votes) {
 		return
 	}
 	a.won = true
+	q.noteWin(a)
 	q.env.Enter(a.Request)
 	// The waiter that one voter saw may since have won by the others' votes, and gone.
 	if a.told != 0 {
@@ -103,13 +121,9 @@ func (q *requester) redeclare(next *alg.Roster) {
 	}
 	for a := range q.attempts.All() {
 		a.votes &^= restarted
-		a.told &^= restarted
+		a.asked, a.told = a.asked&^restarted, a.told&^restarted
 	}
-	q.env.Defer(q.attempts.Walk(func(a *attempt) {
-		// A coordinator that has restarted yet again is left to the walk that its restart began, or
-		// it would hear of the request twice.
-		q.declare(a, a.asked&restarted&^changed(next, q.roster))
-	}))
+	q.env.Defer(q.attempts.Walk(func(a *attempt) { q.declare(a, a.coordinators&restarted) }))
 }
 
 // changed returns the seats whose sessions differ.
@@ -122,7 +136,10 @@ func changed(was, is *alg.Roster) (seats alg.SeatSet) {
 	return seats
 }
 
+// declare tells some coordinators of a request, unless they know of it.
 func (q *requester) declare(a *attempt, to alg.SeatSet) {
+	to &^= a.asked
+	a.asked |= to
 	if a.won {
 		a.votes |= to
 		q.tell(to, alg.Held, a.Request)

@@ -123,7 +123,7 @@ func (s *Service) Behind() bool {
 }
 
 // Due returns when Work must next be called.
-func (s *Service) Due() peer.Time { return s.locks.Due() }
+func (s *Service) Due() peer.Time { return min(s.locks.Due(), s.handover.Due()) }
 
 // Stored reports that more of the journal is on disk.
 func (s *Service) Stored() { s.handover.Stored() }

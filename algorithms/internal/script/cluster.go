@@ -2,6 +2,7 @@ package script
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"testing"
@@ -90,6 +91,13 @@ func (c *Cluster) withdraw(p *process) []alg.Request {
 	c.inside.ReleaseFunc(p.made)
 	c.waiting = slices.DeleteFunc(c.waiting, p.made)
 	return own
+}
+
+// Wait lets time pass for a process, until it has done all that it had put off.
+func (c *Cluster) Wait(p int) {
+	for h := c.processes[p].handover; h.Due() < math.MaxInt64; c.processes[p].work() {
+		h.Advance(h.Due())
+	}
 }
 
 // Commit completes the pending disk writes of some members.

@@ -2,6 +2,7 @@ package handover
 
 import (
 	"slices"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/compact"
@@ -26,9 +27,19 @@ type epoch struct {
 	retired     bool            // the member is leaving, and has promised to grant no more
 
 	tasks, sweep compact.Tasks
+	now          *peer.Time
+	timers       []timer // by time
 
 	barrier
 	rings map[string]*ring.Ring // of earlier epochs, by their members
+}
+
+// later is the wait of [alg.Env.Later]: several round trips within a data centre.
+const later = 3 * time.Millisecond
+
+type timer struct {
+	at peer.Time
+	fn func()
 }
 
 // beginEpoch starts a Mutex for the view's epoch, and has the session declare to it.
@@ -36,6 +47,7 @@ func (h *Handover) beginEpoch(v *view.View, self alg.Session, backend *alg.Backe
 	cfg := &h.cfg
 	e := &epoch{
 		cfg: cfg, number: v.Epoch, self: self, clients: backend.Clients, view: v, roster: roster, begunAt: h.now,
+		now: &h.now,
 	}
 	complete := cfg.Ledger.Begin(v.Epoch)
 	if roster.Seated(self) {
@@ -126,6 +138,16 @@ func (e *epoch) Defer(t compact.Task) { e.tasks.Add(t) }
 func (e *epoch) Ledger() alg.Ledger   { return e.cfg.Ledger }
 
 func (e *epoch) Wanted(r alg.Request, sure bool) { e.cfg.Requester.Wanted(r, sure) }
+
+func (e *epoch) Later(fn func()) { e.timers = append(e.timers, timer{*e.now + later, fn}) }
+
+func (e *epoch) runTimers() {
+	for len(e.timers) > 0 && e.timers[0].at <= *e.now {
+		due := e.timers[0]
+		e.timers = slices.Delete(e.timers, 0, 1)
+		due.fn()
+	}
+}
 
 func (e *epoch) Send(to alg.Session, m alg.Message) {
 	if !e.retired || m.Kind != alg.Grant {

@@ -1,6 +1,7 @@
 package handover
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -136,6 +137,7 @@ func (h *Handover) Work(budget int) int {
 		}
 	}
 	e.drain()
+	e.runTimers()
 	budget = e.tasks.Run(budget)
 	if h.reports != nil {
 		budget = h.reports.tasks.Run(budget)
@@ -152,6 +154,14 @@ func (h *Handover) Remembered() int {
 		return 0
 	}
 	return h.epoch.mutex.Remembered()
+}
+
+// Due returns when Work must next be called.
+func (h *Handover) Due() peer.Time {
+	if h.epoch == nil || len(h.epoch.timers) == 0 {
+		return math.MaxInt64
+	}
+	return h.epoch.timers[0].at
 }
 
 // Behind reports whether Work has more to do.
