@@ -201,7 +201,9 @@ func (c *candidacy) Awaits(held []service.Stake) (service.Stake, []service.Stake
 	return c.stake(), held, !c.Withdrawn()
 }
 
-func (c *candidacy) stake() service.Stake { return service.Leadership(c.campaign().MayPreempt()) }
+func (c *candidacy) stake() service.Stake {
+	return service.Leadership(c.campaign().MayPreempt(&c.Candidate))
+}
 
 // BehindWriter implements [service.Waiter].
 func (c *candidacy) BehindWriter() bool { return false }

@@ -56,12 +56,15 @@ func (c *Campaign) Behind(k *Candidate) bool { return !k.withdrawn && c.candidat
 
 // MayPreempt reports whether a leader that gives way to higher candidates might yet do so, as far as
 // this node can tell. It won't if it is this node, or outranks all in a view in which this node stands.
-func (c *Campaign) MayPreempt() bool {
+// Before k has entered, such a view is one of an earlier call, and may be out of date.
+func (c *Campaign) MayPreempt(k *Candidate) bool {
 	o := c.office
 	switch {
 	case c.working != nil && !o.orphaned:
 		return false
-	case o.self == 0 || !o.view.Session(o.self).Status.Candidate || o.view.Outranked:
+	case o.self == 0 || o.view.Leader == o.self || !slices.Contains(c.candidates, k):
+		return true
+	case !o.view.Session(o.self).Status.Candidate || o.view.Outranked:
 		return true
 	}
 	return o.view.LeadingClient.ID == "" && o.election.highest() != o.view.Leader
