@@ -117,7 +117,8 @@ func lockTables(algorithms []peerlock.Algorithm, sizes []int) ([]table, error) {
 delays:   message delays from the call to the entry. Messages to several nodes
           travel together here; the textbook counts them one after another.
 Under lin and centralized the callers are clients, since a member's messages to
-itself never reach the wire. Under lin, all n members coordinate the name.`}
+itself never reach the wire. Under lin, all n members coordinate the name, and a
+caller asks only a majority unless it has to wait.`}
 	busy := table{title: "Locks, saturated: n callers, each asking again as it unlocks",
 		legend: `handover: message delays from one exit to the next entry
 k:        attempts. Lin's requests queue here, so there is only one.`}

@@ -262,7 +262,9 @@ func TestAskingAboutOneNameWaitsForNoUnrelatedNode(t *testing.T) {
 			Is(c, asker.Revoke(c.Ctx, "x", 1), peerlock.ErrNotHeld)
 		})
 		for _, l := range readers {
-			c.Within(TTL/4, func() { c.OK(asker.Revoke(c.Ctx, "x", l.Token())) })
+			if l.Err() == nil { // or else it had the same token as the last
+				c.Within(TTL/4, func() { c.OK(asker.Revoke(c.Ctx, "x", l.Token())) })
+			}
 		}
 		writer.Get()
 	})

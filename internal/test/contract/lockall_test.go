@@ -23,9 +23,7 @@ func TestLockAllTakesFreeNamesAtOnce(t *testing.T) {
 			client := c.Client("client", c.Found(3)[0])
 			c.Net.Latency.Store(int64(roundTrip / 2))
 			c.Pass(TTL)
-			start := time.Now()
 			c.Within(limit, func() { must(c)(client.LockAll(c.Ctx, sortedNames(count)...)) })
-			t.Log(count, time.Since(start))
 		})
 	}
 }

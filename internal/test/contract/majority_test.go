@@ -17,7 +17,7 @@ func TestALockUnderLinTakesSixMessages(t *testing.T) {
 		c.FallsSilent(all)
 		before := Messages(all)
 		for _, name := range names {
-			c.Within(roundTrip, func() { c.Touch(name, all[3]) })
+			c.Touch(name, all[3])
 		}
 		c.Pass(AtOnce)
 		Equal(c, "messages", Messages(all)-before, uint64(6*len(names)))

@@ -83,7 +83,6 @@ func (k *checker) resumeHistory() {
 	}
 	// Tokens may have fallen, and must rise from here.
 	k.terms.ForgetTokens()
-	clear(k.roleTerms)
 	k.shardKeys = keyTokens{}
 	for _, h := range k.names {
 		h.ForgetTokens()

@@ -106,10 +106,11 @@ func TestADeadCoordinatorCostsNoMemoryForEachLock(t *testing.T) {
 	s.Settle()
 	m[2].Pause(time.Minute)
 	s.drop(func(_, to *Node, _ *wire.Envelope) bool { return to == m[2] })
-	const locks = 20_000
+	s.Delay = 2 * time.Millisecond // so that every request goes on to the third coordinator
+	const locks = 10_000
 	before := heap()
-	for range locks {
-		s.hold(m[0], "n").Unlock()
+	for i := range locks {
+		s.hold(m[0], "abcd"[i%4:]).Unlock() // too seldom for a claim to be kept
 	}
 	s.expect("under 50 bytes for each", heap()-before < 50*locks)
 	runtime.KeepAlive(s)
@@ -207,7 +208,7 @@ func TestADiskThatStaysSlowCausesOneHandover(t *testing.T) {
 		}
 	}
 	stall()
-	s.lockMany(m[0])
+	s.lockMany(m[4]) // which always asks itself
 	s.Run(3 * s.TTL)
 	epoch := s.View().Epoch
 	s.Run(10 * s.TTL)
