@@ -20,7 +20,7 @@ const module = "github.com/peerlock/peerlock/"
 // pureImports are the packages that pure code may use. A list of what is allowed
 // also refuses whatever nobody thought to forbid.
 var pureImports = []string{
-	"bytes", "cmp", "crypto/sha256", "encoding/binary", "errors", "iter", "maps", "math", "math/bits",
+	"bytes", "cmp", "crypto/sha256", "encoding/binary", "errors", "hash/fnv", "iter", "maps", "math", "math/bits",
 	"slices", "sort", "strconv", "strings", "unicode", "unicode/utf8",
 	module + "internal/base/codec",
 }
