@@ -28,9 +28,8 @@ type Status struct {
 	Holdup string
 
 	// Warning says what will become a problem unless somebody acts, or is "": that the registry is failing,
-	// and for how long locks can do without it; that a certificate expires soon; or that renewed files of
-	// secrets or certificates can't be used. A replica that runs no member makes no calls of the registry
-	// while it can lock, and so can't tell the first.
+	// and for how long locks can do without it; that a certificate expires soon; that renewed credentials
+	// can't be used; or that a peer list is out of date. A node with none of its own passes on a member's.
 	Warning string
 
 	// View numbers the cluster's agreed states. While it is 0 the node has not found

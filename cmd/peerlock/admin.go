@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/web"
 )
 
@@ -88,7 +88,7 @@ func (a *admin) ask(question func(context.Context, *peerlock.Node) (report, erro
 	var r report
 	node, err := a.join(ctx)
 	if node != nil {
-		if err == nil || a.removes && strings.Contains(node.Status().Problem, membership.GoneForGood) {
+		if err == nil || a.removes && a.problem.Cause == errs.MemberAbsent {
 			r, err = question(ctx, node)
 		} else if a.partial != nil {
 			r = a.partial(node)

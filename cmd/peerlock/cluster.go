@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/credentials"
 )
@@ -30,7 +30,8 @@ type cluster struct {
 	Registry       registrySetup // only a client's
 	ConnectTimeout time.Duration
 
-	reader     *reader // nil unless a client has started with a registry
+	reader     *reader      // nil unless a client has started with a registry
+	problem    errs.Problem // why the last wait for readiness failed
 	toldOfWait bool
 }
 
@@ -89,8 +90,8 @@ func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
 		if exitStatus(err) != exitUnreachable || ctx.Err() != nil {
 			return node, err
 		}
-		if status := node.Status(); membersWait(status) {
-			c.tellOfWait(status)
+		if c.problem.Cause == errs.LeasesMayStand { // that time is not spent connecting
+			c.tellOfWait()
 			connectBy = time.Now().Add(c.ConnectTimeout)
 		} else if time.Now().After(connectBy) {
 			return node, err
@@ -98,16 +99,10 @@ func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
 	}
 }
 
-// membersWait reports whether the members answer, and only wait out the leases from before their
-// start. That time is not spent connecting.
-func membersWait(s peerlock.Status) bool {
-	return strings.HasSuffix(s.Problem, membership.LeasesMayStand)
-}
-
-func (c *cluster) tellOfWait(s peerlock.Status) {
+func (c *cluster) tellOfWait() {
 	if !c.toldOfWait {
 		c.toldOfWait = true
-		fmt.Fprintln(os.Stderr, "peerlock: waiting:", inFlagTerms.Replace(s.Problem))
+		fmt.Fprintln(os.Stderr, "peerlock: waiting:", inFlagTerms.Replace(c.problem.Text))
 	}
 }
 
@@ -141,6 +136,7 @@ func (c *cluster) awaitReady(ctx context.Context, node *peerlock.Node, timeout t
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := node.Ready(ctx)
+	c.problem = errs.ProblemIn(err)
 	switch {
 	case err != nil && c.reader.lacksCluster():
 		return failf(exitUnreachable, "%s", c.reader.unknown)

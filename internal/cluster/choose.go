@@ -68,7 +68,7 @@ func (vs *views) propose(serviceWants bool) {
 // time or again.
 func (vs *views) mayFound() bool {
 	f := vs.c.facts()
-	return vs.founder != nil && (f.View.Number == 0 || f.Lost()) && vs.founder.Obstacle(f) == ""
+	return vs.founder != nil && (f.View.Number == 0 || f.Lost()) && vs.founder.Obstacle(f).Text == ""
 }
 
 // foundingWait returns how long this member waits to found a cluster, if all the founders are there

@@ -6,6 +6,7 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
@@ -20,10 +21,11 @@ import (
 type heartbeats struct {
 	c *Cluster
 
-	beatAt     peer.Time // when the next round of pings is due
-	sent       wishes    // by the last round; a change calls for another at once
-	refusal    string    // the last reason that a member gave why the session can't join
-	advertised string    // a replica's address
+	beatAt     peer.Time    // when the next round of pings is due
+	sent       wishes       // by the last round; a change calls for another at once
+	refusal    errs.Problem // the last reason that a member gave why the session can't join
+	advertised string       // a replica's address
+	warning    string       // that this member's pongs carry
 
 	remainders *view.Remainders // as of the last round
 }
@@ -145,7 +147,7 @@ func (h *heartbeats) heard(e *wire.Envelope, id string, ttl time.Duration, mutua
 func (h *heartbeats) onPong(e *wire.Envelope) {
 	c, p, from := h.c, e.Pong, e.From
 	if p.Refusal != "" {
-		h.refusal = p.Refusal
+		h.refusal = errs.Problem{Cause: p.Cause, Text: p.Refusal}
 	}
 	if screenedOut := p.Session == 0 && p.Refusal != ""; screenedOut || from.Store == 0 {
 		return
@@ -154,7 +156,7 @@ func (h *heartbeats) onPong(e *wire.Envelope) {
 	r := h.heard(e, p.Node, 0, true)
 	r.Bootstrap, r.View, r.AskedAt = p.Bootstrap, e.View, p.SentAt
 	r.StoreFailing, r.Unix = p.StoreFailing, p.Unix-c.now
-	r.Restarted, r.FoundingWait = p.Restarted, p.FoundingWait
+	r.Restarted, r.FoundingWait, r.Warning = p.Restarted, p.FoundingWait, p.Warning
 	if c.peers.Answered(p.Addr, from.Incarnation) || p.Restarted {
 		c.reviewDue = true
 	}

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
@@ -39,12 +40,13 @@ func (h *heartbeats) onPing(e *wire.Envelope) {
 		Session: p.Session, SentAt: p.SentAt, Addr: p.Addr,
 		Node: c.cfg.ID, MembersVersion: v.MembersVersion, StoreFailing: c.storeFailing, Unix: c.cfg.Unix + c.now,
 		Sightings: c.lookout().sightings(p.Missing), Bulletin: c.service.Bulletin(),
-		Restarted: c.views.restarted, FoundingWait: c.views.foundingWait(),
+		Restarted: c.views.restarted, FoundingWait: c.views.foundingWait(), Warning: h.warning,
 	}
 	if !c.views.enrolled() { // a store that has been removed is never added again
 		pong.Bootstrap = c.cfg.Bootstrap()
 	} else if c.IsVoter() && mayRenew(v, p) {
-		pong.Promised, pong.Refusal = h.renew(e)
+		promised, refusal := h.renew(e)
+		pong.Promised, pong.Refusal, pong.Cause = promised, refusal.Text, refusal.Cause
 	}
 	reply := wire.Envelope{Pong: pong}
 	if needsView(e, v) {
@@ -95,23 +97,23 @@ func needsView(e *wire.Envelope, v *view.View) bool {
 }
 
 // renew promises a session its TTL from now, and notes what it asks for.
-func (h *heartbeats) renew(e *wire.Envelope) (promised bool, refusal string) {
+func (h *heartbeats) renew(e *wire.Envelope) (promised bool, refusal errs.Problem) {
 	c, p := h.c, e.Ping
 	if c.leases.Len() >= maxPromises && !h.remembers(p.Session) {
-		return false, membership.TooMany
+		return false, errs.Problem{Text: membership.TooMany}
 	}
 	if !c.fleet.mayRenew(p.Session, p.TTL) {
-		return false, noRight
+		return false, errs.Problem{Text: noRight}
 	}
 	c.leases.Renew(c.now, lease.Lease{Session: p.Session, TTL: p.TTL})
 	if e.Cluster == 0 {
-		return true, ""
+		return true, errs.Problem{}
 	}
 	s := view.Session{ID: p.Session, Incarnation: e.From.Incarnation, Node: p.Node, Store: e.From.Store, TTL: p.TTL}
-	news, refusal := c.requests.Session(c.View(), s, e.View, p.Request)
+	news, refused := c.requests.Session(c.View(), s, e.View, p.Request)
 	c.reviewDue = c.reviewDue || news
-	if refusal != "" {
-		refusal = membership.ExplainRefusal(c.View(), s, refusal, c.peers.Reachable)
+	if refused != "" {
+		refusal = membership.ExplainRefusal(c.View(), s, refused, c.peers.Reachable)
 	}
 	return true, refusal
 }

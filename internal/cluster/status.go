@@ -5,6 +5,7 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
@@ -47,14 +48,23 @@ func (c *Cluster) Healthy() bool {
 	return c.Session() != 0 && c.facts().Healthy() && c.View().Quarantine == 0
 }
 
-// Problem says why this node has no majority, has not been admitted or is in a quarantine, or returns "".
-func (c *Cluster) Problem() string {
+// Diagnose says why this node has no majority, has not been admitted or is in a quarantine, if it is so.
+func (c *Cluster) Diagnose() errs.Problem {
 	if c.Session() == 0 && c.heartbeats.standsAside() {
-		return fmt.Sprintf("this member has crashed repeatedly, so it takes no locks until it has stayed up for "+
-			"another %v; it still votes", c.storage.Probation(c.now).Round(time.Millisecond))
+		return errs.Problem{Text: fmt.Sprintf("this member has crashed repeatedly, so it takes no locks until it has "+
+			"stayed up for another %v; it still votes", c.storage.Probation(c.now).Round(time.Millisecond))}
 	}
 	return c.facts().Problem(c.Session() != 0, c.heartbeats.refusal, c.views.founder)
 }
+
+// Problem is the text of [Cluster.Diagnose], or "".
+func (c *Cluster) Problem() string { return c.Diagnose().Text }
+
+// SetWarning sets what this member tells every node that operators should know, which may be "".
+func (c *Cluster) SetWarning(text string) { c.heartbeats.warning = text }
+
+// Warning returns a member that has told of a warning, with that, or else no text.
+func (c *Cluster) Warning() (view.Member, string) { return c.facts().Warning() }
 
 // Silent lists the sessions that this member has not renewed of late, in order.
 func (c *Cluster) Silent() []lease.Note { return c.leases.Notes(c.now) }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/base/catalog"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
@@ -199,7 +200,7 @@ func (vs *views) serve(v *view.View) {
 	}
 	if self := c.Session(); self != 0 && self != before {
 		c.courier.Begin(self)
-		c.heartbeats.refusal = ""
+		c.heartbeats.refusal = errs.Problem{}
 		c.screen.SetServed(true)
 	}
 	c.courier.Prune(v.Has)

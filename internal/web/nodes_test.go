@@ -93,11 +93,28 @@ func TestAFailingRegistryIsAWarningOnEveryReplica(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		s.on(hosts[0]).amber("Warning: the registry can't be used", "out of reach; locks end in at most 5", "x node-0")
 		s.on(hosts[0]).read("/status", 200, `"warning": "the registry`)
-		s.on(others[0]).amber("The jobs' records can't be read", "out of reach", "as it last saw them", "report")
+		s.on(others[0]).amber(`says: the registry can't be used`, "locks end in at most 5",
+			"The jobs' records can't be read", "out of reach", "as it last saw them", "report")
 		time.Sleep(2 * time.Minute)
 		s.promptly("Not ready: the registry can't be used")
 		s.Heal()
 		time.Sleep(2 * time.Minute)
 		s.green()
+	})
+}
+
+func TestAMembersWarningIsOnEveryPage(t *testing.T) {
+	testcluster.Simulate(t, peerlock.Lin, func(c *testcluster.Cluster) {
+		n := c.Grow(c.Found(3), "new")
+		pageOf := func(n *testcluster.Node) *site {
+			return &site{T: c.T, handler: peerlockhttp.Handler(n.Process.Node)}
+		}
+		n[0].List(n[:3]...).Roll()
+		time.Sleep(time.Second)
+		pageOf(n[0]).amber("Warning: the peer list no longer matches")
+		pageOf(c.Client("client", n[1])).amber(fmt.Sprintf("Warning: %q says: the peer list", n[0].ID))
+		n[0].List(n...).Roll()
+		time.Sleep(time.Second)
+		pageOf(n[1]).green()
 	})
 }

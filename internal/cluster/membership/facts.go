@@ -41,6 +41,7 @@ type Config struct {
 type Profile struct {
 	Cluster      uint64
 	StoreFailing bool
+	Warning      string        // a member's, for operators
 	Restarted    bool          // it has started from its disk, and knows of no view that notes this
 	Unix         time.Duration // its time of day at this node's Time 0
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
@@ -56,11 +57,11 @@ func (fo *Founder) Summoned(f Facts, v *view.View) (adopt bool) {
 	return false
 }
 
-// Obstacle says why this member may not take part in a founding yet, or returns "".
-func (fo *Founder) Obstacle(f Facts) string {
+// Obstacle says what still keeps this member from taking part in a founding, if anything.
+func (fo *Founder) Obstacle(f Facts) errs.Problem {
 	if f.Now < fo.summonedUntil && f.View.Number == 0 {
-		return fmt.Sprintf("a running cluster with the members %q has this member's ID and address; "+
-			"list those members (WithPeers) to rejoin it, or remove this one from it", fo.summoner)
+		return errs.Problem{Text: fmt.Sprintf("a running cluster with the members %q has this member's ID and "+
+			"address; list those members (WithPeers) to rejoin it, or remove this one from it", fo.summoner)}
 	}
 	return waitsToFound(fo.Waiting(f))
 }
@@ -82,12 +83,14 @@ func (fo *Founder) Waiting(f Facts) time.Duration {
 	return 0
 }
 
-// LeasesMayStand ends the text of a problem that passes by itself, once the leases from before have run out.
-const LeasesMayStand = "in case a lock from before is still held"
+// waitsOutLeases is a problem that passes by itself, once the leases from before have run out.
+func waitsOutLeases(who string) errs.Problem {
+	return errs.Problem{Cause: errs.LeasesMayStand, Text: who + ", in case a lock from before is still held"}
+}
 
-func waitsToFound(wait time.Duration) string {
+func waitsToFound(wait time.Duration) errs.Problem {
 	if wait == 0 {
-		return ""
+		return errs.Problem{}
 	}
-	return fmt.Sprintf("a member waits %v before it founds a cluster, %s", wait, LeasesMayStand)
+	return waitsOutLeases(fmt.Sprintf("a member waits %v before it founds a cluster", wait))
 }

@@ -78,11 +78,11 @@ func TestAFounderWaitsForTheLongestLeaseThatMayStand(t *testing.T) {
 		b, fo := newBoard(), NewFounder(since)
 		b.FoundingWait = 2 * time.Second
 		k.learn(b, fo)
-		if b.Now = since + k.wait - 1; fo.Obstacle(b.Facts) == "" {
+		if b.Now = since + k.wait - 1; fo.Obstacle(b.Facts).Text == "" {
 			t.Errorf("%s: it does not wait %v", name, k.wait)
 		}
-		if b.Now++; fo.Obstacle(b.Facts) != "" {
-			t.Errorf("%s: %s", name, fo.Obstacle(b.Facts))
+		if b.Now++; fo.Obstacle(b.Facts).Text != "" {
+			t.Errorf("%s: %s", name, fo.Obstacle(b.Facts).Text)
 		}
 	}
 }
@@ -101,10 +101,10 @@ func TestASummonedFounderJoinsOrWaitsWhileTheSummonerLives(t *testing.T) {
 		t.Error("it refuses a cluster that has all whom it lists")
 	}
 	b.Seeds = list("a", "d")
-	if fo.Summoned(b.Facts, summoner) || !strings.Contains(fo.Obstacle(b.Facts), "a running cluster") {
+	if fo.Summoned(b.Facts, summoner) || !strings.Contains(fo.Obstacle(b.Facts).Text, "a running cluster") {
 		t.Error("it joins or founds although it lists a stranger")
 	}
-	if b.Now += time.Minute; fo.Obstacle(b.Facts) != "" {
+	if b.Now += time.Minute; fo.Obstacle(b.Facts).Text != "" {
 		t.Error("a summons outlives its summoner")
 	}
 }

@@ -7,21 +7,22 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 )
 
-// Problem says what keeps a node from taking locks, or returns "". It is told whether
+// Problem says what keeps a node from taking locks, if anything. It is told whether
 // the node's session has joined, the last reason that a member gave why it can't, and
 // its Founder if it has one.
-func (f Facts) Problem(joined bool, refusal string, founder *Founder) string {
+func (f Facts) Problem(joined bool, refusal errs.Problem, founder *Founder) errs.Problem {
 	if joined && f.Healthy() && (f.Store == 0 || f.View.IsVoter(f.Store)) {
 		if f.View.Quarantine != 0 {
 			return f.quarantineProblem()
 		}
-		return ""
+		return errs.Problem{}
 	}
-	var obstacle string
+	var obstacle errs.Problem
 	if founder != nil {
 		obstacle = founder.Obstacle(f)
 	} else if f.Store == 0 {
@@ -31,27 +32,42 @@ func (f Facts) Problem(joined bool, refusal string, founder *Founder) string {
 	case f.View.Number == 0:
 		return f.foundingProblem(obstacle)
 	case f.refounders() != nil:
-		return "a majority of the members have lost their disks, so " + founding("the cluster again", obstacle)
+		return within("a majority of the members have lost their disks, so the members are founding the cluster again",
+			obstacle)
 	case f.Store != 0 && !f.View.IsVoter(f.Store):
-		return f.outsiderProblem(refusal)
+		return errs.Problem{Text: f.outsiderProblem(refusal.Text)}
 	case !f.Healthy():
-		return f.quorumProblem(refusal)
+		return f.quorumProblem(refusal.Text)
 	case f.Doubt() != "":
-		return f.Doubt()
-	case refusal != "":
-		return fmt.Sprintf("the cluster refuses this node: %s", printable(refusal))
+		return errs.Problem{Text: f.Doubt()}
+	case refusal.Text != "":
+		return errs.Problem{Cause: refusal.Cause, Text: "the cluster refuses this node: " + printable(refusal.Text)}
 	}
-	return "waiting for the members to admit this node"
+	return errs.Problem{Text: "waiting for the members to admit this node"}
 }
 
-// ExplainRefusal tells a client that is refused for its ID whether that will pass by itself.
-func ExplainRefusal(v *view.View, s view.Session, refusal string, reachable func(peer.Incarnation) bool) string {
-	old := namesake(v, s)
-	if bothClients := old != nil && s.Store == 0 && old.Store == 0; bothClients && !reachable(old.Incarnation) {
-		return fmt.Sprintf("the last process with the ID %q has gone silent, "+
-			"so this one is waiting for its lease of %v to end", s.Node, old.TTL)
+// ExplainRefusal tells a client that is refused for another client's ID whether that is still running.
+// A member's ID is different, since that never comes free.
+func ExplainRefusal(v *view.View, s view.Session, refusal string, reachable func(peer.Incarnation) bool) errs.Problem {
+	switch old := namesake(v, s); {
+	case old == nil || s.Store != 0 || v.Member(s.Node) != nil:
+		return errs.Problem{Text: refusal}
+	case reachable(old.Incarnation):
+		return errs.Problem{Cause: errs.IDInUse, Text: refusal}
+	default:
+		return errs.Problem{Cause: errs.NamesakeSilent, Text: fmt.Sprintf("the last process with the ID %q has gone "+
+			"silent, so this one is waiting for its lease of %v to end", s.Node, old.TTL)}
 	}
-	return refusal
+}
+
+// Warning returns a member that has told of a warning of its own, with that, or else no text.
+func (f Facts) Warning() (view.Member, string) {
+	for _, m := range f.View.Members {
+		if c, heard := f.Peers.With(m.Store); heard && c.Profile.Warning != "" {
+			return m, printable(c.Profile.Warning)
+		}
+	}
+	return view.Member{}, ""
 }
 
 // foundersWait returns the longest wait that a listed peer has told of.
@@ -63,11 +79,13 @@ func (f Facts) foundersWait() (longest time.Duration) {
 	return longest
 }
 
-func founding(what, obstacle string) string {
-	return strings.TrimSuffix("the members are founding "+what+": "+obstacle, ": ")
+// within puts what is going on before the obstacle to it, if there is one.
+func within(activity string, obstacle errs.Problem) errs.Problem {
+	obstacle.Text = strings.TrimSuffix(activity+": "+obstacle.Text, ": ")
+	return obstacle
 }
 
-func (f Facts) foundingProblem(obstacle string) string {
+func (f Facts) foundingProblem(obstacle errs.Problem) errs.Problem {
 	var missing []string
 	settings := f.Settings
 	for _, m := range f.Seeds {
@@ -83,20 +101,16 @@ func (f Facts) foundingProblem(obstacle string) string {
 		}
 	}
 	switch {
-	case f.Store == 0 && obstacle != "":
-		return founding("the cluster", obstacle)
-	case f.Store == 0 && len(missing) == 0:
-		return "no cluster found"
-	case f.Store == 0:
-		return "no cluster found: " + strings.Join(missing, "; ")
-	case len(missing) == 0:
-		return founding("the cluster", obstacle)
+	case f.Store == 0 && obstacle.Text == "":
+		return within("no cluster found", errs.Problem{Text: strings.Join(missing, "; ")})
+	case f.Store == 0 || len(missing) == 0:
+		return within("the members are founding the cluster", obstacle)
 	}
-	if obstacle != "" && !strings.HasSuffix(obstacle, LeasesMayStand) { // this one will not pass by itself
-		missing = append(missing, obstacle)
+	if obstacle.Text != "" && obstacle.Cause != errs.LeasesMayStand { // this one will not pass by itself
+		missing = append(missing, obstacle.Text)
 	}
-	return "a member with an empty data directory must reach a running cluster, or else every listed member: " +
-		strings.Join(missing, "; ")
+	return within("a member with an empty data directory must reach a running cluster, or else every listed member",
+		errs.Problem{Text: strings.Join(missing, "; ")})
 }
 
 func (f Facts) outsiderProblem(refusal string) string {
@@ -110,7 +124,7 @@ func (f Facts) outsiderProblem(refusal string) string {
 	}
 	problem := "this member's data directory is new, so it has no say until the others have swapped it in"
 	if !f.Quorum() {
-		return problem + ", and " + f.quorumProblem(refusal)
+		return problem + ", and " + f.quorumProblem(refusal).Text
 	}
 	if c, _ := f.Peers.At(m.Addr); c.Incarnation != f.Incarnation {
 		problem += fmt.Sprintf("; they look for it at %s, which AddMember can change", printable(m.Addr))
@@ -118,7 +132,7 @@ func (f Facts) outsiderProblem(refusal string) string {
 	return problem
 }
 
-func (f Facts) quorumProblem(refusal string) string {
+func (f Facts) quorumProblem(refusal string) errs.Problem {
 	var missing []string
 	for _, m := range f.View.Members {
 		c, _ := f.Peers.At(m.Addr)
@@ -134,27 +148,20 @@ func (f Facts) quorumProblem(refusal string) string {
 			missing = append(missing, describe(m)+" does not answer"+f.trouble(m.Addr))
 		}
 	}
-	problem := "no majority of members is reachable: " + strings.Join(missing, "; ")
+	problem := errs.Problem{Text: "no majority of members is reachable: " + strings.Join(missing, "; ")}
 	if refusal != "" {
-		problem += "; the last refusal was: " + printable(refusal)
+		problem.Text += "; the last refusal was: " + printable(refusal)
 	}
-	if f.Lost() {
-		problem += "; too many disks are lost to go on, " +
-			"so the cluster will be founded again once every member is running" + f.removalAdvice()
+	if !f.Lost() {
+		return problem
+	}
+	problem.Text += "; too many disks are lost to go on, " +
+		"so the cluster will be founded again once every member is running"
+	if i := slices.IndexFunc(f.View.Members, f.absent); i >= 0 {
+		problem.Cause = errs.MemberAbsent
+		problem.Text += fmt.Sprintf("; if %q is gone for good, remove it with RemoveMember", f.View.Members[i].ID)
 	}
 	return problem
-}
-
-// GoneForGood is in the text of a problem that a removal can end, although no majority answers.
-const GoneForGood = "gone for good"
-
-// removalAdvice names the way out for a founding that waits for a member which will never answer.
-func (f Facts) removalAdvice() string {
-	i := slices.IndexFunc(f.View.Members, f.absent)
-	if i < 0 {
-		return ""
-	}
-	return fmt.Sprintf("; if %q is %s, remove it with RemoveMember", f.View.Members[i].ID, GoneForGood)
 }
 
 func (f Facts) trouble(addr string) string {

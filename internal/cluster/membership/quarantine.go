@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
@@ -137,7 +138,7 @@ func (f Facts) quarantineLength() time.Duration {
 	return length
 }
 
-func (f Facts) quarantineProblem() string {
-	return fmt.Sprintf("a majority of the members has restarted, so they grant nothing new for %v, %s",
-		f.quarantineLength(), LeasesMayStand)
+func (f Facts) quarantineProblem() errs.Problem {
+	return waitsOutLeases(fmt.Sprintf("a majority of the members has restarted, so they grant nothing new for %v",
+		f.quarantineLength()))
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
@@ -103,6 +104,9 @@ type Pong struct {
 
 	Restarted    bool          // as in a ping
 	FoundingWait time.Duration // set while that wait is all that keeps the sender from founding a cluster
+
+	Cause   errs.Cause // of the refusal
+	Warning string     // what operators should know of the sender
 }
 
 // A Sighting is a member that the sender reaches.

@@ -38,6 +38,7 @@ type Replica struct {
 type Hosted struct {
 	Floor    int64                        // the least token, if it founds a cluster
 	MayRenew func(ttl time.Duration) bool // nil on any other node
+	Warning  func() string                // its replica's
 }
 
 // newReplica is New under a registry.

@@ -195,6 +195,7 @@ func (d *Driver) keepTime() error {
 				d.wakeAt = math.MaxInt64
 				d.node.SetTimeOfDay(time.Duration(time.Now().UnixNano()))
 				d.monitor.Tick(d.node.Stopped() != nil)
+				d.node.SetWarning(d.ownWarning())
 				d.ticked.raise()
 			})
 		case <-d.finished:

@@ -56,6 +56,7 @@ func (d *Driver) openTransport(self peer.Incarnation) (t transport.Transport, li
 }
 
 func (d *Driver) startMember(c *config.Config) (replica.Node, <-chan struct{}, error) {
+	c.Warning = d.standingWarning
 	member, err := launch(c, d.hosting.changed)
 	if err != nil {
 		return nil, nil, err

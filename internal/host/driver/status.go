@@ -63,7 +63,6 @@ func (d *Driver) unfit() string {
 // Status returns a snapshot.
 func (d *Driver) Status() Status {
 	s := Status{Config: d.config, View: new(view.View)} // as it stays if the step panics
-	s.Warning = cmp.Or(d.hosting.warning(), d.config.Credentials.Warning())
 	d.step(func() {
 		if err := cmp.Or(d.node.Stopped(), d.disk.err, d.refusal()); err != nil {
 			s.Problem = err.Error()
@@ -71,7 +70,7 @@ func (d *Driver) Status() Status {
 			unfit := d.unfit()
 			s.Ready, s.Problem = d.node.Ready() && unfit == "", cmp.Or(unfit, d.hosting.explain(d.node.Unready()))
 			holdup, _ := d.node.Service.Holdup("")
-			s.Holdup = holdup.String()
+			s.Holdup, s.Warning = holdup.String(), d.warning()
 		}
 		s.View, s.Leader, s.Locks = d.node.View(), d.leadership.leader, d.node.Service.Sample(maxListed)
 		s.Counts, s.Stats = d.node.Counts(), d.monitor.Stats

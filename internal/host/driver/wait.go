@@ -99,8 +99,12 @@ func ask[T any](ctx context.Context, d *Driver, start func(done func(T)) (cancel
 // whyWaiting returns the error for a call whose context has ended, within a step. The
 // key is that of its lock, if it has one.
 func (d *Driver) whyWaiting(key string, ended error) error {
-	if problem := d.hosting.explain(d.node.Problem()); problem != "" {
-		return fmt.Errorf("%w: %s: %w", errs.ErrNoQuorum, problem, ended)
+	if problem := d.node.Diagnose(); problem.Text != "" {
+		problem.Text = d.hosting.explain(problem.Text)
+		if problem.Cause == errs.OtherCause && d.monitor.Distrusted() {
+			problem.Cause = errs.NotTrusted
+		}
+		return fmt.Errorf("%w: %w: %w", errs.ErrNoQuorum, problem, ended)
 	}
 	if holdup, _ := d.node.Service.Holdup(key); holdup.Why != "" {
 		return fmt.Errorf("peerlock: %s: %w", holdup.Why, ended)

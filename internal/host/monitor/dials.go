@@ -23,10 +23,11 @@ type dialLog struct {
 
 // An outage is an address's failures in a row.
 type outage struct {
-	since     peer.Time // the first, or 0 if it has none
-	dialledAt peer.Time
-	reminder  reminder
-	unmended  bool // it has been told of, and its end has not
+	since      peer.Time // the first, or 0 if it has none
+	dialledAt  peer.Time
+	reminder   reminder
+	unmended   bool // it has been told of, and its end has not
+	distrusted bool // the last was over credentials
 }
 
 // note takes what [mesh.Handler.Trouble] is told.
@@ -51,7 +52,7 @@ func (l *dialLog) noteDial(now peer.Time, addr string, err error, ready bool) {
 		return other != addr && now-o.dialledAt > reminderPeriod
 	})
 	o := l.outages[addr]
-	o.dialledAt = now
+	o.dialledAt, o.distrusted = now, errors.Is(err, mesh.ErrAuth)
 	switch {
 	case err == nil:
 		if o.unmended {

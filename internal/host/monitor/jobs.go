@@ -148,7 +148,7 @@ func (m *Monitor) watchJobs() {
 
 func (j *Job) tellOverdue() {
 	reason := "this node is waiting for its lock, which a long run may have, or for its record"
-	switch problem := j.monitor.node.Problem(); {
+	switch problem := j.monitor.node.Diagnose().Text; {
 	case problem != "":
 		reason = problem
 	case j.record.Open():

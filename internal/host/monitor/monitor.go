@@ -12,10 +12,10 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/errs"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
-	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/logqueue"
 	"github.com/peerlock/peerlock/internal/service"
@@ -31,7 +31,7 @@ type Node interface {
 	Silent() []lease.Note
 	Ready() bool
 	Unready() string
-	Problem() string
+	Diagnose() errs.Problem
 }
 
 // A Service is what it asks of that node's service.
@@ -64,10 +64,12 @@ type Monitor struct {
 	unready    reminder
 	toldOfWait bool // for the leases from before the members started
 
-	holdup      string // the last that it told of, while that lasts
-	heldUp      reminder
-	knownAt     string // the last address at which the cluster had this member
-	listChecked bool
+	holdup       string // the last that it told of, while that lasts
+	heldUp       reminder
+	knownAt      string // the last address at which the cluster had this member
+	listChecked  bool
+	moved        bool // the cluster knows it by another address than it has
+	listOutdated bool // when it was checked
 }
 
 // New returns a Monitor that can take lines, but has no node to watch until [Monitor.Attach].
@@ -141,14 +143,14 @@ func (m *Monitor) watchSilence() {
 // watchWait tells at once why a cluster that has just started grants nothing. The wait is no trouble,
 // so the time after which being unready is worth a warning starts at its end.
 func (m *Monitor) watchWait() {
-	problem := m.node.Problem()
-	if !strings.HasSuffix(problem, membership.LeasesMayStand) {
+	problem := m.node.Diagnose()
+	if problem.Cause != errs.LeasesMayStand {
 		return
 	}
 	m.readyAt = max(m.readyAt, m.node.Now())
 	if !m.toldOfWait {
 		m.toldOfWait = true
-		m.Log(slog.LevelInfo, "waiting", slog.String("reason", problem))
+		m.Log(slog.LevelInfo, "waiting", slog.String("reason", problem.Text))
 	}
 }
 
@@ -180,7 +182,7 @@ func (m *Monitor) watchHoldup() {
 	now := m.node.Now()
 	lasts := age > lease.Silence(m.config.TTL)
 	newCause := h.Why != m.holdup && now-m.heldUp.at >= m.config.TTL
-	if lasts && (newCause || m.heldUp.due(now)) && m.node.Problem() == "" {
+	if lasts && (newCause || m.heldUp.due(now)) && m.node.Diagnose().Text == "" {
 		m.holdup = h.Why
 		m.heldUp.tell(now)
 		m.Log(slog.LevelWarn, "locks are held up", slog.String("reason", h.String()))
@@ -194,12 +196,11 @@ func (m *Monitor) watchAddress() {
 	if !m.node.IsVoter() || self.Addr == m.knownAt {
 		return
 	}
-	m.knownAt = self.Addr
+	m.knownAt, m.moved = self.Addr, false
 	for _, listed := range m.config.Peers {
 		if listed.ID == self.ID && listed.Addr != self.Addr {
-			m.Log(slog.LevelWarn, "the cluster knows this member by another address than its peer list does; "+
-				"if it has moved, add it again with the new one",
-				slog.String("known", self.Addr), slog.String("listed", listed.Addr))
+			m.moved = true
+			m.Log(slog.LevelWarn, hasMoved, slog.String("known", self.Addr), slog.String("listed", listed.Addr))
 		}
 	}
 }
@@ -214,16 +215,45 @@ func (m *Monitor) watchPeerList() {
 		return
 	}
 	m.listChecked = true
-	members := m.node.View().Members
-	if slices.EqualFunc(members, m.config.Peers, func(a, b view.Member) bool { return a.ID == b.ID }) {
+	if m.listOutdated = !m.listMatches(); !m.listOutdated {
 		return
 	}
 	var list []string
-	for _, member := range members {
+	for _, member := range m.node.View().Members {
 		list = append(list, member.ID+"="+member.Addr)
 	}
-	m.Log(slog.LevelWarn, "the peer list no longer matches the members; give this member the current one",
-		slog.String("members", strings.Join(list, ",")))
+	m.Log(slog.LevelWarn, listIsOutdated, slog.String("members", strings.Join(list, ",")))
+}
+
+func (m *Monitor) listMatches() bool {
+	return slices.EqualFunc(m.node.View().Members, m.config.Peers, func(a, b view.Member) bool { return a.ID == b.ID })
+}
+
+const (
+	hasMoved = "the cluster knows this member by another address than its peer list does; " +
+		"if it has moved, add it again with the new one"
+	listIsOutdated = "the peer list no longer matches the members; give this member the current one"
+)
+
+// Warning repeats what the log has said of the peer list, for as long as that is true, or returns "".
+func (m *Monitor) Warning() string {
+	switch {
+	case m.moved:
+		return hasMoved
+	case m.listOutdated && !m.listMatches():
+		return listIsOutdated
+	}
+	return ""
+}
+
+// Distrusted reports whether the last dial of some address failed over a secret or a certificate.
+func (m *Monitor) Distrusted() bool {
+	for _, o := range m.dials.outages {
+		if o.distrusted {
+			return true
+		}
+	}
+	return false
 }
 
 // reminderPeriod is the time between two lines about one lasting problem.

@@ -44,15 +44,15 @@ func newBench(t *testing.T) *bench {
 	return b
 }
 
-func (b *bench) Now() peer.Time       { return b.now }
-func (b *bench) View() *view.View     { return b.view }
-func (b *bench) Session() alg.Session { return b.session }
-func (b *bench) IsVoter() bool        { return true }
-func (b *bench) Quorum() bool         { return true }
-func (b *bench) Silent() []lease.Note { return b.silent }
-func (b *bench) Ready() bool          { return b.unready == "" }
-func (b *bench) Unready() string      { return b.unready }
-func (b *bench) Problem() string      { return "" }
+func (b *bench) Now() peer.Time         { return b.now }
+func (b *bench) View() *view.View       { return b.view }
+func (b *bench) Session() alg.Session   { return b.session }
+func (b *bench) IsVoter() bool          { return true }
+func (b *bench) Quorum() bool           { return true }
+func (b *bench) Silent() []lease.Note   { return b.silent }
+func (b *bench) Ready() bool            { return b.unready == "" }
+func (b *bench) Unready() string        { return b.unready }
+func (b *bench) Diagnose() errs.Problem { return errs.Problem{} }
 
 func (b *bench) Holdup(string) (service.Holdup, time.Duration) { return b.holdup, b.now }
 func (b *bench) Inquire(*service.Call)                         { b.inquiries++ }
