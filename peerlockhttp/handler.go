@@ -1,5 +1,5 @@
 // Package peerlockhttp serves a node's probes and metrics, and a page that shows who
-// holds and awaits what:
+// holds and awaits what, and how the members, jobs and shards are doing:
 //
 //	mux.Handle("/debug/peerlock/", peerlockhttp.Handler(node))
 package peerlockhttp
@@ -22,9 +22,11 @@ import (
 // Each may end in a slash. A mistyped probe, such as /healthz/, gets 404.
 //
 // It changes nothing, and authenticates nobody. The page shows the names and labels of the
-// whole cluster's locks, so keep it from the public. The other paths show neither.
+// whole cluster's locks, and its jobs' errors, so keep it from the public. The metrics name
+// this node's jobs and groups of shards. The other paths show no names.
 //
 // Only the page uses the network. It asks every node, and after two seconds shows what it has.
+// It is green only if it has found nothing wrong.
 func Handler(node *peerlock.Node) http.Handler {
 	return web.Handler(node, web.Config{ShowNames: true})
 }

@@ -109,6 +109,9 @@ func TestAMembersWarningIsOnEveryPage(t *testing.T) {
 		pageOf := func(n *testcluster.Node) *site {
 			return &site{T: c.T, handler: peerlockhttp.Handler(n.Process.Node)}
 		}
+		for _, member := range n[1:3] {
+			member.List(n...).Roll()
+		}
 		n[0].List(n[:3]...).Roll()
 		time.Sleep(time.Second)
 		pageOf(n[0]).amber("Warning: the peer list no longer matches")

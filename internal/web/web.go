@@ -11,7 +11,8 @@ import (
 
 // Config is what differs between the library's handler and the command's.
 type Config struct {
-	// ShowNames puts locks' names and labels on the page. No other path has any.
+	// ShowNames puts names, labels and jobs' errors on the page, and the names of this node's jobs and
+	// shards in its metrics. No other path has any.
 	ShowNames bool
 
 	// Reword, if set, rewrites the library's advice for the reader.
@@ -63,6 +64,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *handler) status() peerlock.Status {
 	s := h.node.Status()
+	if !h.cfg.ShowNames {
+		s.Jobs, s.Shards = nil, nil
+	}
 	if h.cfg.Reword != nil {
 		s.Problem, s.Warning = h.cfg.Reword(s.Problem), h.cfg.Reword(s.Warning)
 	}
