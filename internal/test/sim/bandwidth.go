@@ -36,6 +36,17 @@ func (l *limit) enqueue(queue *time.Duration, now time.Duration, p *parcel) time
 	return *queue
 }
 
+// queued returns how long it takes to send what is waiting on a route.
+func (w *World) queued(from, to *Node) (d time.Duration) {
+	if l := w.limits[from]; l != nil {
+		d += max(l.up-w.now, 0)
+	}
+	if l := w.limits[to]; l != nil {
+		d += max(l.down-w.now, 0)
+	}
+	return d
+}
+
 // carry takes a parcel through its sender's queue, the delay, and its receiver's queue.
 func (w *World) carry(p *parcel, to *process, delay time.Duration) {
 	at := w.now

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/service/leader"
@@ -21,6 +22,8 @@ type checker struct {
 	Grants int
 	// Reached counts the rare paths taken.
 	Reached Paths
+	// Finals lists the checks at the end of an exploration that need an undisturbed cluster.
+	Finals []Final
 
 	holds
 	view  *view.View // the newest chosen
@@ -33,6 +36,7 @@ type checker struct {
 	// time of day. After a loss, the next founding ends that.
 	historyLost, awaitsFounding bool
 	historyFrom                 *view.View // the first of the present history, unless it is the only one
+	resumedAt                   time.Duration
 	fewestVoters                int
 	// split is set while the world breaks an assumption of the guarantees, so that names may have two holders.
 	split bool
@@ -40,14 +44,15 @@ type checker struct {
 	// forged is set once a test has injected an envelope.
 	forged bool
 
-	// mayLose tells whether a node has an excuse for losing a lock.
+	contact contact
+	// mayLose, if set, names the only nodes that may lose a lock, even among those that have had no majority.
 	mayLose func(*Node) bool
 }
 
 func newChecker(w *World) checker {
 	return checker{
 		world: w, fewestVoters: view.MaxMembers, holds: newHolds(), view: &view.View{},
-		views: make(map[uint64]*view.View),
+		views: make(map[uint64]*view.View), contact: contact{world: w},
 	}
 }
 
@@ -91,6 +96,7 @@ func (k *checker) checkWork(p *process) {
 
 func (k *checker) checkStep(p *process) {
 	k.noteDeadlocks(p)
+	k.contact.noteStep(p)
 	for _, c := range p.calls {
 		if c.superseded {
 			k.failf("%s still holds %q after another was granted it", p.node.ID, c.call.Name)

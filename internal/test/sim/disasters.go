@@ -7,8 +7,11 @@ import (
 	"github.com/peerlock/peerlock/internal/test/exclusion"
 )
 
+// disasters has the explorations in which disks are lost or go back in time, or clocks are wrong.
+type disasters struct{ *exploration }
+
 // setClocks gives every node a wrong time of day, or one, or none.
-func (x *exploration) setClocks() {
+func (x disasters) setClocks() {
 	x.wrongClocks = x.chance(0.25)
 	for i, n := range x.Nodes {
 		if x.wrongClocks || i == 0 && x.Members >= 3 && x.chance(0.5) {
@@ -24,7 +27,7 @@ func (w *World) clocksUntrusted() bool {
 }
 
 // loseDisks wipes any number of disks amid other faults. Every promise must hold.
-func (x *exploration) loseDisks() {
+func (x disasters) loseDisks() {
 	wipe := func(n *Node) {
 		if !n.Client {
 			n.Wipe()
@@ -43,7 +46,7 @@ func (x *exploration) loseDisks() {
 		x.jobs = true
 		for _, n := range x.Nodes {
 			if !n.Client {
-				jobLoad{x}.runJobs(n)
+				jobLoad(x).runJobs(n)
 			}
 		}
 	}
@@ -59,7 +62,7 @@ func (x *exploration) loseDisks() {
 
 // foundUnderEarlierClocks wipes every disk just as all clocks are put back. Tokens and terms
 // then fall, but clients must follow the new cluster, and all other promises hold.
-func (x *exploration) foundUnderEarlierClocks() {
+func (x disasters) foundUnderEarlierClocks() {
 	for _, n := range x.Nodes {
 		n.ClockError = time.Hour
 	}
@@ -79,7 +82,7 @@ func (x *exploration) foundUnderEarlierClocks() {
 
 // wipeWithFirstList restarts a founder blank, with the list that it founded the cluster with.
 // A majority keeps its disks.
-func (x *exploration) wipeWithFirstList(n *Node) {
+func (x disasters) wipeWithFirstList(n *Node) {
 	founders := x.Nodes[:x.Members]
 	x.wipe(n)
 	if n.proc == nil && slices.Contains(founders, n) {
@@ -91,7 +94,7 @@ func (x *exploration) wipeWithFirstList(n *Node) {
 
 // wipeWithOldList restarts a member blank, with the list that it would have founded a
 // cluster of one with.
-func (x *exploration) wipeWithOldList(n *Node) {
+func (x disasters) wipeWithOldList(n *Node) {
 	if !n.Client {
 		n.Peers = []*Node{n}
 		n.Wipe()
@@ -102,7 +105,7 @@ func (x *exploration) wipeWithOldList(n *Node) {
 
 // goBackInTime restores disks, after which no name may have two holders. Or it runs a copy of a
 // member, and checks that the split ends within a TTL of the sides meeting.
-func (x *exploration) goBackInTime() {
+func (x disasters) goBackInTime() {
 	x.Jitter, x.DiskDelay = pick(x.World, 0, 10*time.Millisecond), 5*time.Millisecond
 	x.Settle()
 	members, snapshots := slices.Clone(x.Nodes[:x.Members]), make(map[*Node]Snapshot)

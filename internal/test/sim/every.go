@@ -174,8 +174,5 @@ func (x jobLoad) checkDeathsBy(deaths ...outcome) {
 	s := &schedule{name: "deadly", ticks: oneTick{}}
 	s.work = func(int64, []attempt) (time.Duration, outcome) { return 0, pick(x.World, deaths...) }
 	x.repeatUntil("a tick that always dies to be left", s, func() bool { return s.left })
-	x.demand("the cluster to settle", 20*x.TTL, func() bool {
-		x.operate()
-		return x.settled()
-	})
+	x.settle()
 }

@@ -59,15 +59,15 @@ func Explore(seed uint64, log io.Writer) *World {
 	x.startWorkload()
 	switch kind := x.rand.IntN(64); {
 	case kind < 1:
-		x.foundUnderEarlierClocks()
+		disasters{x}.foundUnderEarlierClocks()
 	case kind < 9:
-		x.loseDisks()
+		disasters{x}.loseDisks()
 	case kind < 17:
-		x.goBackInTime()
+		disasters{x}.goBackInTime()
 	case kind < 33 && x.Members >= 3:
 		x.oneFaultAtATime()
 	default:
-		x.setClocks()
+		disasters{x}.setClocks()
 		x.storm(x.commonFaults(), x.memberFaults())
 	}
 	x.recover()

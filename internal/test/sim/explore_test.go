@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"maps"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,17 +21,11 @@ var (
 	seed  = flag.Int64("seed", -1, "a seed for TestReplay")
 )
 
-// onceFailed lists every seed that has ever found a fault. A seed means another run
-// once the generator changes, so each of those faults has a scripted test too.
-var onceFailed = []uint64{
-	247, 424, 917, 1188, 3376, 3939, 5712, 39453, 41152, 50531, 58472, 64566, 66778, 75524, 92869, 142179, 160234,
-	169736, 221889, 291058, 552458, 1137090, 1186345, 1262014, 1579633, 1632798, 1816485,
-}
-
 // totals add up over runs, and so do those of different ranges of seeds.
 type totals struct {
 	seeds, registry, failed, grants, steps int
 	reached                                [paths]int
+	finals, skipped                        map[string]int
 }
 
 func (s *totals) add(w *World) {
@@ -44,6 +40,12 @@ func (s *totals) add(w *World) {
 	for p, taken := range w.Reached {
 		count(&s.reached[p], taken)
 	}
+	for _, f := range w.Finals {
+		s.finals[f.Name]++
+		if f.Skipped {
+			s.skipped[f.Name]++
+		}
+	}
 }
 
 func (s *totals) String() string {
@@ -57,6 +59,10 @@ func (s *totals) String() string {
 	for p := range paths {
 		line(s.reached[p], "runs: "+p.String())
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.finals)) {
+		line(s.finals[name]-s.skipped[name], "final checks made: "+name)
+		line(s.skipped[name], "final checks skipped: "+name)
+	}
 	return b.String()
 }
 
@@ -66,7 +72,7 @@ func TestSeeds(t *testing.T) {
 		next, failures atomic.Uint64
 		workers        sync.WaitGroup
 		mu             sync.Mutex
-		sum            totals
+		sum            = totals{finals: make(map[string]int), skipped: make(map[string]int)}
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
@@ -95,12 +101,9 @@ func TestSeeds(t *testing.T) {
 			t.Errorf("never reached: %v", p)
 		}
 	}
-}
-
-func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range onceFailed {
-		if Explore(seed, nil).Err() != nil {
-			t.Error(report(seed))
+	for name, all := range sum.finals {
+		if skipped := sum.skipped[name]; skipped > all/4 {
+			t.Errorf("%d of %d final checks were skipped: %s", skipped, all, name)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (x *exploration) stormLength() time.Duration {
 
 // oneFaultAtATime checks promise 4: only the victim may lose a lock.
 func (x *exploration) oneFaultAtATime() {
-	w := x.World
+	w, sick := x.World, sickness{x}
 	w.Jitter, w.DiskDelay = pick(w, 0, 10*time.Millisecond), 5*time.Millisecond
 	var victim *Node
 	w.mayLose = func(n *Node) bool { return n == victim }
@@ -81,9 +81,9 @@ func (x *exploration) oneFaultAtATime() {
 			break
 		}
 		victim = pick(w, x.running()...)
-		pick(w, x.restart, x.close, x.wipe, x.wipeWithOldList, (*Node).DeleteDirectory, x.pause, x.stallDisk,
+		pick(w, x.restart, x.close, x.wipe, disasters{x}.wipeWithOldList, (*Node).DeleteDirectory, x.pause, x.stallDisk,
 			x.cutLink, x.isolate, x.addMember, x.removeMember, x.move, x.evict, x.stand, slowLink,
-			x.deadHolder, x.deadHolder, x.crashLooping, x.crashLooping, x.stalledDisk)(victim)
+			sick.deadHolder, sick.deadHolder, sick.crashLooping, sick.crashLooping, sick.stalledDisk)(victim)
 		w.Run(w.TTL + w.upTo(w.TTL/2))
 		x.calm()
 		x.awaitOperations()
@@ -166,7 +166,7 @@ func (x *exploration) failDisk(n *Node) {
 func (x *exploration) jumpClock(n *Node) {
 	if p := n.proc; p != nil && n.Client {
 		x.logf("%s's clock jumps", n.ID)
-		p.jumped += x.outage()
+		p.jumped, p.unfitAt = p.jumped+x.outage(), x.now
 		p.do(func() {})
 	}
 }

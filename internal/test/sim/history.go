@@ -75,7 +75,7 @@ func (k *checker) checkSurvivors(prev, founding *view.View) {
 // resumeHistory takes the newest view as the start of the only history, and arms the checks again.
 func (k *checker) resumeHistory() {
 	k.reach(HistoryResumed, true)
-	k.historyLost, k.awaitsFounding, k.historyFrom = false, false, k.view
+	k.historyLost, k.awaitsFounding, k.historyFrom, k.resumedAt = false, false, k.view, k.world.now
 	k.views = map[uint64]*view.View{k.view.Number: k.view}
 	k.resumeRecords()
 	if !k.world.clocksUntrusted() {

@@ -156,7 +156,7 @@ func (k *checker) checkEnd(c *Call) {
 		}
 	case errors.Is(c.Err, errs.ErrLost) && !revoked:
 		k.reach(LostLock, true)
-		if k.mayLose != nil && !k.mayLose(n) {
+		if k.mayLose != nil && !k.mayLose(n) || k.contact.keptMajority(c.proc) {
 			k.failf("%s lost %q although it reached a majority", n.ID, c.call.Name)
 		}
 	case errors.Is(c.Err, errs.ErrLocked) && !k.obstructed(c):

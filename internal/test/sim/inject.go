@@ -49,7 +49,10 @@ func Messages(e *wire.Envelope) (messages []message.Message) {
 }
 
 // EndLease moves a running node's clock to the end of its lease, as a suspension does.
-func (n *Node) EndLease() { n.proc.jumped += max(n.proc.Deadline()-n.proc.clock(), 0) }
+func (n *Node) EndLease() {
+	p := n.proc
+	p.jumped, p.unfitAt = p.jumped+max(p.Deadline()-p.clock(), 0), n.w.now
+}
 
 // Drain is Run for a network with no Delay, on which messages that went round for ever
 // would keep time from passing. It fails the world instead.

@@ -186,11 +186,9 @@ func (x *exploration) checkRing() {
 		}
 	}
 	victim := func(c *Call) bool { return errors.Is(c.Err, errs.ErrDeadlock) }
-	if x.Run(2 * time.Second); x.Packet != 0 { // tiny packets overtake each other, and each is then sent again
-		x.Until(2*time.Second, func() bool { return slices.ContainsFunc(waits, victim) })
-	}
+	x.Run(2 * time.Second)
 	victims := slices.DeleteFunc(slices.Clone(waits), func(c *Call) bool { return !victim(c) })
-	if len(victims) > 1 || len(victims) == 0 && slices.Equal(view.Sessions, x.view.Sessions) && x.settled() {
+	if len(victims) > 1 || x.undisturbed("a cycle has a victim", view) && len(victims) == 0 {
 		x.failf("a cycle of %d has %d victims", len(holds), len(victims))
 	}
 	for _, c := range slices.Concat(waits, holds) {

@@ -103,6 +103,7 @@ func (p *process) Keep(addrs []string) {
 	p.kept = addrs
 	for _, addr := range addrs {
 		if peer := p.listener(addr); peer != nil && !slices.Contains(old, addr) {
+			p.w.contact.disturb(p.node, peer.node) // it has only now learnt the address
 			p.connect(peer)
 		}
 	}
@@ -134,21 +135,31 @@ func (p *process) Send(to wire.Address, e *wire.Envelope) {
 		return
 	}
 	w.observe(e)
-	if w.cut[route{p.node, peer.node}] || w.chance(w.Loss) {
+	delay := w.delay(p.node, peer.node, e)
+	if delay == Drop {
+		w.contact.noteEnvelope(p, peer, e, Drop)
 		return
 	}
-	delay := w.Delay + w.upTo(w.Jitter)
-	if w.Intercept != nil {
-		more := w.Intercept(p.node, peer.node, e)
-		if more == Drop {
-			return
-		}
-		delay += more
-	}
+	w.contact.noteEnvelope(p, peer, e, delay+w.queued(p.node, peer.node))
 	w.carry(w.wrap(p.node, peer.node, e), peer, delay)
 	if w.chance(w.Repeat) {
 		w.carry(w.wrap(p.node, peer.node, e), peer, delay+w.upTo(w.TTL))
 	}
+}
+
+// delay draws how long an envelope is on its way, or Drop.
+func (w *World) delay(from, to *Node, e *wire.Envelope) time.Duration {
+	if w.cut[route{from, to}] || w.chance(w.Loss) {
+		return Drop
+	}
+	delay, more := w.Delay+w.upTo(w.Jitter), time.Duration(0)
+	if w.Intercept != nil {
+		more = w.Intercept(from, to, e)
+	}
+	if more == Drop {
+		return Drop
+	}
+	return delay + more
 }
 
 func (w *World) wrap(from, to *Node, e *wire.Envelope) *parcel {

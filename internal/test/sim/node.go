@@ -39,8 +39,9 @@ type Node struct {
 	proc *process // nil while it is down
 	disk disk
 
-	removed bool
-	replica *Replica // that it is a part of, if any
+	removed   bool
+	dismissed bool     // an operator has asked to evict or remove it
+	replica   *Replica // that it is a part of, if any
 }
 
 // NewMember returns a node with a blank disk, not yet started.
@@ -205,6 +206,7 @@ type Operation struct {
 func (n *Node) Admin(kind membership.AdminKind, target *Node) *Operation {
 	p := n.proc
 	o := &Operation{by: p}
+	target.dismissed = target.dismissed || kind != membership.Add
 	p.do(func() {
 		n.w.logf("%s asks to %s %s", n.ID, [...]string{membership.Add: "add", membership.Remove: "remove", membership.Evict: "evict"}[kind], target.ID)
 		p.Admin(membership.AdminRequest{Kind: kind, ID: target.ID, Addr: target.Addr}, func(err error) {

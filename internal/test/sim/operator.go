@@ -7,10 +7,15 @@ import (
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 )
 
-// operate does what docs/operations.md leaves to an operator, and no more. It starts nodes, restarts
-// those whose peer lists are out of date, and tells the cluster of members that have moved or are gone.
-// It never touches a disk.
-func (x *exploration) operate() {
+// An operator does what docs/operations.md leaves to one, and no more. It starts nodes, restarts those
+// whose peer lists are out of date, and tells the cluster of members that have moved or are gone.
+// It never touches a disk, and reads no error.
+type operator struct{ *exploration }
+
+// operate has the operator look at every node.
+func (x *exploration) operate() { operator{x}.tend() }
+
+func (x operator) tend() {
 	for _, n := range x.Nodes {
 		n.Start()
 		if n.proc == nil || n.replica != nil { // replicas need no operator
@@ -30,7 +35,7 @@ func (x *exploration) operate() {
 	}
 }
 
-func (x *exploration) operating() bool {
+func (x operator) operating() bool {
 	return slices.ContainsFunc(x.operations, func(o *Operation) bool { return !o.Done && o.by.alive() })
 }
 
@@ -42,7 +47,7 @@ func (x *exploration) stranded(n *Node) bool {
 }
 
 // hasOutdatedList reports whether a node is kept out by its idea of who or where the members are.
-func (x *exploration) hasOutdatedList(n *Node) bool {
+func (x operator) hasOutdatedList(n *Node) bool {
 	p := n.proc
 	gone := func(m view.Member) bool { return x.view.Member(m.ID) == nil }
 	switch {
@@ -58,7 +63,7 @@ func (x *exploration) hasOutdatedList(n *Node) bool {
 
 // helpFounding is for a member that finds no majority. If it is blank and has moved, it goes back to
 // where the others look for it. If its view has a member that was removed, that is removed again.
-func (x *exploration) helpFounding(n *Node) {
+func (x operator) helpFounding(n *Node) {
 	p, m := n.proc, x.view.Member(n.ID)
 	if m == nil || !x.historyLost {
 		return

@@ -48,6 +48,12 @@ type process struct {
 	deleted      bool // its directory is gone, and it has yet to find out
 	deletedStore peer.StoreID
 
+	// These are for promise 4.
+	session  alg.Session // as of its last step
+	joinedAt time.Duration
+	renews   bool          // it is a voter, and is not closing
+	unfitAt  time.Duration // when it could last not have renewed a lease, its own or another's
+
 	calls       []*Call
 	leader      leader.Leader
 	candidate   bool

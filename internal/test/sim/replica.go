@@ -220,7 +220,11 @@ func (n *Node) configure(cfg cluster.Config) cluster.Config {
 
 func (r *Replica) mayRenew(ttl time.Duration) bool {
 	r.fleet.reach(RightLapsed, r.right.Until != 0 && r.clock() >= r.right.Until)
-	return r.right.Covers(r.clock(), ttl)
+	covered := r.right.Covers(r.clock(), ttl)
+	if p := r.Member.proc; p != nil && !covered {
+		p.unfitAt = r.fleet.now
+	}
+	return covered
 }
 
 // Start implements [fleet.Env].

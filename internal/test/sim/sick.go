@@ -7,10 +7,11 @@ import (
 	alg "github.com/peerlock/peerlock/algorithms"
 )
 
-// These faults make one node sick, and demand that it harms only itself.
+// sickness has the faults that make one node sick, and demand that it harms only itself.
+type sickness struct{ *exploration }
 
 // expectServed demands that a node other than the sick one gets some unused names promptly.
-func (x *exploration) expectServed(sick *Node) {
+func (x sickness) expectServed(sick *Node) {
 	n := x.bystander(sick)
 	var calls []*Call
 	for range 3 {
@@ -24,13 +25,13 @@ func (x *exploration) expectServed(sick *Node) {
 	}
 }
 
-func (x *exploration) bystander(sick *Node) *Node {
+func (x sickness) bystander(sick *Node) *Node {
 	return pick(x.World, slices.DeleteFunc(x.lockers(), func(n *Node) bool { return n == sick })...)
 }
 
 // dieHolding has n take a name and die. The function that it returns demands that the
 // name was free within three TTLs.
-func (x *exploration) dieHolding(n *Node, die func()) (expectFree func()) {
+func (x sickness) dieHolding(n *Node, die func()) (expectFree func()) {
 	const name = "the dead holder's"
 	held := n.Lock(name)
 	x.demand("a lock to die with", 3*x.TTL, held.Held)
@@ -46,11 +47,11 @@ func (x *exploration) dieHolding(n *Node, die func()) (expectFree func()) {
 }
 
 // outvotes reports whether every name has a majority of coordinators without any one member.
-func (x *exploration) outvotes() bool {
+func (x sickness) outvotes() bool {
 	return x.Settings.Algorithm == "lin" && x.Settings.Replicas >= 3
 }
 
-func (x *exploration) deadHolder(n *Node) {
+func (x sickness) deadHolder(n *Node) {
 	if n.Client && !x.clients {
 		return
 	}
@@ -66,7 +67,7 @@ func (x *exploration) deadHolder(n *Node) {
 }
 
 // deadClientInAHandover has a member exit cleanly while the client's lease runs.
-func (x *exploration) deadClientInAHandover(n *Node) {
+func (x sickness) deadClientInAHandover(n *Node) {
 	n.Crash()
 	leaver := pick(x.World, slices.DeleteFunc(x.running(), func(m *Node) bool { return m.Client })...)
 	for _, c := range slices.Clone(leaver.proc.calls) {
@@ -77,7 +78,7 @@ func (x *exploration) deadClientInAHandover(n *Node) {
 	x.expectServed(n)
 }
 
-func (x *exploration) crashLooping(n *Node) {
+func (x sickness) crashLooping(n *Node) {
 	if n.Client {
 		return
 	}
@@ -101,7 +102,7 @@ func (x *exploration) crashLooping(n *Node) {
 	looping = false
 }
 
-func (x *exploration) stalledDisk(n *Node) {
+func (x sickness) stalledDisk(n *Node) {
 	stall := 2*x.TTL + x.upTo(x.TTL)
 	n.StallDisk(stall)
 	for end := x.now + stall; x.now < end && x.err == nil; x.Run(x.upTo(x.TTL)) {

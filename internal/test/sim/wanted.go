@@ -21,6 +21,7 @@ func (c *Call) Watch() {
 func checkWanted(x *exploration, limit time.Duration) {
 	const name = "wanted"
 	view, lockers := x.view, x.lockers()
+	defer x.undisturbed("a holder is wanted", view)
 	undisturbed := func() bool { return slices.Equal(view.Sessions, x.view.Sessions) }
 	decided := func(c *Call) *Call {
 		x.demand("a call for "+name+" to return", limit, func() bool { return !c.waiting() || !undisturbed() })
