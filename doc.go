@@ -41,6 +41,12 @@
 // of its own. [Node.Once], [Node.Every] and [Node.Schedule] run a job on one node of
 // the fleet, and [Node.Jobs] tells how each is doing.
 //
+// # Sharing work
+//
+// [Shards] splits numbered pieces of work evenly among the nodes, with one owner for each.
+// [Node.Shutdown] hands everything over gracefully. A function that is told to stop may
+// finish under [Held], and [Lock.Wanted] tells a holder that somebody waits.
+//
 // # Operating
 //
 // [Node.Ready] and [Node.Status] report on a node, and [Node.Holders] and

@@ -11,7 +11,7 @@ var (
 	// was revoked. Work already done under it is not undone.
 	ErrLost = errs.ErrLost
 
-	// ErrNotHeld means that a lock was unlocked, or a term given up.
+	// ErrNotHeld means that a lock was unlocked, a term given up, or a shard is to move.
 	ErrNotHeld = errs.ErrNotHeld
 
 	// ErrDeadlock means that a call, made under the context of a lock, could never be
@@ -22,8 +22,8 @@ var (
 	// mostly because it reached no majority of members. The error's text says why.
 	ErrNoQuorum = errs.ErrNoQuorum
 
-	// ErrClosed means that the node was closed, or stopped for the reason that the
-	// error's text gives.
+	// ErrClosed means that the node was closed, is shutting down, or stopped for the
+	// reason that the error's text gives.
 	ErrClosed = errs.ErrClosed
 
 	// ErrInvalidName means that a name was empty or longer than 1,024 bytes.

@@ -16,7 +16,8 @@ import (
 func ExampleShards_Run() {
 	relayBatch := func(ctx context.Context, partition int, token int64) error { return ctx.Err() }
 
-	err := anyNode.Shards("outbox", 256).Run(context.Background(), func(ctx context.Context, shard int, token int64) error {
+	outbox := anyNode.Shards("outbox", 256)
+	err := outbox.Run(context.Background(), func(ctx context.Context, shard int, token int64) error {
 		for ctx.Err() == nil {
 			// A batch that has begun is finished, even if the shard is to move.
 			if err := relayBatch(peerlock.Held(ctx), shard, token); err != nil {

@@ -37,10 +37,10 @@ func (n *Node) Leader(ctx context.Context) (Leader, error) {
 // The next term begins only once fn has returned, for as long as this node's lease
 // lives. So an fn that ignores its context leaves the cluster without a leader, until
 // the node is closed or evicted. The node logs that after a TTL, and [Node.Close] waits
-// at most a TTL for it.
+// at most a TTL for it. Finish the work in hand under [Held].
 //
 // If fn returns while its term is live, the node resigns and Lead returns the
-// error of fn. Otherwise Lead returns when ctx ends or the node is closed.
+// error of fn. Otherwise Lead returns when ctx ends or the node shuts down.
 //
 // Lead works on clients too, under every algorithm. A cluster has one such leader, so a
 // second call on a node logs a warning and waits for the first. For several duties, use [Node.Role].

@@ -38,5 +38,5 @@ func (n *Node) Ready(ctx context.Context) error { return n.driver.Ready(ctx) }
 // Close ends every lock and call with [ErrClosed], waits at most a TTL for the
 // holders to unlock, and leaves, so that other nodes go on at once. Without a
 // majority it does not wait. A member that is closed is still a member, and is
-// expected back.
+// expected back. To let the work under locks finish first, use [Node.Shutdown].
 func (n *Node) Close() error { return n.driver.Close() }

@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/peerlock/peerlock"
@@ -76,7 +76,8 @@ func newShardsReport(groups []peerlock.ShardGroup) shardsReport {
 		}
 		for _, s := range g.Shares {
 			r[i].Stuck += s.Stuck
-			r[i].Nodes = append(r[i].Nodes, shareReport{s.ID, shardCounts{s.Count, s.Owned, s.Unowned, s.Stuck}, s.Problem})
+			counts := shardCounts{s.Count, s.Owned, s.Unowned, s.Stuck}
+			r[i].Nodes = append(r[i].Nodes, shareReport{s.ID, counts, s.Problem})
 		}
 	}
 	return r
@@ -85,7 +86,7 @@ func newShardsReport(groups []peerlock.ShardGroup) shardsReport {
 func (r shardsReport) table() table {
 	t := table{{"GROUP", "NODE", "COUNT", "OWNED", "UNOWNED", "PROBLEM"}}
 	add := func(group, node string, c shardCounts, problem string) {
-		t = append(t, []string{group, node, strconv.Itoa(c.Count), strconv.Itoa(c.Owned), strconv.Itoa(c.Unowned), problem})
+		t = append(t, []string{group, node, fmt.Sprint(c.Count), fmt.Sprint(c.Owned), fmt.Sprint(c.Unowned), problem})
 	}
 	for _, g := range r {
 		add(g.Name, "(all)", g.shardCounts, "")

@@ -34,7 +34,9 @@ func TestShardsShowsEachGroupAndNode(t *testing.T) {
 	runs.Go(func() { _ = x.Shards("outbox", 4).Run(t.Context(), work) })
 	runs.Go(func() { _ = y.Shards("outbox", 4).Run(t.Context(), work) })
 	runs.Go(func() { _ = x.Shards("odd\xff", 2).Run(t.Context(), work) })
-	until("outbox", func(g groupReport) bool { return len(g.Nodes) == 2 && g.Nodes[0].Owned == 2 && g.Nodes[1].Owned == 2 })
+	until("outbox", func(g groupReport) bool {
+		return len(g.Nodes) == 2 && g.Nodes[0].Owned == 2 && g.Nodes[1].Owned == 2
+	})
 	wantRows(t, u.ok("shards", "outbox"), `outbox \(all\) 4 4 0 ""`, `outbox x 4 2 0 ""`, `outbox y 4 2 0 ""`)
 
 	until("odd\xff", func(g groupReport) bool { return g.Owned == 2 })

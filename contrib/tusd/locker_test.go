@@ -94,7 +94,8 @@ func (s *servers) send(server int, method string, body io.Reader, header ...stri
 }
 
 func (s *servers) patch(server int, offset string, body io.Reader) response {
-	return s.send(server, http.MethodPatch, body, "Upload-Offset", offset, "Content-Type", "application/offset+octet-stream")
+	return s.send(server, http.MethodPatch, body,
+		"Upload-Offset", offset, "Content-Type", "application/offset+octet-stream")
 }
 
 // stall sends the first half to server 0, and then nothing. It returns once that half is stored.
@@ -159,7 +160,8 @@ func TestALockIsAskedForOnlyWhenSomebodyWaits(t *testing.T) {
 	for _, id := range []string{"id", strings.Repeat("long", 500)} {
 		synctest.Test(t, func(t *testing.T) {
 			c, asked := peerlocktest.NewCluster(t, 3), make(chan struct{}, 2)
-			holder, rival := must(peerlocktusd.New(c.Node(0)).NewLock(id)), must(peerlocktusd.New(c.Node(1)).NewLock(id))
+			holder := must(peerlocktusd.New(c.Node(0)).NewLock(id))
+			rival := must(peerlocktusd.New(c.Node(1)).NewLock(id))
 			step := func(err error, wantAsked int) {
 				t.Helper()
 				time.Sleep(time.Second)

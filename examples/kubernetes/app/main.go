@@ -29,37 +29,36 @@ func main() {
 	}
 }
 
-func run(listen, web string) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+func run(listen, web string) error {
+	signalled, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 
 	node, err := peerlock.New(peerlock.WithRegistry(peerlockkube.Registry("billing")), peerlock.WithListen(listen))
 	if err != nil {
 		return err
 	}
-	// Close hands this pod's part to the others. Without it, every stop is a crash.
-	defer func() { err = errors.Join(err, node.Close()) }()
 
 	server := &http.Server{Addr: web, Handler: routes(node), ReadHeaderTimeout: 10 * time.Second}
-	g, ctx := errgroup.WithContext(ctx)
+	g, ctx := errgroup.WithContext(signalled)
 	g.Go(server.ListenAndServe)
 	g.Go(func() error {
-		return node.Lead(ctx, func(ctx context.Context, term int64) error {
+		return node.Lead(context.Background(), func(ctx context.Context, term int64) error {
 			log.Println("leading in term", term)
 			<-ctx.Done() // the work that only one pod may do goes here
 			return nil
 		})
 	})
-	g.Go(func() error {
-		<-ctx.Done()
-		drain, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-		defer cancel()
-		return server.Shutdown(drain)
-	})
-	if err := g.Wait(); !errors.Is(err, context.Canceled) && !errors.Is(err, http.ErrServerClosed) {
-		return err
+	<-ctx.Done()
+
+	// The requests finish first, since they take locks. Then the leader drains, and the node hands
+	// everything over. Without that, every stop is a crash.
+	drain, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	stopErr := errors.Join(server.Shutdown(drain), node.Shutdown(drain))
+	if err := g.Wait(); signalled.Err() == nil {
+		return errors.Join(err, stopErr)
 	}
-	return nil
+	return stopErr
 }
 
 func routes(node *peerlock.Node) http.Handler {

@@ -21,7 +21,8 @@ type (
 
 func checkGroup(g Group) error {
 	if g.Count < 1 || g.Count > service.MaxShards {
-		return fmt.Errorf("peerlock: the group %q has %d shards, and must have 1 to %d", g.Name, g.Count, service.MaxShards)
+		return fmt.Errorf("peerlock: the group %q has %d shards, and must have 1 to %d",
+			g.Name, g.Count, service.MaxShards)
 	}
 	return checkName(g.Name)
 }
@@ -125,7 +126,8 @@ func (d *Driver) ShardOwner(ctx context.Context, g Group, shard int) (Leader, er
 		return Leader{}, err
 	}
 	if shard < 0 || shard >= g.Count {
-		return Leader{}, fmt.Errorf("peerlock: the group %q has the shards 0 to %d, and no shard %d", g.Name, g.Count-1, shard)
+		return Leader{}, fmt.Errorf("peerlock: the group %q has the shards 0 to %d, and no shard %d",
+			g.Name, g.Count-1, shard)
 	}
 	l, err := d.awaitLeader(ctx, &d.owners, g.OwnerKey(shard), service.Key(service.Shard, g.LockName(shard)))
 	if timedOut(ctx, err) {

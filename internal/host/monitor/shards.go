@@ -44,6 +44,7 @@ func (l *ShardLog) Disagreed(t service.Tally) {
 func (l *ShardLog) remind(r *reminder, level slog.Level, text string, shard int, attrs ...slog.Attr) {
 	if now := l.monitor.node.Now(); r.due(now) {
 		r.tell(now)
-		l.monitor.Log(level, text, append([]slog.Attr{slog.String("group", l.group), slog.Int("shard", shard)}, attrs...)...)
+		which := []slog.Attr{slog.String("group", l.group), slog.Int("shard", shard)}
+		l.monitor.Log(level, text, append(which, attrs...)...)
 	}
 }

@@ -22,7 +22,7 @@ func (t *table) Unlock(c *locks.Call) {
 func (t *table) grant(r *rand.Rand) bool {
 	for _, i := range r.Perm(len(t.waiting)) {
 		c := t.waiting[i]
-		conflicts := func(h *locks.Call) bool { return h.Name == c.Name && !(h.Shared && c.Shared) }
+		conflicts := func(h *locks.Call) bool { return h.Name == c.Name && (!h.Shared || !c.Shared) }
 		if !slices.ContainsFunc(t.held, conflicts) {
 			t.waiting, t.held = slices.Delete(t.waiting, i, i+1), append(t.held, c)
 			c.Caller.Granted(1)

@@ -12,19 +12,15 @@ import (
 // A desk is a planner that holds its lock, on a client of one member. The test speaks for that member.
 type desk struct {
 	*planner
-	follow, sync int64 // the serials that the member was sent
+	serials map[directory.Op]int64 // the last that the member was sent
 }
 
 const member, client alg.Session = 1, 2
 
 func newDesk() *desk {
-	d := new(desk)
+	d := &desk{serials: make(map[directory.Op]int64)}
 	ss := New(Config{Locks: new(table), Send: func(_ alg.Session, m *Message) {
-		if m.Board.Op == directory.Follow {
-			d.follow = m.Board.Serial
-		} else if m.Board.Op == directory.Sync {
-			d.sync = m.Board.Serial
-		}
+		d.serials[m.Board.Op] = m.Board.Serial
 	}})
 	ss.Install(&view.View{
 		Members: []view.Member{{Store: 1}}, Sessions: []view.Session{{ID: member, Store: 1}, {ID: client}},
@@ -46,13 +42,16 @@ func (d *desk) receive(m directory.Message[Entry]) {
 }
 
 func (d *desk) offer(worker int64, share ...uint16) {
-	d.receive(directory.Message[Entry]{Op: directory.Added, Serial: d.follow, Entry: directory.Entry[Entry]{
+	serial := d.serials[directory.Follow]
+	d.receive(directory.Message[Entry]{Op: directory.Added, Serial: serial, Entry: directory.Entry[Entry]{
 		ID: directory.ID{Publisher: client, Serial: worker}, Key: offersKey("g"),
 		Value: &Entry{Offer: &Offer{Count: 8, Since: worker, Ready: true, Share: share}},
 	}})
 }
 
-func (d *desk) catchUp() { d.receive(directory.Message[Entry]{Op: directory.Synced, Serial: d.sync}) }
+func (d *desk) catchUp() {
+	d.receive(directory.Message[Entry]{Op: directory.Synced, Serial: d.serials[directory.Sync]})
+}
 
 func (d *desk) expect(t *testing.T, want map[int64]Share) {
 	t.Helper()

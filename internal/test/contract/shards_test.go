@@ -147,7 +147,8 @@ func TestOwnerAnswersFromMemoryAndIsToldOfChanges(t *testing.T) {
 			c.OK(err)
 			s := crew.stint(shard)
 			want := peerlock.Leader{
-				ID: s.by.node.ID, Term: s.token, Self: s.by.node == asker, Label: s.by.node.ID + "'s label", Done: got.Done,
+				ID: s.by.node.ID, Term: s.token, Self: s.by.node == asker,
+				Label: s.by.node.ID + "'s label", Done: got.Done,
 			}
 			if !s.by.node.Client {
 				want.Addr = s.by.node.Addr
@@ -194,8 +195,8 @@ func TestAShardsFunctionThatReturnsIsStartedAgainAfterAPause(t *testing.T) {
 		}
 		h := crew.join(n)[0]
 		last := <-starts
-		for _, quarters := range []time.Duration{1, 2, 4, 8, 16, 32, 32} {
-			at, want := <-starts, quarters*time.Second/4
+		for _, quarters := range []int{1, 2, 4, 8, 16, 32, 32} {
+			at, want := <-starts, time.Duration(quarters)*time.Second/4
 			if pause := at.Sub(last); pause < want || pause > want+TTL/16 {
 				c.Errorf("it paused for %v, want %v", pause, want)
 			}

@@ -34,7 +34,8 @@ func drawShardLoad(x *exploration) *shardLoad {
 	}
 	l := &shardLoad{
 		Crew: w.NewCrew(), x: x, group: shards.Group{Name: groupName, Count: pick(w, 1, 2, 3, 5, 8)},
-		leaving: pick(w, 0, 0.1, 0.4), disagreeing: pick(w, 0, 0.4), failing: pick(w, 0, 0, 0.3), revoking: pick(w, 0, 0, 0.2),
+		leaving: pick(w, 0, 0.1, 0.4), disagreeing: pick(w, 0, 0.4),
+		failing: pick(w, 0, 0, 0.3), revoking: pick(w, 0, 0, 0.2),
 	}
 	l.WindUp = func() time.Duration {
 		if x.rough {
@@ -119,7 +120,8 @@ func (l *shardLoad) finish() {
 		p.do(func() { p.Service.Shards().Owners().Unwatch(p.Now()-shards.OwnerLinger, ow.key) })
 	}
 	l.demand("every shard to be released", func() bool {
-		return !slices.ContainsFunc(l.x.running(), func(n *Node) bool { return len(n.proc.Service.Shards().Tallies()) > 0 })
+		hasWorkers := func(n *Node) bool { return len(n.proc.Service.Shards().Tallies()) > 0 }
+		return !slices.ContainsFunc(l.x.running(), hasWorkers)
 	})
 }
 
@@ -183,7 +185,8 @@ func (l *shardLoad) checkListing() {
 func (l *shardLoad) describes(tallies []shards.Tally) bool {
 	for _, k := range l.active() {
 		owned := k.Owned()
-		i := slices.Index(tallies, shards.Tally{Group: l.group, ID: k.proc.node.ID, Admitted: true, Share: owned, Owned: owned})
+		want := shards.Tally{Group: l.group, ID: k.proc.node.ID, Admitted: true, Share: owned, Owned: owned}
+		i := slices.Index(tallies, want)
 		if i < 0 {
 			return false
 		}
