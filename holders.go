@@ -1,9 +1,7 @@
 package peerlock
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/peerlock/peerlock/internal/host/driver"
@@ -46,7 +44,7 @@ func (n *Node) Holders(ctx context.Context, name string) ([]Holder, error) {
 }
 
 // Waiters is like [Node.Holders] for the calls that wait. They are sorted by name, and
-// then longest first. A LockAll is listed under the name that it has got to. A call that
+// then longest first. A LockAll is listed under the name that it is held up at. A call that
 // another node has only just made may be left out.
 func (n *Node) Waiters(ctx context.Context, name string) (waiters []Waiter, err error) {
 	found, err := n.driver.List(ctx, name, true)
@@ -68,15 +66,12 @@ func (n *Node) Revoke(ctx context.Context, name string, token int64) error {
 
 func (n *Node) describe(found []driver.Holder) []Holder {
 	started, holders := n.driver.Started(), make([]Holder, len(found))
-	for i, h := range found {
+	for i, at := range driver.Order(found) {
+		h := &found[at]
 		holders[i] = Holder{h.Name, h.ID, h.Token, started.Add(h.Since), h.Shared, h.Label, "", h.Weight, h.Size}
 		if h.Kind != driver.Plain {
 			holders[i].Kind = h.Kind.String()
 		}
 	}
-	slices.SortFunc(holders, func(a, b Holder) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Token, b.Token), a.Since.Compare(b.Since),
-			cmp.Compare(a.ID, b.ID))
-	})
 	return holders
 }

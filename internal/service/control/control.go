@@ -31,7 +31,7 @@ const (
 const (
 	Survey   Kind = iota + 32 // ask everyone who holds this name
 	List                      // what do you hold?
-	Listing                   // I hold this
+	Listing                   // I hold these
 	Listed                    // and that is all
 	Surveyed                  // everyone has answered
 	Awaiting                  // these have yet to
@@ -72,10 +72,28 @@ func (k Kind) ForCensus() bool { return k >= Count }
 type Message struct {
 	Kind        Kind
 	alg.Request `codec:"Request"`
-	Holding     *Holding    // with Busy, and in surveys
+	Holding     *Holding    // with Busy, Survey and List
 	Report      *Report     // with Reported
 	Shares      []alg.Share // in a census
 	Awaited     []string    // with Awaiting: the IDs of nodes
+	Listing     *Page       // with Listing
+}
+
+// PageSize is about the bytes at which a Page is full. A message must stay short, or on a slow
+// link it would hold up heartbeats.
+const PageSize = 1024
+
+// A Page is some of one node's holders or waiters.
+type Page struct {
+	ID      string // of the node, which the entries leave out
+	Entries []Entry
+}
+
+// An Entry is one call on a Page.
+type Entry struct {
+	Name    string
+	Shared  bool
+	Holding Holding
 }
 
 // A Report is what a member knows of a silent session from one epoch. It follows a

@@ -63,8 +63,8 @@ type Holder struct {
 }
 
 // Holding returns what a message says about h, beside its name and mode.
-func (h Holder) Holding(now peer.Time) *control.Holding {
-	return &control.Holding{
+func (h Holder) Holding(now peer.Time) control.Holding {
+	return control.Holding{
 		ID: h.ID, Token: h.Token, Age: now - h.Since,
 		Label: h.Label, Kind: uint8(h.Kind), Weight: h.Weight, Size: h.Size,
 	}

@@ -37,7 +37,8 @@ func (q *queue) refuses(shared bool) bool {
 func (t *Table) refuse(q *queue, p probe) {
 	m := control.Message{Kind: control.Busy, Request: p.try}
 	if q.holders.Len() > 0 && q.holders.Front().Kind <= Role {
-		m.Holding = t.describe(q.holders.Front()).Holding(t.now)
+		holding := t.describe(q.holders.Front()).Holding(t.now)
+		m.Holding = &holding
 	}
 	t.cfg.Send(p.from, m)
 }

@@ -68,8 +68,9 @@ func writeControlBody(w *codec.Writer, v *controlBody) {
 		Report  *control.Report
 		Shares  []algorithms.Share
 		Awaited []string
+		Listing *control.Page
 	})(v) // If this does not compile, run: go generate ./internal/...
-	w.Array(6)
+	w.Array(7)
 	w.Uint(uint64(v.Kind))
 	writeAlgorithmsRequest(w, &v.Request)
 	if v.Holding == nil {
@@ -93,6 +94,11 @@ func writeControlBody(w *codec.Writer, v *controlBody) {
 		for i := range v.Awaited {
 			w.String(string(v.Awaited[i]))
 		}
+	}
+	if v.Listing == nil {
+		w.Nil()
+	} else {
+		writeControlPage(w, v.Listing)
 	}
 }
 
@@ -123,6 +129,11 @@ func readControlBody(r *codec.Reader, v *controlBody) {
 				for i := range v.Awaited {
 					codec.ReadString(r, &v.Awaited[i])
 				}
+			}
+		case 6:
+			if !r.Nil() {
+				v.Listing = new(control.Page)
+				readControlPage(r, v.Listing)
 			}
 		default:
 			r.Skip()
@@ -285,6 +296,41 @@ func readAlgorithmsShare(r *codec.Reader, v *algorithms.Share) {
 	}
 }
 
+func writeControlPage(w *codec.Writer, v *control.Page) {
+	_ = (*struct {
+		ID      string
+		Entries []control.Entry
+	})(v) // If this does not compile, run: go generate ./internal/...
+	w.Array(2)
+	w.String(string(v.ID))
+	if v.Entries == nil {
+		w.Nil()
+	} else {
+		w.Array(len(v.Entries))
+		for i := range v.Entries {
+			writeControlEntry(w, &v.Entries[i])
+		}
+	}
+}
+
+func readControlPage(r *codec.Reader, v *control.Page) {
+	for field := range r.Array() {
+		switch field {
+		case 0:
+			codec.ReadString(r, &v.ID)
+		case 1:
+			if !r.Nil() {
+				v.Entries = make([]control.Entry, r.Array())
+				for i := range v.Entries {
+					readControlEntry(r, &v.Entries[i])
+				}
+			}
+		default:
+			r.Skip()
+		}
+	}
+}
+
 func writeAlgorithmsToken(w *codec.Writer, v *algorithms.Token) {
 	_ = (*struct {
 		Used    bool
@@ -337,6 +383,33 @@ func readAlgorithmsStamp(r *codec.Reader, v *algorithms.Stamp) {
 			codec.ReadInteger(r, &v.Time)
 		case 1:
 			codec.ReadInteger(r, &v.Session)
+		default:
+			r.Skip()
+		}
+	}
+}
+
+func writeControlEntry(w *codec.Writer, v *control.Entry) {
+	_ = (*struct {
+		Name    string
+		Shared  bool
+		Holding control.Holding
+	})(v) // If this does not compile, run: go generate ./internal/...
+	w.Array(3)
+	w.String(string(v.Name))
+	w.Bool(bool(v.Shared))
+	writeControlHolding(w, &v.Holding)
+}
+
+func readControlEntry(r *codec.Reader, v *control.Entry) {
+	for field := range r.Array() {
+		switch field {
+		case 0:
+			codec.ReadString(r, &v.Name)
+		case 1:
+			codec.ReadBool(r, &v.Shared)
+		case 2:
+			readControlHolding(r, &v.Holding)
 		default:
 			r.Skip()
 		}

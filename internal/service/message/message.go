@@ -16,7 +16,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/shards"
 )
 
-//go:generate go run ../../base/codec/generate inView controlBody control.Holding algorithms.Token
+//go:generate go run ../../base/codec/generate inView controlBody control.Holding control.Page algorithms.Token
 
 // A Message is for one part of the service, whose field is set.
 type Message struct {
@@ -67,6 +67,8 @@ func Encode(m Message) []byte {
 func encode(m *Message) ([]byte, error) {
 	begin := func(part byte, name string) []byte { return append(make([]byte, 0, usualSize+len(name)), part) }
 	switch {
+	case m.Control != nil && m.Control.Listing != nil:
+		return (*controlBody)(m.Control).AppendMsgpack(append(make([]byte, 0, control.PageSize*9/8), forControl))
 	case m.Control != nil:
 		return (*controlBody)(m.Control).AppendMsgpack(begin(forControl, m.Control.Name))
 	case m.Roles != nil:

@@ -159,8 +159,8 @@ func (ss *Surveys) Receive(from alg.Session, m control.Message) {
 		ss.collect(m)
 	case m.Kind == control.List:
 		ss.list(from, m)
-	case m.Kind == control.Listing && own >= 0 && m.Holding != nil:
-		ss.note(ss.own[own], locks.Described(m.Name, m.Shared, m.Holding, ss.cfg.Now()))
+	case m.Kind == control.Listing && own >= 0 && m.Listing != nil:
+		ss.read(ss.own[own], m.Listing)
 	case m.Kind == control.Listing && collected >= 0 && m.Stamp.Session != ss.self:
 		ss.cfg.Send(m.Stamp.Session, m)
 	case m.Kind == control.Listed && collected >= 0:
@@ -173,12 +173,20 @@ func (ss *Surveys) Receive(from alg.Session, m control.Message) {
 	}
 }
 
-// note takes one answer. A revoked hold is listed a second time once it is released. No other hold can
-// have its token unless it is a reader's, so that ends the survey, whoever else has yet to answer.
-func (ss *Surveys) note(s *survey, h locks.Holder) {
-	same := func(told locks.Holder) bool { return told.ID == h.ID && told.Kind == h.Kind }
-	released := s.query.Revoke != 0 && !h.Shared && slices.ContainsFunc(s.holders[s.earlier:], same)
-	s.holders = append(s.holders, h)
+// read takes a page of answers. A revoked hold is listed a second time once it is released. No other hold
+// can have its token unless it is a reader's, so that ends the survey, whoever else has yet to answer.
+func (ss *Surveys) read(s *survey, page *control.Page) {
+	if len(s.holders)+len(page.Entries) > cap(s.holders) { // append would copy a long list five times over
+		s.holders = slices.Grow(s.holders, len(s.holders)+len(page.Entries))
+	}
+	released := false
+	for _, e := range page.Entries {
+		h := locks.Described(e.Name, e.Shared, &e.Holding, ss.cfg.Now())
+		h.ID = page.ID
+		same := func(told locks.Holder) bool { return told.ID == h.ID && told.Kind == h.Kind }
+		released = released || s.query.Revoke != 0 && !h.Shared && slices.ContainsFunc(s.holders[s.earlier:], same)
+		s.holders = append(s.holders, h)
+	}
 	if released {
 		ss.finish(s)
 	}
@@ -187,33 +195,4 @@ func (ss *Surveys) note(s *survey, h locks.Holder) {
 func (ss *Surveys) finish(s *survey) {
 	ss.remove(s)
 	s.done(s.holders)
-}
-
-// list answers a hub.
-func (ss *Surveys) list(hub alg.Session, m control.Message) {
-	self, q := ss.self, queryOf(m)
-	tell := func(h locks.Holder) {
-		r := alg.Request{Name: h.Name, Stamp: m.Stamp, Shared: h.Shared}
-		ss.cfg.Send(hub, control.Message{Kind: control.Listing, Request: r, Holding: h.Holding(ss.cfg.Now())})
-	}
-	end := func() { ss.cfg.Send(hub, control.Message{Kind: control.Listed, Request: m.Request}) }
-	if q.Revoke == 0 {
-		ss.tasks.Add(ss.cfg.Calls.List(m.Name, q.Waiters, tell))
-		ss.tasks.Then(end)
-		return
-	}
-	// A holder that exits as soon as it has unlocked may never get to say so.
-	ss.tasks.Add(ss.cfg.Calls.List(m.Name, false, func(h locks.Holder) {
-		if h.Token == q.Revoke {
-			tell(h)
-		}
-	}))
-	ss.tasks.Add(ss.cfg.Calls.Revoke(m.Name, q.Revoke, func(revoked []locks.Holder) {
-		if ss.self == self {
-			for _, h := range revoked {
-				tell(h)
-			}
-			end()
-		}
-	}))
 }

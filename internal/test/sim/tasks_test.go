@@ -37,7 +37,10 @@ func TestNoStepGrowsWithTheNames(t *testing.T) {
 				count(from, msg.Kind == alg.Held || msg.Kind == alg.Grant && m[0].proc == nil)
 			}
 			s.OnControl = func(from, _ *Node, msg control.Message) {
-				count(from, msg.Kind == control.Listing && from == m[0])
+				if msg.Kind == control.Listing && from == m[0] {
+					count(from, true)
+					s.expect("at most one page in a step", sent == 1)
+				}
 			}
 			for _, n := range m {
 				n.proc.budget = stride
