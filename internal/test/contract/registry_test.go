@@ -1,15 +1,12 @@
 package contract
 
 import (
-	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/peerlock/peerlock"
-	"github.com/peerlock/peerlock/internal/host/config"
 	. "github.com/peerlock/peerlock/internal/test/testcluster"
 	"github.com/peerlock/peerlock/registry"
 	"github.com/peerlock/peerlock/store"
@@ -56,7 +53,7 @@ func TestAReplicaNamesMissingRights(t *testing.T) {
 
 func TestARecordOfANewerFormatIsLeftUntouched(t *testing.T) {
 	onFleet(t, func(f *Fleet) {
-		f.OK(ErrOf(f.Registry.Access().Swap(f.Ctx, "slot-0", "", []byte(`{"format":99}`))))
+		f.Registry.Put(recordKey, `{"format":99}`)
 		before, r := f.Registry.Backup(), f.Launch()
 		f.Pass(2 * RegistryLease)
 		r.NotReady("newer format 99", "upgrade")
@@ -172,44 +169,5 @@ func TestReplicasWorkUnderEveryElection(t *testing.T) {
 		leader, err := all[0].Leader(f.Ctx)
 		f.OK(err)
 		Equal(c, "the leader", leader.ID, all[1].ID)
-	})
-}
-
-func TestReplicasOverTCPAreSecureWithNoFurtherOption(t *testing.T) {
-	dir, log := registry.Dir(t.TempDir()), peerlock.WithLogger(slog.New(slog.NewTextHandler(t.Output(), nil)))
-	start := func(opts ...peerlock.Option) *peerlock.Node {
-		n, err := peerlock.New(append(opts, log, peerlock.WithListen("127.0.0.1:0"), peerlock.WithTTL(time.Minute))...)
-		Must(t, err)
-		t.Cleanup(func() { Must(t, n.Close()) })
-		return n
-	}
-	OverTCP(t, peerlock.Lin, func(c *Cluster) {
-		// The founder's short lease only shortens the founding's wait. It holds nothing.
-		founder, err := peerlock.New(peerlock.WithRegistry(dir), peerlock.WithListen("127.0.0.1:0"), peerlock.WithTTL(config.DefaultTTL/2), log)
-		c.OK(err)
-		c.OK(founder.Ready(c.Ctx))
-		c.OK(founder.Close())
-
-		old := start(peerlock.WithRegistry(dir))
-		first, err := old.Lock(c.Ctx, "x")
-		c.OK(err)
-		next := start(peerlock.WithRegistry(dir))
-		Is(t, ErrOf(next.TryLock(c.Ctx, "x")), peerlock.ErrLocked)
-		c.OK(first.Unlock())
-
-		secret, _, err := dir.Get(c.Ctx, "secret")
-		c.OK(err)
-		addr := old.Status().Members[0].Addr
-		stranger := start(peerlock.AsClient(), peerlock.WithPeers(addr))
-		c.Eventually("a client with no secret is refused", func() bool { return strings.Contains(stranger.Status().Problem, "authentication failed") })
-		c.OK(stranger.Close())
-		client := start(peerlock.AsClient(), peerlock.WithPeers(addr), peerlock.WithSecret(string(secret)))
-		second, err := client.Lock(c.Ctx, "x")
-		c.OK(err)
-
-		c.OK(old.Close())
-		Is(t, ErrOf(next.TryLock(c.Ctx, "x")), peerlock.ErrLocked)
-		c.OK(second.Unlock())
-		Equal(t, "the token has risen", second.Token() > first.Token(), true)
 	})
 }

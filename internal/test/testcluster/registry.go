@@ -51,10 +51,28 @@ func (r *Registry) Restore(b Backup) {
 	maps.Copy(r.records, b)
 }
 
+// Copy returns another registry with the same records.
+func (r *Registry) Copy() *Registry {
+	other := NewRegistry()
+	other.Restore(r.Backup())
+	return other
+}
+
+// Value returns a key's, and counts no call.
+func (r *Registry) Value(key string) string { return r.Backup()[key].value }
+
+// Put writes a key as an operator would, and counts no call.
+func (r *Registry) Put(key, value string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.records[key] = stored{rand.Text(), value}
+}
+
 // An Access is one process's way to a Registry.
 type Access struct {
 	registry *Registry
 	Cut      atomic.Bool // the registry is down for this process
+	Closed   atomic.Bool // calls fail at once, as on a closed handle
 }
 
 // Access returns a new way to the registry.
@@ -63,6 +81,9 @@ func (r *Registry) Access() *Access { return &Access{registry: r} }
 // call runs op on the records, halfway through the latency.
 func (a *Access) call(ctx context.Context, answered bool, op func(Backup) error) error {
 	r := a.registry
+	if a.Closed.Load() {
+		return errors.New("the database is closed")
+	}
 	travel := func(arrives bool) error {
 		var arrival <-chan time.Time
 		if arrives && !a.Cut.Load() {

@@ -1,6 +1,7 @@
 package testcluster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"testing"
@@ -19,7 +20,7 @@ const (
 // A Fleet is stateless replicas that share a registry.
 type Fleet struct {
 	*Cluster
-	Registry *Registry
+	Registry *Registry // of the replicas that are launched from now on
 	launched []Replica
 }
 
@@ -43,16 +44,18 @@ type Replica struct {
 	Access *Access // its way to the registry
 }
 
-// TryLaunch starts a replica, named r0, r1 and so on, and returns the error of New.
-func (f *Fleet) TryLaunch(opts ...peerlock.Option) (r Replica, err error) {
+// launch starts a replica on the host, or else on a new one. They are named r0, r1 and so on.
+func (f *Fleet) launch(host string, opts []peerlock.Option) Replica {
+	f.Helper()
 	id := fmt.Sprint("r", len(f.launched))
-	r = Replica{(&Node{c: f.Cluster, ID: id}).Move(id), f.Registry.Access()}
+	r := Replica{(&Node{c: f.Cluster, ID: id}).Move(cmp.Or(host, id)), f.Registry.Access()}
 	own := []peerlock.Option{
-		peerlock.WithRegistry(r.Access), peerlock.WithID(id), peerlock.WithListen(r.Addr), peerlock.WithAlgorithm(f.Algorithm), f.withLogger(),
+		peerlock.WithRegistry(r.Access), peerlock.WithID(id), peerlock.WithListen(r.Addr),
+		peerlock.WithAlgorithm(f.Algorithm), f.withLogger(),
 	}
-	if r.Process, err = testnet.Start(f.T, f.Net.Host(id), nil, slices.Concat(own, f.Opts, opts)...); err != nil {
-		return r, err
-	}
+	var err error
+	r.Process, err = testnet.Start(f.T, f.Net.Host(r.Host), nil, slices.Concat(own, f.Opts, opts)...)
+	f.OK(err)
 	r.current.Store(r.Process.Node)
 	crash := r.Crash
 	r.Crash = func() {
@@ -65,15 +68,19 @@ func (f *Fleet) TryLaunch(opts ...peerlock.Option) (r Replica, err error) {
 			r.Crash()
 		}
 	})
-	return r, nil
+	return r
 }
 
 // Launch starts a replica, and does not wait for it.
 func (f *Fleet) Launch(opts ...peerlock.Option) Replica {
 	f.Helper()
-	r, err := f.TryLaunch(opts...)
-	f.OK(err)
-	return r
+	return f.launch("", opts)
+}
+
+// LaunchAt is Launch at the address of a replica that has ended.
+func (f *Fleet) LaunchAt(old Replica, opts ...peerlock.Option) Replica {
+	f.Helper()
+	return f.launch(old.Host, opts)
 }
 
 // Scale starts that many more replicas at once, and waits until they are ready.
@@ -108,8 +115,12 @@ func (f *Fleet) Spread(replicas []Replica) (hosts, others []Replica) {
 				hosts, others = append(hosts, replicas[i]), slices.DeleteFunc(others, hosting)
 			}
 		}
+		differs := func(r Replica) bool {
+			s := r.Status()
+			return !s.Ready || !slices.Equal(s.Members, members)
+		}
 		return len(hosts) == min(len(replicas), fleet.Size) && len(members) == len(hosts) &&
-			!slices.ContainsFunc(replicas, func(r Replica) bool { s := r.Status(); return !s.Ready || !slices.Equal(s.Members, members) })
+			!slices.ContainsFunc(replicas, differs)
 	})
 	return hosts, others
 }
