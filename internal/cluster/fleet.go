@@ -26,6 +26,8 @@ type Fleet struct {
 	// asked has the sessions outside the view that want a longer lease than this member's own.
 	asked    map[alg.Session]askedLease
 	askedTTL time.Duration // the longest
+
+	partner membership.Contact // the other of two members, as it was last heard
 }
 
 type askedLease struct {
@@ -86,7 +88,32 @@ func (f *Fleet) GoAlone(version uint64) {
 			Facts: c.facts(), Requests: &c.requests, Seats: catalog.Seats, Alone: true,
 			Expired: c.leases.expired.Proved, Overdue: c.leases.overdue.Proved,
 		}
+		planner.Peers = withPartner{planner.Peers, f.partner}
 		vs.announce(planner.Plan())
+	}
+}
+
+// withPartner still hears the other of two members. What that last said of its promises stays true, and lets
+// the count of a dead holder's lease carry on.
+type withPartner struct {
+	membership.Peers
+	partner membership.Contact
+}
+
+func (p withPartner) With(s peer.StoreID) (membership.Contact, bool) {
+	if s == p.partner.Store {
+		return p.partner, true
+	}
+	return p.Peers.With(s)
+}
+
+// tick keeps the partner's last word, which the detector forgets once it is silent.
+func (f *Fleet) tick() {
+	f.forget()
+	for _, s := range f.c.views.voters {
+		if other, heard := f.c.peers.With(s); heard && s != f.c.cfg.Store {
+			f.partner = other
+		}
 	}
 }
 

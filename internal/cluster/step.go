@@ -37,7 +37,7 @@ func (c *Cluster) tick() {
 	c.tickAt, c.reviewDue = c.now+c.tickPeriod, true
 	c.storeFailing = c.storage.Failing(c.now)
 	c.views.watchLoss()
-	c.fleet.forget()
+	c.fleet.tick()
 	c.service.Tick(c.tickPeriod)
 	c.heartbeats.announceEnd()
 	if c.IsVoter() {

@@ -26,7 +26,7 @@ func (n *Node) Unready() string {
 // Outlook returns the cluster as the node's replica must see it. A node that is closing is not served.
 func (n *Node) Outlook() fleet.Outlook {
 	o := n.Fleet().Outlook()
-	o.Serving = o.Serving && n.Stopped() == nil
+	o.Serving, o.Recalling = o.Serving && n.Stopped() == nil, n.Service.Recalling()
 	return o
 }
 

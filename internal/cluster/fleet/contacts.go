@@ -33,7 +33,7 @@ type contact struct {
 	Entry
 	listed      bool // in the last record, or by the members that a copy's replica follows
 	listedAt    peer.Time
-	renewedAt   peer.Time // when its entry last showed a new write
+	renewedAt   peer.Time // when its entry last showed that its right was extended
 	formerSince peer.Time
 	downSince   peer.Time // never while it answers this replica's member
 
@@ -85,7 +85,7 @@ func (cs *contacts) follow(now peer.Time, r *Record, more Entries) {
 	}
 	for _, e := range slices.Concat(more, r.Elsewhere, r.Former, r.Members) {
 		c := cs.add(now, e.ID)
-		if e.Renewed != c.Renewed {
+		if e.Acknowledged != c.Acknowledged {
 			c.renewedAt = now
 		}
 		c.Entry, c.listed = e, true

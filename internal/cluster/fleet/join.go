@@ -73,9 +73,10 @@ func (m *Machine) settle() {
 		n.firstServedAt = m.now
 	}
 	n.servedAt = m.now
-	isMember := m.member != nil && m.votes() && m.facts.Member.View.Confirmed()
+	isMember := m.member != nil && m.votes() && m.facts.Member.View.Confirmed() && !m.facts.Member.Recalling
+	isSpare := m.member == nil && len(o.View.Members) >= Size
 	whole := o.Down == 0 && o.View.Confirmed() || m.due(n.firstServedAt+2*settleTime)
-	n.settled = n.settled || m.cfg.Self.Addr == "" || whole && (isMember || len(o.View.Members) >= Size)
+	n.settled = n.settled || m.cfg.Self.Addr == "" || whole && (isMember || isSpare)
 }
 
 // onCopy reports whether the members renew another registry, and have left this one alone for too long to be

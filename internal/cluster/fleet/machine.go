@@ -27,9 +27,9 @@ type Config struct {
 // An Env carries out a Machine's effects, in order. Its methods must not call the Machine.
 type Env interface {
 	// Get and Swap start a call of the registry, which is answered with [Machine.Got] or [Machine.Swapped] by
-	// about the timeout. There is one at a time. If repeat is not 0, a read that hangs is sent again that often.
-	Get(timeout, repeat time.Duration)
-	Swap(version string, r *Record, timeout time.Duration)
+	// about the timeout. There is one at a time.
+	Get(Patience)
+	Swap(version string, r *Record, p Patience)
 	// NewSecret replaces the generated secret, which another cluster may have too.
 	NewSecret()
 
@@ -48,6 +48,14 @@ type Env interface {
 	// GoAlone has the member take the other of two out of the view, unless the members have changed from that
 	// version or are about to.
 	GoAlone(version uint64)
+}
+
+// A Patience bounds a call of the registry.
+type Patience struct {
+	Timeout time.Duration
+	// Recheck, unless it is 0, is how often to read the record while the call hangs. Such a read answers a Get.
+	// It ends a Swap with a conflict if it finds a record that is neither the old one nor the new.
+	Recheck time.Duration
 }
 
 // A Start describes a new member.
@@ -75,6 +83,8 @@ type Outlook struct {
 
 	// Serving says that the node has a session, which the members go on renewing.
 	Serving bool
+	// Recalling says that a member has yet to learn what the sessions hold, so it still needs the others.
+	Recalling bool
 	// AskedTTL is the longest lease that a session outside the view wants of this member.
 	AskedTTL time.Duration
 }

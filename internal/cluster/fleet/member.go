@@ -173,6 +173,7 @@ func (m *Machine) renewed(r *Record, acknowledged bool) {
 		}
 		return
 	}
+	me.Acknowledged = me.Renewed
 	me.sentAt, me.ttl, me.backers = m.registry.calledAt, me.TTL, slices.Clone(me.Backers)
 	switch {
 	case !me.started:

@@ -45,7 +45,9 @@ type Entry struct {
 	Lease, Grace time.Duration
 	TTL          time.Duration // the longest lease that it renews
 	Backers      []string
-	Renewed      uint64 // the serial of its last write
+
+	// Renewed is the serial of its last write, and Acknowledged of the last before that which was answered.
+	Renewed, Acknowledged uint64
 
 	Stopped bool
 }

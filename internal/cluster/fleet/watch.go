@@ -31,7 +31,7 @@ type watch struct {
 	err, writeErr error // of the last read and the last write
 	readAt        peer.Time
 	delay         time.Duration // before that read, while it is backing off
-	latency       time.Duration // of the last call that succeeded
+	latency       time.Duration // of the last calls that succeeded
 }
 
 func (w *watch) replicas() int {
@@ -71,7 +71,8 @@ func (w *watch) take(now peer.Time, r *Record, version string, maxGap time.Durat
 		w.writeErr = nil
 	}
 	w.record, w.version, w.current, w.seenAt = r, version, true, now
-	w.failed, w.err, w.latency = false, nil, now-w.calledAt
+	w.failed, w.err = false, nil
+	w.latency = min(now-w.calledAt, max(2*w.latency, soon)) // one call that hung says little of the next
 }
 
 // Got answers [Env.Get]. The record is nil if it is absent.
@@ -146,6 +147,16 @@ func (m *Machine) timeout() time.Duration {
 	return callTime(max(m.cfg.Lease, DefaultLease))
 }
 
+// patience has a member go on reading while a call hangs. The registry may come back from an outage with an
+// old record, which must be put right within [putBackTime].
+func (m *Machine) patience() Patience {
+	p := Patience{Timeout: m.timeout()}
+	if m.member != nil && m.member.started {
+		p.Recheck = max(checkGap(m.cfg.Lease), 4*m.registry.latency)
+	}
+	return p
+}
+
 // readGap is the longest time between two reads. The more replicas there are, the less each reads.
 func (m *Machine) readGap() time.Duration {
 	if m.member != nil {
@@ -164,8 +175,8 @@ func (m *Machine) pace() {
 	w.readAt = m.now + w.delay
 }
 
-// call makes the next call of the registry, if one is due. After a failure that is a read, which can be
-// repeated while it hangs. A replica that is served, and has no vacancy to fill, makes none.
+// call makes the next call of the registry, if one is due. After a failure that is a read.
+// A replica that is served, and has no vacancy to fill, makes none.
 func (m *Machine) call() {
 	w := &m.registry
 	if w.busy {
@@ -177,18 +188,14 @@ func (m *Machine) call() {
 		if next := m.nextWrite(); next != nil {
 			m.permit() // a right that this write shortens must be short before it lands
 			w.busy, w.calledAt, w.writing = true, m.now, next
-			m.env.Swap(w.version, next, m.timeout())
+			m.env.Swap(w.version, next, m.patience())
 			return
 		}
 	}
 	if idle {
 		w.err, w.writeErr = nil, nil
 	} else if m.due(w.readAt) {
-		var repeat time.Duration
-		if m.member != nil && w.failed {
-			repeat = checkGap(m.cfg.Lease)
-		}
 		w.busy, w.calledAt = true, m.now
-		m.env.Get(m.timeout(), repeat)
+		m.env.Get(m.patience())
 	}
 }

@@ -67,6 +67,8 @@ func (p Planner) draft() (next view.View, wanted bool) {
 		next.Members, next.MembersVersion = []view.Member{*v.Member(p.ID)}, next.Number
 	} else if members := p.nextMembers(); members != nil && p.mayChangeMembers() {
 		next.Members, next.MembersVersion = members, next.Number
+	}
+	if next.MembersVersion == next.Number && p.mayChangeMembers() {
 		next.Remainders = view.Remainders{MembersVersion: next.Number, Sessions: p.remainders()}
 	}
 	restarts := p.reviseQuarantine(&next)

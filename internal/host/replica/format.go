@@ -57,15 +57,16 @@ type storedSettings struct {
 }
 
 type storedEntry struct {
-	ID      string        `json:"id"`
-	Host    storedHost    `json:"host"`
-	Version uint64        `json:"members_version"`
-	Lease   time.Duration `json:"lease_ns"`
-	Grace   time.Duration `json:"grace_ns"`
-	TTL     time.Duration `json:"ttl_ns"`
-	Backers []string      `json:"backers,omitempty"`
-	Renewed uint64        `json:"renewed"`
-	Stopped bool          `json:"stopped,omitempty"`
+	ID           string        `json:"id"`
+	Host         storedHost    `json:"host"`
+	Version      uint64        `json:"members_version"`
+	Lease        time.Duration `json:"lease_ns"`
+	Grace        time.Duration `json:"grace_ns"`
+	TTL          time.Duration `json:"ttl_ns"`
+	Backers      []string      `json:"backers,omitempty"`
+	Renewed      uint64        `json:"renewed"`
+	Acknowledged uint64        `json:"acknowledged"`
+	Stopped      bool          `json:"stopped,omitempty"`
 }
 
 type storedHost struct {
@@ -81,7 +82,8 @@ func encode(r *fleet.Record) []byte {
 	store := func(entries fleet.Entries) (stored []storedEntry) {
 		for _, e := range entries {
 			stored = append(stored, storedEntry{
-				e.ID, storedHost(e.Host), e.Version, e.Lease, e.Grace, e.TTL, e.Backers, e.Renewed, e.Stopped,
+				e.ID, storedHost(e.Host), e.Version, e.Lease, e.Grace, e.TTL, e.Backers, e.Renewed, e.Acknowledged,
+				e.Stopped,
 			})
 		}
 		return stored
@@ -127,7 +129,8 @@ func decode(data []byte) (*fleet.Record, error) {
 		for _, e := range stored {
 			entries = append(entries, fleet.Entry{
 				ID: e.ID, Host: fleet.Host(e.Host), Version: e.Version, Lease: e.Lease, Grace: e.Grace, TTL: e.TTL,
-				Backers: append([]string(nil), e.Backers...), Renewed: e.Renewed, Stopped: e.Stopped,
+				Backers: append([]string(nil), e.Backers...), Renewed: e.Renewed, Acknowledged: e.Acknowledged,
+				Stopped: e.Stopped,
 			})
 		}
 		return entries

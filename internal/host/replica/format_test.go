@@ -27,7 +27,7 @@ func TestFormatTwoIsReadAndWritten(t *testing.T) {
 		}
 		return fleet.Entries{{
 			ID: id, Host: host, Version: 4, Lease: 15 * time.Second, Grace: time.Minute, TTL: 4 * time.Second,
-			Backers: []string{"b"}, Renewed: 8, Stopped: id == "b",
+			Backers: []string{"b"}, Renewed: 8, Acknowledged: 5, Stopped: id == "b",
 		}}
 	}
 	want := &fleet.Record{

@@ -33,7 +33,7 @@ func TestOneReplicaFails(t *testing.T) {
 					rest := without(all, failed)
 					b := standBy(f, rest[0])
 					fail(failed)
-					limit := stallAfterDeath(f)
+					limit := stallAfterDeaths(f, 1)
 					if name == "cut off from the registry" {
 						f.Eventually("it is replaced", func() bool {
 							hosted := func(m peerlock.Member) bool { return m.Host == failed.ID }
@@ -72,6 +72,7 @@ func TestOfTwoReplicasThatLoseEachOtherOneGoesOn(t *testing.T) {
 }
 
 func TestMembersAreKilledOneASecond(t *testing.T) {
+	const kills = 8
 	for _, replaced := range []bool{true, false} {
 		for _, size := range []int{2, 3, 6} {
 			t.Run(fmt.Sprint(size, " replaced=", replaced), func(t *testing.T) {
@@ -80,8 +81,9 @@ func TestMembersAreKilledOneASecond(t *testing.T) {
 					f.Spread(all)
 					client := f.Scale(1, peerlock.AsClient())[0]
 					b := standBy(f, client)
+					start := time.Now()
 					var freed Future[time.Duration]
-					for i := 0; i < 8 && len(all) > 1; i++ {
+					for i := 0; i < kills && len(all) > 1; i++ {
 						hosts, _ := f.Spread(all)
 						victim, next := hosts[i%len(hosts)], time.After(time.Second)
 						if i == 0 {
@@ -93,11 +95,8 @@ func TestMembersAreKilledOneASecond(t *testing.T) {
 							all = append(all, f.Launch())
 						}
 						<-next
-						if len(all) > 1 && f.Algorithm == peerlock.Centralized {
-							f.Touch("x", client.Node) // so that the waits for dead coordinators don't add up
-						}
 					}
-					b.stalledAtMost(stallAfterDeath(f))
+					b.stalledAtMost(stallAfterDeaths(f, int(time.Since(start)/time.Second)+1))
 					if took := freed.Get(); took > TTL+missTime+time.Second && f.Algorithm == peerlock.Lin {
 						f.Errorf("the dead one's lock stayed taken for %v", took)
 					}

@@ -129,10 +129,10 @@ func TestIdleReplicasLeaveTheRegistryAlone(t *testing.T) {
 	})
 }
 
-// stallAfterDeath is the longest that a call may take when a member dies, once that is noticed.
-func stallAfterDeath(f *Fleet) time.Duration {
-	if f.Algorithm == peerlock.Centralized {
-		return time.Second + TTL // it may have been the coordinator
+// stallAfterDeaths is the longest that a call may take when members are killed, one a second.
+func stallAfterDeaths(f *Fleet, count int) time.Duration {
+	if f.Algorithm == peerlock.Centralized { // each may have been the name's coordinator
+		return time.Duration(count)*time.Second + TTL
 	}
 	return time.Second
 }
@@ -155,10 +155,13 @@ func TestARollingDeployOfReplicasDisturbsNobody(t *testing.T) {
 						all = append(all, f.Scale(1)...)
 						exit(all[0])
 						all = all[1:]
+						if name == "no Close" {
+							f.Pass(time.Second) // since a member that dies hands nothing over
+						}
 					}
 					f.Spread(all)
 					if name == "no Close" {
-						b.stalledAtMost(stallAfterDeath(f))
+						b.stalledAtMost(stallAfterDeaths(f, 2*size))
 					} else {
 						b.stalledAtMost(time.Second)
 						Equal(f, "the log", len(f.Logs.Lines()), 0)

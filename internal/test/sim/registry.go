@@ -42,56 +42,76 @@ func (f *Fleet) Restore(b Backup) {
 	f.stored = b
 }
 
-// call runs op at the registry, and then the answer that it returns, or else fail. If it does not arrive, it is
-// sent again each repeat, unless that is 0.
-func (r *Replica) call(timeout, repeat time.Duration, mute bool, op func() (answer func()), fail func()) {
-	f, g := r.fleet, r.Registry
-	there, back := g.Latency/2+f.upTo(g.Latency/2), g.Latency/2+f.upTo(g.Latency/2)
+// call runs op at the registry, and then the answer that it returns, or else fail. While it does not arrive,
+// recheck is given the record as often as the Patience says, and returns the answer that this decides, or nil.
+func (r *Replica) call(p fleet.Patience, mute bool, op func() func(), recheck func(Backup) func(), fail func()) {
+	f, g, over := r.fleet, r.Registry, false
+	end := func(d time.Duration, answer func()) {
+		f.After(d, func() {
+			if !over {
+				over = true
+				r.step(answer)
+			}
+		})
+	}
+	trip := func() time.Duration { return g.Latency/2 + f.upTo(g.Latency/2) }
+	there, back := trip(), trip()
 	if f.chance(g.Late) {
-		there = timeout + f.upTo(timeout)
+		there = p.Timeout + f.upTo(p.Timeout)
 	}
 	arrives := !g.Down && !r.NoRegistry
-	if !arrives && repeat != 0 && repeat < timeout {
-		f.After(repeat, func() { r.call(timeout-repeat, repeat, mute, op, fail) })
-		return
-	}
-	answered := arrives && !mute && there+back < timeout && !f.chance(g.Unanswered)
-	if !answered {
-		r.later(timeout, fail)
-	}
+	answered := arrives && !mute && there+back < p.Timeout && !f.chance(g.Unanswered)
 	if arrives {
 		f.After(there, func() {
 			if answer := op(); answered {
-				r.later(back, answer)
+				end(back, answer)
+			}
+		})
+	}
+	if answered {
+		return
+	}
+	end(p.Timeout, fail)
+	for at := p.Recheck; 0 < at && at < p.Timeout; at += p.Recheck {
+		f.After(at, func() {
+			if !over && !g.Down && !r.NoRegistry && r.pausedUntil <= f.now {
+				if answer := recheck(g.stored); answer != nil {
+					end(trip(), answer)
+				}
 			}
 		})
 	}
 }
 
 // Get implements [fleet.Env].
-func (r *Replica) Get(timeout, repeat time.Duration) {
+func (r *Replica) Get(p fleet.Patience) {
 	g := r.Registry
 	g.Reads++
-	r.call(timeout, repeat, false, func() func() {
-		found := g.stored
-		return func() { r.machine.Got(found.Record, found.version, nil) }
-	}, func() { r.machine.Got(nil, "", errNoAnswer) })
+	got := func(found Backup) func() { return func() { r.machine.Got(found.Record, found.version, nil) } }
+	r.call(p, false, func() func() { return got(g.stored) }, got, func() { r.machine.Got(nil, "", errNoAnswer) })
 }
 
 // Swap implements [fleet.Env].
-func (r *Replica) Swap(version string, record *fleet.Record, timeout time.Duration) {
+func (r *Replica) Swap(version string, record *fleet.Record, p fleet.Patience) {
 	f, g := r.fleet, r.Registry
 	g.Writes++
 	f.versions++
 	next, written := strconv.Itoa(f.versions), false
-	r.call(timeout, 0, g.Unacknowledged, func() func() {
+	swap := func() func() {
 		written = g.stored.version == version
 		if written {
 			f.noteWrite(r, g.stored.Record, record)
 			g.stored = Backup{record, next}
 		}
 		return func() { r.machine.Swapped(next, !written, nil) }
-	}, func() {
+	}
+	overtaken := func(found Backup) func() {
+		if found.version == version || found.version == next {
+			return nil
+		}
+		return func() { r.machine.Swapped("", true, nil) }
+	}
+	r.call(p, g.Unacknowledged, swap, overtaken, func() {
 		f.reach(AnswerLost, written)
 		r.machine.Swapped("", false, errNoAnswer)
 	})
