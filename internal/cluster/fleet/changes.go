@@ -65,12 +65,12 @@ func (m *Machine) unfitVoter() string {
 // volunteerOverdue reports whether one that is listed has had its time. It stays on the list, where it keeps
 // other volunteers away, until the version of the members changes.
 func (m *Machine) volunteerOverdue() bool {
-	e := m.registry.record.volunteer(m.member.version)
+	e := m.registry.record.applicant(m.member.version)
 	return e != nil && (m.contacts.stopped(*e) || m.due(m.contacts.find(e.ID).listedAt+lease.Silence(m.cfg.TTL)))
 }
 
-// volunteer returns the entry that may yet be added to the members of that version, or nil.
-func (r *Record) volunteer(version uint64) *Entry {
+// applicant returns the entry that may yet be added to the members of that version, or nil.
+func (r *Record) applicant(version uint64) *Entry {
 	if i := slices.IndexFunc(r.Members, func(e Entry) bool { return e.Version >= version }); i >= 0 {
 		return &r.Members[i]
 	}
@@ -93,7 +93,7 @@ func (es Entries) on(h Host) (count int) {
 }
 
 // wanted reports whether the members would be better with one on this replica: because they are too few, or
-// because two of them share a machine and this one is on another.
+// because two of them share a machine and this one is on another. At each new vacancy it draws when to volunteer.
 func (m *Machine) wanted() bool {
 	o := m.facts.Client
 	if m.cfg.Self.Addr == "" || !m.facts.Reachable || m.facts.Running || m.exit.begun {
@@ -120,10 +120,10 @@ func (m *Machine) wanted() bool {
 // volunteer returns the record that lists a member of this replica, if one is wanted and no other has come first.
 func (m *Machine) volunteer() *Record {
 	w, version := &m.registry, m.facts.Client.View.MembersVersion
-	if !m.wanted() || !w.watched(m.newcomer.volunteerAt) || w.seenAt != m.now {
+	if !m.wanted() || !w.watched(m.newcomer.volunteerAt) || !m.justRead() {
 		return nil
 	}
-	if w.record.volunteer(version) != nil || w.record.Version > version {
+	if w.record.applicant(version) != nil || w.record.Version > version {
 		return nil
 	}
 	return m.enlist(w.record, version)

@@ -12,12 +12,16 @@ type Question struct {
 	Member string
 	Host   Host
 
-	From     string // the asker's member, if it wants to be vouched for
+	// From is the asker's member, which wants to be vouched for. An asker without one names the Generation that
+	// it seeks, and any member of that may answer.
+	From       string
+	Generation uint64
+
 	Farewell string // a member of the asker's that has stopped for good
 	Hurry    bool   // the asker waits to see a renewal
 }
 
-// An Answer is zero if it comes from another process than the one that was meant.
+// An Answer is zero if it comes from a stranger.
 type Answer struct {
 	Stopped bool // the member that was asked about has, for good
 
@@ -125,6 +129,8 @@ func (m *Machine) ask(c *contact) {
 	q := Question{Member: c.ID, Host: c.Host, Farewell: c.farewell, Hurry: !m.admitted() && c.asked < hurriedQuestions}
 	if m.member != nil {
 		q.From = m.member.ID
+	} else {
+		q.Generation = m.registry.record.Generation
 	}
 	c.busy, c.question, c.askedAt, c.farewell = true, q, m.now, ""
 	c.asked++
@@ -165,13 +171,13 @@ func (m *Machine) noteStopped(id string) {
 func (m *Machine) Answer(q Question) (a Answer) {
 	me, w := m.member, &m.registry
 	meant := me != nil && me.ID == q.Member
-	if !meant && q.Host.Incarnation != m.cfg.Self.Incarnation {
+	a.Stopped = !meant && q.Host.Incarnation == m.cfg.Self.Incarnation
+	if sought := me != nil && me.generation == q.Generation; !meant && !a.Stopped && !sought {
 		return a
 	}
 	if q.Farewell != "" {
 		m.noteStopped(q.Farewell)
 	}
-	a.Stopped = !meant
 	if me == nil || !me.started || !m.facts.Member.Quorum() {
 		return a
 	}

@@ -35,6 +35,9 @@
 // could have reached by then. Time counts only while a replica watches it pass, since a record's age by any
 // clock is wrong after a restore. Waiters add that time to the record, so impatient ones get there together.
 //
+// If all are proved stopped, nobody knows for how long they served after their last renewal. Only the time of
+// day then keeps tokens above those of that stretch.
+//
 // # One of two
 //
 // If one of exactly two members is missing, the other names itself the survivor by a swap, which only one
@@ -49,6 +52,8 @@
 // A registry that loses writes is caught in three ways. Whoever has joined a generation puts its record back
 // over an older one, and a right that begins from nothing waits for longer than that takes. A member that
 // is taken out while it may be alive stays a backer for a lease, in case the registry forgets its removal.
-// And after any break in the registry's answers, every wait starts again and nobody goes on alone. What is left
-// is a registry that forgets who the members are, while none of them can reach it or be reached.
+// And a replica that sees a break in the registry's answers starts its waits again, and does not go on alone.
+//
+// What is left takes lost writes and a partition at once: the members can neither reach the registry nor be
+// reached, while it forgets who they are, or shows a new replica a wait that their last renewal had cancelled.
 package fleet

@@ -86,10 +86,12 @@ func (m *Machine) lastWrite() *Record {
 	r, v := m.registry.record, m.facts.Member.View
 	if len(v.Members) > 1 || !v.Confirmed() {
 		m.noteStopped(m.exit.stopped.ID)
-		if r = m.withStopped(r); r.rightsEnd("") == 0 {
-			return r.end(m.registry.waited)
+		next := *m.withStopped(r)
+		next.Ceiling = max(r.Ceiling, v.Ceiling)
+		if next.rightsEnd("") == 0 {
+			return next.end(m.registry.waited)
 		}
-		return r
+		return &next
 	}
 	var owed time.Duration
 	for _, s := range v.Sessions {

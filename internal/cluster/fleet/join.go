@@ -27,10 +27,13 @@ func (m *Machine) hear(a Answer, hurried bool) {
 	if a.Generation < w.record.Generation {
 		return
 	}
-	n.heard, n.heardAt, w.waited = a, m.now, 0
+	n.heard, n.heardAt = a, m.now
 	if a.Generation > w.record.Generation || a.Serial > w.record.Serial {
 		n.elsewhere = a.Members
 		m.contacts.follow(m.now, w.record, n.elsewhere)
+	}
+	if n.elsewhere != nil || !m.admitted() {
+		w.waited = 0
 	}
 	if hurried {
 		w.readAt, w.delay = min(w.readAt, m.now+soon), 0

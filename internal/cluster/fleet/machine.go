@@ -159,7 +159,7 @@ func (m *Machine) Step(now peer.Time, facts Facts, event func()) (wake peer.Time
 	return m.wake
 }
 
-// nextWrite returns the record that this replica should write now, if any.
+// nextWrite returns the record that this replica should write now, if any, and prepares for that write.
 func (m *Machine) nextWrite() *Record {
 	w := &m.registry
 	switch {
@@ -192,7 +192,7 @@ func (m *Machine) admitted() bool {
 	return m.joined != nil && m.joined.Generation == r.Generation && !r.Ended
 }
 
-// due reports whether t has come, and otherwise asks for a step then.
+// due reports whether t has come. If not, it asks for a step then, so it goes last in a condition.
 func (m *Machine) due(t peer.Time) bool {
 	if t > m.now {
 		m.wake = min(m.wake, t)

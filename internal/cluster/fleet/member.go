@@ -102,7 +102,8 @@ func (m *Machine) trim(r *Record) {
 	if v.Confirmed() {
 		r.Version = max(r.Version, v.MembersVersion)
 	}
-	regained := r.Survivor == m.member.ID && v.Confirmed() && m.facts.Member.Quorum()
+	stale := m.member.aloneAt == m.now // it may have gone alone since the facts were taken
+	regained := r.Survivor == m.member.ID && v.Confirmed() && m.facts.Member.Quorum() && !stale
 	if regained || r.Members.Find(r.Survivor) == nil {
 		r.Survivor = ""
 	}
@@ -127,13 +128,12 @@ func (m *Machine) mayRenew() bool {
 	return m.now < m.right().Until || m.registry.watched(m.registry.steadySince+putBackTime)
 }
 
-// renew returns the member's next write, if one is due. One that only keeps time follows a read, so that it
-// seldom meets another member's.
+// renew returns the member's next write, if one is due.
 func (m *Machine) renew() *Record {
 	me, w := m.member, &m.registry
 	next := m.renewal(w.record)
 	gap := min(max(renewalGap(me.Lease), 4*w.latency), me.Lease/3)
-	periodic := w.seenAt == m.now && m.now >= me.sentAt+gap
+	periodic := m.justRead() && m.now >= me.sentAt+gap
 	if periodic || w.wentBack || m.due(me.hurryAt) || m.isNews(next) {
 		return m.send(next)
 	}

@@ -114,8 +114,13 @@ func (r *Record) excludes(e Entry) bool {
 	return e.Version < r.Version
 }
 
-// follows reports whether r is of the same generation as old, and has been neither renewed nor ended since.
-func (r *Record) follows(old *Record) bool {
+// renews reports whether r is of the same generation as old, and has been renewed since.
+func (r *Record) renews(old *Record) bool {
+	return r.Generation == old.Generation && r.Serial > old.Serial
+}
+
+// continues reports whether r is of the same generation as old, and has been neither renewed nor ended since.
+func (r *Record) continues(old *Record) bool {
 	return r.Generation == old.Generation && r.Serial == old.Serial && r.Ended == old.Ended
 }
 

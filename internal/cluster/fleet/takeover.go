@@ -8,7 +8,7 @@ import (
 )
 
 // survive returns the write of a member that reaches no majority, if one is due: to go on alone, or to end
-// the generation.
+// the generation, for which it stops the member first.
 func (m *Machine) survive() *Record {
 	me, w := m.member, &m.registry
 	if me.version == 0 || !w.watched(max(me.majorityAt, me.aloneAt)+missTime(m.cfg.TTL)) {
@@ -61,7 +61,7 @@ func (m *Machine) waitOut() *Record {
 	switch {
 	case m.onCopy():
 		return m.noteElsewhere()
-	case w.seenAt != m.now:
+	case !m.justRead():
 		return nil
 	}
 	r := m.withStopped(w.record)
@@ -73,7 +73,7 @@ func (m *Machine) waitOut() *Record {
 	switch wait := known.rightsEnd(""); {
 	case wait == 0:
 		return known.end(w.waited)
-	case m.clusterAnswers():
+	case m.clusterAnswers() && !m.admitted(): // or else this is no copy, and the members have lost the registry
 		return nil
 	case m.waitedFor(wait):
 		if m.joined == nil {
@@ -92,10 +92,11 @@ func (m *Machine) waitedFor(wait time.Duration) bool {
 	return w.watched(max(w.seenAt+wait-w.waited, w.steadySince+putBackTime))
 }
 
-// credit returns the record with the time that this replica has waited, if that adds enough.
+// credit returns the record with the time that this replica has waited, if that adds enough or
+// corrects it.
 func (m *Machine) credit() *Record {
 	w := &m.registry
-	if w.waited-w.record.Waited < max(creditStep, 8*w.latency) {
+	if !w.doubted && w.waited-w.record.Waited < max(creditStep, 8*w.latency) {
 		return nil
 	}
 	next := *w.record
@@ -110,11 +111,13 @@ func (m *Machine) found() *Record {
 	if r.Generation == 0 {
 		owed = max(owed, m.cfg.FirstWait)
 	}
-	if w.seenAt != m.now || m.facts.Running {
+	if !m.justRead() || m.facts.Running {
 		return nil
 	}
+	// A break may have cost the registry a founding, so it counts like a registry that is found empty.
+	ripeAt := max(w.stoodSince+putBackTime, w.brokenAt+m.cfg.FirstWait)
 	brandNew := r.Generation == 0 && owed == 0 // on a test's network, which has had no cluster
-	if !brandNew && (!m.waitedFor(owed) || !w.watched(w.stoodSince+putBackTime)) {
+	if !brandNew && (!m.waitedFor(owed) || !w.watched(ripeAt)) {
 		return m.credit()
 	}
 	if m.newcomer.copied {

@@ -18,11 +18,18 @@ type watch struct {
 	wentBack bool // the registry has an older record, and this is the one to put back
 	seenAt   peer.Time
 
-	brokenAt    peer.Time     // when answers last resumed, after a failure or a gap
-	steadySince peer.Time     // that, or the first answer, or the last time that the record went back
-	stoodSince  peer.Time     // since when this replica has seen the serial stand, with no break
-	renewedAt   peer.Time     // when it last saw a member renew
-	waited      time.Duration // for how long the serial has stood, by this replica's count or the record's
+	renewedAt peer.Time // when it last saw a member renew
+
+	// A break is a failed call, a gap between answers, or a serial that went back. Writes may be lost in one.
+	brokenAt peer.Time // when the last ended
+	// A right that begins from nothing waits for putBackTime from the first answer, a break or a put-back.
+	steadySince peer.Time
+	// The end of a generation waits for the serial to stand. A backer counts from stoodSince, which is when this
+	// replica first saw it after steadySince. Others go by waited, which includes what the record states, unless
+	// that is doubted because it dates from before a break.
+	stoodSince peer.Time
+	waited     time.Duration
+	doubted    bool
 
 	busy          bool
 	calledAt      peer.Time
@@ -41,7 +48,7 @@ func (w *watch) replicas() int {
 	return max(w.record.Replicas, 1)
 }
 
-// watched reports whether the record has been seen at t or later, and otherwise has it read by then.
+// watched reports whether the record has been seen at t or later. If not, it has it read by then.
 func (w *watch) watched(t peer.Time) bool {
 	if w.seenAt < t {
 		w.readAt = min(w.readAt, t)
@@ -52,19 +59,22 @@ func (w *watch) watched(t peer.Time) bool {
 // take follows an answer, which is a break if it comes over maxGap after the last.
 func (w *watch) take(now peer.Time, r *Record, version string, maxGap time.Duration) {
 	old := w.record
-	broken := old != nil && (w.failed || now-w.seenAt > maxGap)
-	if broken {
+	broken := old != nil && (w.failed || now-w.seenAt > maxGap || old.renews(r))
+	if broken || w.failed {
 		w.brokenAt = now
 	}
 	if old == nil || broken || w.wentBack {
 		w.steadySince = now
 	}
-	if w.steadySince == now || !r.follows(old) {
-		w.stoodSince, w.waited = now, r.Waited
+	if w.steadySince == now || !r.continues(old) {
+		w.stoodSince, w.waited, w.doubted = now, 0, broken
 	} else {
-		w.waited = max(w.waited+now-w.seenAt, r.Waited)
+		w.waited += now - w.seenAt
 	}
-	if old != nil && r.Generation == old.Generation && r.Serial > old.Serial {
+	if w.doubted = w.doubted && r.Waited > w.waited; !w.doubted {
+		w.waited = max(w.waited, r.Waited)
+	}
+	if old != nil && r.renews(old) {
 		w.renewedAt = now
 	}
 	if version != w.version {
@@ -74,6 +84,10 @@ func (w *watch) take(now peer.Time, r *Record, version string, maxGap time.Durat
 	w.failed, w.err = false, nil
 	w.latency = min(now-w.calledAt, max(2*w.latency, soon)) // one call that hung says little of the next
 }
+
+// justRead reports whether the registry has answered in this step. A write that follows at once seldom meets
+// another's.
+func (m *Machine) justRead() bool { return m.registry.seenAt == m.now }
 
 // Got answers [Env.Get]. The record is nil if it is absent.
 func (m *Machine) Got(r *Record, version string, err error) {

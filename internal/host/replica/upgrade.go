@@ -22,7 +22,7 @@ var slotKeys = [...]string{recordKey, "slot-1", "slot-2"}
 // A slot is what an upgrade needs of a record of format 1.
 type slot struct {
 	State  string        `json:"state"`
-	Secret string        `json:"secret"`
+	Secret string        `json:"secret,omitempty"`
 	Lease  time.Duration `json:"lease_ns"`
 	storedSettings
 	Store []struct {
@@ -100,7 +100,16 @@ func replace(ctx context.Context, records registry.Registry, key string, with fu
 // closeSlot returns the last record of format 1 that a slot had, if any.
 func closeSlot(ctx context.Context, records registry.Registry, key string) ([]byte, error) {
 	value, _, err := replace(ctx, records, key, func(old []byte) ([]byte, error) {
-		return json.Marshal(closedSlot{format, old})
+		closed := closedSlot{Format: format}
+		if len(old) > 0 {
+			s, err := readSlot(old)
+			if err != nil {
+				return nil, err
+			}
+			s.Secret = ""                   // which may be changed later, and must then be gone
+			closed.Was, _ = json.Marshal(s) // this type always encodes
+		}
+		return json.Marshal(closed)
 	})
 	var closed closedSlot
 	if err == nil {

@@ -41,6 +41,7 @@ func expectUpgraded(f *Fleet, r Replica) {
 	}
 	for _, key := range slotKeys {
 		Equal(f, key+" has format 2", strings.HasPrefix(f.Registry.Value(key), `{"format":2,`), true)
+		Equal(f, key+" has the secret", strings.Contains(f.Registry.Value(key), slotSecret), false)
 	}
 }
 

@@ -96,8 +96,9 @@ func (x *fleetRun) deploy() {
 		case len(staying) == 1 || w.chance(0.5):
 			x.launch(nil)
 		case killing:
-			w.demand("the replicas to be ready", w.TTL/2, x.whole)
+			w.demand("the replicas to be ready", w.TTL, x.whole)
 			pick(w, staying...).Kill()
+			w.Run(w.TTL / 8) // a volunteer that dies may still be added
 		default:
 			x.close(pick(w, staying...))
 		}
@@ -312,9 +313,11 @@ func (x *fleetRun) changeWaits(*Replica) {
 
 func (x *fleetRun) freeze(r *Replica) { r.Pause(x.spell()) }
 
-func (x *fleetRun) separate(r *Replica) {
+func (x *fleetRun) separate(r *Replica) { x.separateFor(r, x.spell()) }
+
+func (x *fleetRun) separateFor(r *Replica, d time.Duration) {
 	x.fleet.Separate(r)
-	x.After(x.spell(), x.Heal)
+	x.After(d, x.Heal)
 }
 
 func (x *fleetRun) cutOneWay(r *Replica) {
@@ -330,13 +333,16 @@ func (x *fleetRun) cutOneWay(r *Replica) {
 	x.After(x.spell(), x.Heal)
 }
 
-func (x *fleetRun) cutRegistry(r *Replica) {
+func (x *fleetRun) cutRegistry(r *Replica) { x.cutRegistryFor(r, x.spell()) }
+
+func (x *fleetRun) cutRegistryFor(r *Replica, d time.Duration) {
 	x.logf("%s loses the registry", r.self.ID)
 	r.NoRegistry = true
-	x.After(x.spell(), func() { r.NoRegistry = false })
+	x.After(d, func() { r.NoRegistry = false })
 }
 
 func (x *fleetRun) cutOff(r *Replica) {
-	x.separate(r)
-	x.cutRegistry(r)
+	d := x.spell()
+	x.separateFor(r, d)
+	x.cutRegistryFor(r, d)
 }

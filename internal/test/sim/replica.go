@@ -240,6 +240,9 @@ func (r *Replica) Start(s fleet.Start) {
 
 // noteFounding checks what package fleet guarantees, and has the checks of views start again.
 func (f *Fleet) noteFounding(generation uint64) {
+	if generation < f.generation {
+		return // its founder was paused, and any lease that it gives is a breach
+	}
 	for _, n := range f.Nodes {
 		if p := n.proc; p != nil && p.Session() != 0 && p.leased() {
 			f.breach(fmt.Errorf("a generation is founded while the lease of %s stands", n.ID))
