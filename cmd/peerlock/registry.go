@@ -88,8 +88,22 @@ func (s *registrySetup) open() (*reader, error) {
 	db := sql.OpenDB(database.connector)
 	db.SetMaxOpenConns(1)
 	db.SetConnMaxIdleTime(idleTime)
+	records := database.registry(db, s.Cluster)
+	if err := checkArguments(records); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
 	const unknown = "the registry has no cluster named %q; check --cluster, where case matters, and the URL's database"
-	return &reader{Registry: database.registry(db, s.Cluster), db: db, unknown: fmt.Sprintf(unknown, s.Cluster)}, nil
+	return &reader{Registry: records, db: db, unknown: fmt.Sprintf(unknown, s.Cluster)}, nil
+}
+
+// checkArguments returns what a registry's constructor has found wrong, which only a call reports.
+func checkArguments(r registry.Registry) error {
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	if _, _, err := r.Get(ended, "any"); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
 }
 
 // location fails with a [*os.PathError].

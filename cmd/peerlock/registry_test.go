@@ -116,7 +116,7 @@ func TestABadRegistryIsExplainedWithoutItsPassword(t *testing.T) {
 	refuses(u, exitUsage, "can't read the file", "--registry-file", good)
 	u = u.with("PEERLOCK_REGISTRY=" + good)
 	refuses(u, exitUsage, "no cluster is named", "--cluster=")
-	refuses(u, exitUnreachable, "bad cluster name", "--cluster", "two words")
+	refuses(u, exitUsage, "bad cluster name", "--cluster", "two words")
 	refuses(u.with("PEERLOCK_PEERS=a="+closed), exitUsage, "either --peers or --registry")
 	refuses(u, exitUnreachable, "the registry")
 	refuses(u.with("PEERLOCK_REGISTRY=MySQL://app:hunter2@"+closed+"/db"), exitUnreachable, "the registry")
