@@ -100,7 +100,7 @@ func (f *fleet) awaitWork(since time.Time) (leader *process, err error) {
 		select {
 		case <-time.After(10 * time.Millisecond):
 		case <-f.ctx.Done():
-			return nil, fmt.Errorf("waiting for every replica to do its share and one to lead: %w", context.Cause(f.ctx))
+			return nil, fmt.Errorf("waiting for each replica to do its share and one to lead: %w", context.Cause(f.ctx))
 		}
 	}
 }

@@ -18,7 +18,8 @@ func TestRegistry(t *testing.T) {
 	testserver.Getenv(t, "TEST_POSTGRES_BIN")
 	eachAlgorithm(t, []peerlock.Algorithm{peerlock.Lin, peerlock.Centralized}, func(c *cluster, rng *rand.Rand) {
 		c.database = newDatabase(c)
-		faults := slices.Concat(processFaults(c, rng), registryFaults(c, rng), backupFaults(c, rng), networkFaults(c, rng))
+		faults := slices.Concat(processFaults(c, rng), registryFaults(c, rng), backupFaults(c, rng),
+			networkFaults(c, rng))
 		// Some faults last long enough for a new generation to be founded.
 		c.play(rng, faults, 3*(registryLease()+registryGrace())/2)
 	})

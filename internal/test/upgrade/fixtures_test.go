@@ -34,8 +34,8 @@ var homes = map[string]func(dir string) []peerlock.Option{
 }
 
 func startNode(t *testing.T, options ...peerlock.Option) *peerlock.Node {
-	node, err := peerlock.New(append(options, peerlock.WithID("a"),
-		peerlock.WithTransport(transport.NewNetwork().Host("a")), peerlock.WithLogger(slog.New(slog.DiscardHandler)))...)
+	node, err := peerlock.New(append(options, peerlock.WithID("a"), peerlock.WithLogger(slog.New(slog.DiscardHandler)),
+		peerlock.WithTransport(transport.NewNetwork().Host("a")))...)
 	must(t, err)
 	t.Cleanup(func() { node.Close() })
 	return node

@@ -37,16 +37,11 @@ func TestTheReleasedQuickstartsTakeTurns(t *testing.T) {
 	}
 }
 
-// Each of these audits itself.
-func TestTheReleasedStoriesEndWell(t *testing.T) {
+// It audits itself. The released banks are only compiled: they give a member a TTL of two minutes, which a
+// first start now waits out, and give up after as long.
+func TestTheReleasedFleetEndsWell(t *testing.T) {
 	t.Parallel()
-	for _, story := range []string{"b78de41/bank", "b78de41/fleet"} {
-		t.Run(story, func(t *testing.T) {
-			t.Parallel()
-			commit, name, _ := strings.Cut(story, "/")
-			if status := startExample(t, commit, name, nil).Wait(); status != 0 {
-				t.Errorf("it exited with %d", status)
-			}
-		})
+	if status := startExample(t, "b78de41", "fleet", nil).Wait(); status != 0 {
+		t.Errorf("it exited with %d", status)
 	}
 }
