@@ -76,15 +76,16 @@ func (p Planner) reviseQuarantine(next *view.View) (wanted bool) {
 	if p.Quarantine.over(p.Facts) {
 		next.Quarantine = 0
 	}
+	noted := p.noteRestarts(next.Members)
+	if noted == nil {
+		return v.Quarantine == v.Number
+	}
+	next.Members = noted
 	// While one member remembers the quarantine, the restarts of others don't prolong it.
 	if p.majorityWasDown() && (next.Quarantine == 0 || p.majorityRestarted()) {
 		next.Quarantine = next.Number
 	}
-	noted := p.noteRestarts(next.Members)
-	if noted != nil {
-		next.Members = noted
-	}
-	return noted != nil || v.Quarantine == v.Number
+	return true
 }
 
 // A Quarantine is a member's count of how long the view's quarantine has lasted. The zero value

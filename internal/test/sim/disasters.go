@@ -18,6 +18,13 @@ func (x disasters) setClocks() {
 			n.ClockError = x.upTo(2*today) - today
 		}
 	}
+	if x.wrongClocks && x.scheduled { // and then all are put back, under a job that has ticked
+		x.After(x.TTL/2+x.upTo(x.TTL), func() {
+			for _, n := range x.Nodes {
+				n.ClockError -= time.Hour
+			}
+		})
+	}
 }
 
 // clocksUntrusted reports whether wrong clocks may have been half of some view's voters.
@@ -42,13 +49,8 @@ func (x disasters) loseDisks() {
 	if x.Members >= 3 && x.chance(0.5) {
 		x.Nodes[0].ClockError = today // ahead: a slow one could only fail to lift the tokens
 	}
-	if !x.jobs && x.chance(0.4) { // whose records must last if one disk does
-		x.jobs = true
-		for _, n := range x.Nodes {
-			if !n.Client {
-				jobLoad(x).runJobs(n)
-			}
-		}
+	if x.Members >= 2 && x.chance(0.25) {
+		x.loseAllButOne(wipe)
 	}
 	x.certain = []fault{wipe, pick(x.World, wipe, wipeAll, (*Node).DeleteDirectory)}
 	if x.Members >= 3 && x.chance(0.5) {
@@ -58,6 +60,24 @@ func (x disasters) loseDisks() {
 		x.certain = append(x.certain, x.addMember, x.removeMember)
 	}
 	x.storm(x.commonFaults())
+}
+
+// loseAllButOne leaves one disk with the records of jobs, which must last.
+func (x disasters) loseAllButOne(wipe fault) {
+	members := x.Nodes[:x.Members]
+	if !x.jobs {
+		x.jobs = true
+		jobLoad(x).runJobs(pick(x.World, members...))
+	}
+	x.Until(x.Wait+2*x.TTL, func() bool { return len(x.view.Jobs) > 0 })
+	x.Run(x.upTo(x.TTL / 8))
+	survivor := pick(x.World, members...)
+	for _, n := range members {
+		if n != survivor {
+			wipe(n)
+		}
+	}
+	x.Run(x.upTo(4 * x.TTL))
 }
 
 // foundUnderEarlierClocks wipes every disk just as all clocks are put back. Tokens and terms
@@ -113,8 +133,8 @@ func (x disasters) goBackInTime() {
 		snapshots[n] = n.Snapshot()
 	}
 	victim, other := pick(x.World, members...), pick(x.World, members...)
-	if x.chance(0.3) {
-		other.Kill() // so that it stays as old as the snapshots
+	if x.chance(0.5) { // so that it stays as old as the snapshots
+		pick(x.World, (*Node).Kill, func(n *Node) { x.Partition(n) })(other)
 	}
 	for range x.rand.IntN(4) {
 		pick(x.World, x.newClient, x.evict, x.stand)(pick(x.World, x.Nodes...))
@@ -136,8 +156,12 @@ func (x disasters) goBackInTime() {
 	case 1:
 		victim.Restore(snapshots[victim])
 	case 2:
+		x.Heal()
+		pick(x.World, (*Node).Kill, (*Node).Crash)(victim)
 		victim.Restore(snapshots[victim])
-		pick(x.World, x.pause, x.isolate)(pick(x.World, x.Nodes...))
+		for range 1 + x.rand.IntN(2) { // those who know better may be out of reach
+			pick(x.World, x.pause, x.isolate, x.restart)(pick(x.World, x.Nodes...))
+		}
 	default:
 		twin = victim.Copy()
 		x.employ(twin)

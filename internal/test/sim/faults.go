@@ -13,7 +13,7 @@ type fault = func(*Node)
 
 func (x *exploration) commonFaults() []fault {
 	return []fault{
-		x.restart, x.restart, x.restartAll, x.crashLoop, x.close, x.pause, x.jumpClock, x.stallDisk, x.failDisk,
+		x.restart, x.restart, x.restartAll, x.crashLoop, x.close, x.pause, x.pauseHolder, x.jumpClock, x.stallDisk, x.failDisk,
 		x.cutLink, x.isolate, x.partition, x.reset, x.evict, x.newClient, x.stand, x.slowLink,
 	}
 }
@@ -155,6 +155,14 @@ func (x *exploration) wipe(n *Node) {
 
 func (x *exploration) pause(n *Node)     { n.Pause(x.outage()) }
 func (x *exploration) stallDisk(n *Node) { n.StallDisk(x.outage()) }
+
+// pauseHolder freezes a node that holds something, for longer than its lease.
+func (x *exploration) pauseHolder(*Node) {
+	holds := func(n *Node) bool { return n.proc != nil && slices.ContainsFunc(n.proc.calls, (*Call).Held) }
+	if i := slices.IndexFunc(x.Nodes, holds); i >= 0 {
+		x.Nodes[i].Pause(x.Nodes[i].proc.ttl*5/4 + x.upTo(x.TTL/2))
+	}
+}
 
 func (x *exploration) failDisk(n *Node) {
 	n.FailDisk()

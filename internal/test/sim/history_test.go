@@ -264,3 +264,17 @@ func TestADeletedDirectoryIsANewStore(t *testing.T) {
 	s.Settle()
 	s.expect("the holder is undisturbed", held.Held())
 }
+
+func TestAJobsRecordLastsIfOneDiskDoes(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	s.job(m[0].Once("job", 1, 0, true), true)
+	s.Run(s.TTL / 8)
+	for _, n := range m {
+		n.Kill()
+	}
+	recreate(m[0], m[1])
+	m[2].Start()
+	s.Settle()
+	s.expect("the checks are armed again", s.Reached[RecordsSurvived] && !s.historyLost)
+	s.job(m[0].Once("job", 1, 0, true), false)
+}
