@@ -212,7 +212,7 @@ func (k *Worker) Lost(shard int, reason error) {
 	withItsLease := s.lost == nil && errors.Is(reason, errs.ErrLost) && !errors.Is(reason, errs.ErrRevoked)
 	s.lost = reason
 	k.Stop(shard, reason)
-	if withItsLease && w.mayLose != nil && !w.mayLose(n) {
+	if withItsLease && (w.mayLose != nil && !w.mayLose(n) || w.contact.keptMajority(k.proc)) {
 		w.failf("%s lost shard %d although it reached a majority", n.ID, shard)
 	}
 }

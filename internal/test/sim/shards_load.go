@@ -157,9 +157,8 @@ func (l *shardLoad) checkChange() {
 		l.Join(k.proc.node, l.group.Count)
 	}
 	l.demandRest()
-	// A straggling admin request or lease may yet have cost someone a session, and a slow link may have a backlog.
-	steady := slices.Equal(view.Sessions, x.view.Sessions) && view.MembersVersion == x.view.MembersVersion
-	if moved := l.Starts - starts; moved != needed && steady && !x.burst {
+	// A link that was flooded may still have a backlog of old orders.
+	if moved := l.Starts - starts; !x.burst && x.undisturbed("the moves of shards", view) && moved != needed {
 		x.failf("%d shards moved, and %d had to", moved, needed)
 	}
 }
