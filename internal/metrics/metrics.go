@@ -61,6 +61,7 @@ func Read(s peerlock.Status) []Family {
 		counter("bad_frames_total", "Frames received and not understood.", s.BadFrames),
 
 		gauge("ready", "Whether this node is ready. If not, its status says why.", oneIf(s.Ready)),
+		gauge("warning", "Whether this node's status has a warning, as of a failing registry.", oneIf(s.Warning != "")),
 		gauge("has_leader", "Whether this node knows of a leader.", oneIf(s.Leader != "")),
 		gauge("is_leader", "Whether this node is the leader.", oneIf(s.Leader == s.ID)),
 		gauge("locks_held", "Locks that this node holds.", float64(s.Held)),

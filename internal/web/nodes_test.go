@@ -93,6 +93,7 @@ func TestAFailingRegistryIsAWarningOnEveryReplica(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		s.on(hosts[0]).amber("Warning: the registry can't be used", "out of reach; locks end in at most 5", "x node-0")
 		s.on(hosts[0]).read("/status", 200, `"warning": "the registry`)
+		s.on(others[0]).read("/metrics", 200, "peerlock_warning 1")
 		s.on(others[0]).amber(`says: the registry can't be used`, "locks end in at most 5",
 			"The jobs' records can't be read", "out of reach", "as it last saw them", "report")
 		time.Sleep(2 * time.Minute)
