@@ -109,7 +109,7 @@ func (m measurement) row() row {
 func (c *cluster) count() counts {
 	us := c.usage(c.workers(), false)
 	n := counts{sum(us, func(u Usage) float64 { return float64(u.Mallocs) }), math.NaN(), math.NaN(), math.NaN()}
-	if hasMembers(c.system) { // a replica's counts leave out those of its slots
+	if hasMembers(c.system) { // a replica's counts leave out those of its member
 		n.syncs = sum(us, func(u Usage) float64 { return syncsPerCommit * float64(u.Stats.Commits.Count) })
 		n.messages = sum(us, func(u Usage) float64 { return float64(u.Stats.Messages) })
 		n.frames = sum(us, func(u Usage) float64 { return float64(u.Stats.FramesSent) })

@@ -105,7 +105,7 @@ func startPeerlock(c *cluster, members int) {
 		s.Member, s.Listen = memberID(i), addrs[i]
 		return s
 	})
-	if c.system.registry { // the first replica takes every slot, and then hands two on
+	if c.system.registry { // the first replica founds alone, and the others join as members
 		c.await(func() bool {
 			return !slices.ContainsFunc(c.usage(c.members, false), func(u Usage) bool { return u.Hosts < 3 })
 		})

@@ -52,7 +52,7 @@ type Spec struct {
 	Dir    string
 
 	Member    string // the ID, or "" for a client
-	Replica   bool   // the member is a replica on a registry, and hosts a slot
+	Replica   bool   // the member is a replica on a registry
 	Algorithm peerlock.Algorithm
 	Secret    string
 	Listen    string // where the member listens, which others may reach through a proxy
@@ -199,7 +199,7 @@ func (w *worker) pair(l locker, job *Job, end time.Time, t *Tally) (err error) {
 type Usage struct {
 	Mallocs, Heap       uint64
 	Votes, VirtualNodes int
-	Hosts               int // the replicas whose slots it sees voting
+	Hosts               int // the replicas whose members it sees voting
 	Stats               peerlock.Stats
 }
 
