@@ -44,5 +44,9 @@ func (w lockWaiter) Fail(err error) { w.service.locks.Fail(w.Call, err) }
 // BehindWriter blames no writer while the name may be held up for another reason.
 func (w lockWaiter) BehindWriter() bool {
 	holdup, _ := w.service.Holdup(locks.Key(w.Kind, w.Name))
-	return holdup.Why == "" && w.service.locks.BehindWriter(w.Call)
+	if holdup.Why != "" || w.service.problem() != "" {
+		w.ForgetWriter() // it may give up meanwhile
+		return false
+	}
+	return w.service.locks.BehindWriter(w.Call)
 }

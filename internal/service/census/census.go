@@ -105,7 +105,8 @@ func (c *Census) message(kind control.Kind) control.Message {
 // that it may weigh. It reports false until a quorum has answered.
 //
 // Any quorum gives a true bound on a session, so each has the lowest that some quorum gives. A
-// witness that falls silent with an old answer is then outvoted.
+// witness that falls silent with an old answer is then outvoted. If three witnesses say 0, 2 and 5, any two
+// must be believed at their higher word, and the best two give 2.
 func (c *Census) Shares() (shares []alg.Share, known bool) {
 	if len(c.answers) < c.quorum || len(c.answers) == 0 {
 		return nil, false
@@ -200,16 +201,21 @@ func (b *Bureau) Receive(from alg.Session, m control.Message) {
 		b.onStop(m.Request)
 	case m.Kind == control.Counted && asker == b.self:
 		b.onCounted(from, m)
-	case len(m.Shares) != 1:
-	case m.Kind == control.Weigh && m.Shares[0].Session == b.self:
+	case m.Kind == control.Weigh && len(m.Shares) == 1:
+		b.onWeigh(from, m)
+	case m.Kind == control.Weighed && len(m.Shares) == 1:
+		b.onWeighed(from, m)
+	}
+}
+
+// onWeigh answers for this session, or passes a client's question on to another client.
+func (b *Bureau) onWeigh(from alg.Session, m control.Message) {
+	switch target := m.Shares[0].Session; {
+	case target == b.self:
 		m.Kind, m.Shares = control.Weighed, []alg.Share{{Session: b.self, Weight: b.cfg.Weigh(m.Request)}}
 		b.cfg.Send(from, m)
-	case m.Kind == control.Weigh && asker == from:
-		b.cfg.Send(m.Shares[0].Session, m)
-	case m.Kind == control.Weighed && asker == b.self:
-		b.onWeighed(m.Stamp.Time, m.Shares[0])
-	case m.Kind == control.Weighed && m.Shares[0].Session == from:
-		b.cfg.Send(asker, m)
+	case from == m.Stamp.Session:
+		b.cfg.Send(target, m)
 	}
 }
 
@@ -220,8 +226,13 @@ func (b *Bureau) onCounted(from alg.Session, m control.Message) {
 	}
 }
 
-func (b *Bureau) onWeighed(serial int64, s alg.Share) {
-	if c := b.censuses.Get(serial); c != nil && (*c).asked[s.Session] {
+// onWeighed takes an answer, or passes it back to the client that asked.
+func (b *Bureau) onWeighed(from alg.Session, m control.Message) {
+	asker, s, c := m.Stamp.Session, m.Shares[0], b.censuses.Get(m.Stamp.Time)
+	switch {
+	case asker != b.self && from == s.Session:
+		b.cfg.Send(asker, m)
+	case asker == b.self && c != nil && (*c).asked[s.Session]:
 		(*c).confirmed[s.Session] = s.Weight
 		(*c).changed()
 	}

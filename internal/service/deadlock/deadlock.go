@@ -423,12 +423,17 @@ func (d *Detector) query(s *suspicion) {
 
 // stands looks at the call itself, which may have changed since the last tick.
 func (d *Detector) stands(e *Edge) bool {
-	w := d.published.Get(e.Serial)
-	if w == nil {
+	found := d.published.Get(e.Serial)
+	if found == nil {
 		return false
 	}
-	d.refresh(*w) // which takes the serial away if the wait has ended or changed
-	return (*w).serial == e.Serial
+	w := *found
+	d.refresh(w) // which takes the serial away if the wait has ended or changed
+	if w.serial != 0 && w.behindWriter && !w.BehindWriter() {
+		d.withdraw(w)
+		w.behindWriter = false
+	}
+	return w.serial == e.Serial
 }
 
 // confirmed takes a publisher's word that an edge stands. After the last, the victim fails, unless its

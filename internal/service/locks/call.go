@@ -21,7 +21,6 @@ type Call struct {
 	Kind        Kind
 	Shared, Try bool
 	Nested      bool // a holder waits for it, so it goes on while the table drains
-	quiet       bool // while it holds, TryLocks wait for it and are not refused
 	// Of a part on a semaphore's second name: the weight that its claim asks for, and its own once it is granted.
 	claims, weight uint16
 	wanted         bool // another call has waited for it while it held

@@ -94,7 +94,7 @@ func (t *Table) runParts() {
 	for i := 0; i < len(t.due); i++ {
 		t.due[i].run()
 	}
-	t.due = nil
+	t.due = emptied(t.due)
 }
 
 func (ps *Parts) note(p *part) {

@@ -179,6 +179,9 @@ func (t *Table) serve(q *queue) bool {
 			}
 			c.state, c.stamp = asked, alg.Stamp{Time: time, Session: t.cfg.Session()}
 			t.mutex.Acquire(q.request(c))
+			if c.try && q.kind == Semaphore { // the turn may be this node's own
+				t.Probe(c.stamp.Session, q.request(c))
+			}
 		case c.state == won || reuse:
 			token, ok := t.token(q.kind)
 			if !ok {

@@ -36,6 +36,7 @@ type permits struct {
 	// These are set during the call's turn.
 	share  *part // its claim on the second name
 	census Census
+	probes uint64 // the serial of the last probe that came before the census began
 }
 
 // An account is this node's permits of one semaphore. It is part of the second name's queue.
@@ -44,9 +45,8 @@ type account struct {
 	turn *Parts // the call that is waiting for room, if one here has the turn
 }
 
-// The turnstile is quiet until its holder finds no room, so that a try fails only for want of room.
 func (s *permits) begin(ps *Parts) {
-	s.turnstile = ps.add(Call{Name: ps.call.Name, Kind: Semaphore, Try: ps.call.Try, quiet: true})
+	s.turnstile = ps.add(Call{Name: ps.call.Name, Kind: Semaphore, Try: ps.call.Try})
 }
 
 func (s *permits) decided(ps *Parts, p *part) {
@@ -69,8 +69,15 @@ func (s *permits) beginTurn(ps *Parts) {
 	}
 	s.share = ps.add(Call{Name: ps.call.Name, Kind: permit, Shared: true, claims: uint16(weight)})
 	if q := s.share.queue; q != nil { // or else the call has failed
-		q.account.turn, s.census = ps, t.cfg.Census(key, ps.stir)
+		q.account.turn = ps
+		s.count(ps)
 	}
+}
+
+// count starts a census, in place of any earlier one.
+func (s *permits) count(ps *Parts) {
+	s.stop()
+	s.census, s.probes = ps.table.cfg.Census(s.share.queue.key, ps.stir), ps.table.probes
 }
 
 // companions returns this node's next calls at the turnstile, as far as they fit beside inUse. One turn
@@ -130,7 +137,7 @@ func (s *permits) enter(ps *Parts, others int) {
 		return
 	}
 	q.account.take(s.share, s.weight)
-	companions := s.companions(others + q.account.held)
+	companions := s.companions(others + q.account.held) // first, since a grant overwrites the turn's token
 	ps.grant([]*part{s.share, s.turnstile}, token)
 	for _, other := range companions {
 		weight := other.permits().weight
@@ -151,20 +158,25 @@ func (s *permits) enter(ps *Parts, others int) {
 	ps.drop(s.turnstile)
 }
 
-// refuse follows proof that the call had no room when its turn began.
+// refuse follows proof that the call had no room when its census began. That fails the tries which were
+// waiting by then. A later one may have followed a release, so it takes a new census.
 func (s *permits) refuse(ps *Parts, inUse int) {
-	switch {
-	case ps.call.Try:
-		// The tries that were waiting then need no turn of their own, while more pile up.
-		for c := range s.turnstile.queue.triesOf(false).calls.All() {
+	q := s.turnstile.queue
+	if ps.call.Try {
+		// This node's other tries need no turn of their own, while more pile up.
+		for c := range q.triesOf(false).calls.All() {
 			if other := c.whole().Parts; s.predates(c) && !other.permits().fits(inUse) {
 				other.fail(errs.ErrLocked)
 			}
 		}
 		ps.fail(errs.ErrLocked)
-	case s.turnstile.quiet:
-		s.turnstile.quiet = false
-		ps.table.nowBusy(s.turnstile.queue)
+		return
+	}
+	for ; len(q.probes) > 0 && q.probes[0].serial <= s.probes; q.probes = q.probes[1:] {
+		ps.table.refuse(q, q.probes[0])
+	}
+	if len(q.probes) > 0 {
+		s.count(ps)
 	}
 }
 

@@ -82,3 +82,6 @@ func (t *Table) BehindWriter(c *Call) bool {
 	t.review(q)
 	return false
 }
+
+// ForgetWriter makes [Table.BehindWriter] find out afresh about a reader that waits.
+func (c *Call) ForgetWriter() { c.queue.writerSeen = 0 }

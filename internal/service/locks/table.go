@@ -69,6 +69,7 @@ type Table struct {
 	queued        int // the calls in all queues, parts included
 	tries         int // the queued tries that do not hold
 	nextTrySweep  peer.Time
+	probes        uint64 // how many have had to wait
 
 	due        []*Parts // the calls with parts that have something to act on
 	tokenless  []*Parts // those that wait for a tick of the clock
@@ -208,17 +209,26 @@ func (t *Table) Work(budget int) int {
 	}
 	t.tokenless = nil
 	t.runParts()
-	for len(t.ready) > 0 {
-		if served := t.serve(t.ready[0]); !served {
-			break
-		}
-		t.ready = t.ready[1:]
+	served := 0
+	for ; served < len(t.ready) && t.serve(t.ready[served]); served++ {
 		t.runParts()
 	}
-	if len(t.ready) == 0 {
-		t.ready = nil
+	if served == len(t.ready) {
+		t.ready = emptied(t.ready)
+	} else {
+		t.ready = t.ready[served:]
 	}
 	return budget
+}
+
+// emptied keeps a short list's room for the next step, and lets go of a long one's.
+func emptied[T any](list []*T) []*T {
+	const short = 64
+	if cap(list) > short {
+		return nil
+	}
+	clear(list)
+	return list[:0]
 }
 
 // Remembered returns how many queues and calls with parts take room.

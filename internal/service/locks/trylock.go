@@ -22,16 +22,18 @@ const maxProbes = 40_000
 
 // A probe waits at a node that wants a name, in case it comes to hold it.
 type probe struct {
-	from alg.Session // the answer goes back this way: clients can't reach each other
-	try  alg.Request
+	from   alg.Session // the answer goes back this way: clients can't reach each other
+	try    alg.Request
+	serial uint64 // in the order of arrival
 }
 
-// refuses reports whether this node's calls are reason for a try to fail.
+// refuses reports whether this node's calls are reason for a try to fail. Holding a semaphore's
+// turnstile is none, unless there proves to be no room.
 func (q *queue) refuses(shared bool) bool {
 	if shared {
 		return q.writers > 0 || q.holders.Len() > 0 && !q.held.shared
 	}
-	return q.holders.Len() > 0 && !q.holders.Front().quiet
+	return q.holders.Len() > 0 && q.kind != Semaphore
 }
 
 func (t *Table) refuse(q *queue, p probe) {
@@ -50,7 +52,7 @@ func (t *Table) Probe(from alg.Session, try alg.Request) {
 		return // the algorithm will hear of the release, and probe whoever is next
 	}
 	if q.refuses(try.Shared) {
-		t.refuse(q, probe{from, try})
+		t.refuse(q, probe{from: from, try: try})
 		return
 	}
 	if q.kept() {
@@ -64,10 +66,14 @@ func (t *Table) Probe(from alg.Session, try alg.Request) {
 	if len(q.probes) == maxProbes {
 		q.probes = q.probes[1:]
 	}
-	q.probes = append(q.probes, probe{from, try})
+	t.probes++
+	q.probes = append(q.probes, probe{from, try, t.probes})
+	if q.kind == Semaphore && q.holders.Len() > 0 {
+		q.holders.Front().whole().Parts.stir()
+	}
 }
 
-// nowBusy follows a grant, or the end of a holder's quiet.
+// nowBusy follows a grant.
 func (t *Table) nowBusy(q *queue) {
 	q.probes = slices.DeleteFunc(q.probes, func(p probe) bool {
 		refused := q.refuses(p.try.Shared)

@@ -70,6 +70,9 @@ func (ss *Surveys) narrow(c *collection) {
 		}
 	}
 	c.stopCensuses()
+	if c.everyone && queryOf(c.question).Revoke != 0 {
+		return // one that the census leaves out may have just revoked, and its answer be on the way
+	}
 	c.everyone = false
 	for _, s := range found {
 		if ss.view.Has(s) {
@@ -131,14 +134,18 @@ func (ss *Surveys) widen(c *collection, v *view.View) {
 	}
 }
 
-func (c *collection) complete() bool { return len(c.awaited) == 0 && (c.everyone || c.censuses == nil) }
+// complete waits out a quarantine for one name, since the members may have forgotten its holder.
+func (ss *Surveys) complete(c *collection) bool {
+	quarantined := c.question.Name != "" && ss.view.Quarantine != 0
+	return len(c.awaited) == 0 && (c.everyone || c.censuses == nil) && !quarantined
+}
 
 func (ss *Surveys) finishCollections() {
 	for _, c := range ss.collections {
-		if id := c.question.Stamp; c.complete() {
+		if id := c.question.Stamp; ss.complete(c) {
 			c.stopCensuses()
 			ss.cfg.Send(id.Session, control.Message{Kind: control.Surveyed, Request: alg.Request{Stamp: id}})
 		}
 	}
-	ss.collections = slices.DeleteFunc(ss.collections, (*collection).complete)
+	ss.collections = slices.DeleteFunc(ss.collections, ss.complete)
 }

@@ -214,3 +214,29 @@ func TestACancelledSurveyLeavesNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestASurveyOfOneNameWaitsOutAQuarantine(t *testing.T) {
+	c := newCluster()
+	c.view.Quarantine = 1
+	c.nodes[1].Start(Query{Name: "n"}, func(h []locks.Holder) { c.answers = append(c.answers, h) })
+	c.expect(t)
+	c.census.find(3)
+	c.expect(t)
+	c.view.Quarantine = 0
+	c.drop(0)
+	c.expect(t, 1, 3)
+}
+
+func TestARevocationThatEveryoneWasAskedForAwaitsEveryone(t *testing.T) {
+	c := newCluster()
+	hub := c.nodes[1]
+	hub.Start(Query{Name: "n", Revoke: 9}, func(h []locks.Holder) { c.answers = append(c.answers, h) })
+	c.expect(t)
+	delete(c.nodes, 4)
+	hub.Tick()
+	hub.Tick()
+	c.census.find(3)
+	if c.expect(t); len(c.answers) > 0 {
+		t.Error("it ended without an answer from a node that may have revoked")
+	}
+}

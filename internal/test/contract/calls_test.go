@@ -344,3 +344,18 @@ func TestCallsPastTheirLimitsAreRefusedAtOnce(t *testing.T) {
 		Equal(c, "held locks", n.Status().Held, 1)
 	})
 }
+
+func TestATryAcquireFindsThePermitsThatWereJustReleased(t *testing.T) {
+	EachKindOfNode(t, 2, func(c *Cluster, n []*Node) {
+		for i, waiter := range n {
+			name := fmt.Sprint("s", i)
+			s := n[0].Semaphore(name, 10)
+			all := must(c)(s.Acquire(c.Ctx, 10))
+			next := waiting(c, func() (*peerlock.Lock, error) { return waiter.Semaphore(name, 10).Acquire(c.Ctx, 1) })
+			c.Within(AtOnce, func() { Is(c, ErrOf(s.TryAcquire(c.Ctx, 1)), peerlock.ErrLocked) })
+			c.OK(all.Unlock())
+			must(c)(s.TryAcquire(c.Ctx, 1))
+			next.Get()
+		}
+	})
+}

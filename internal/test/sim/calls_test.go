@@ -266,7 +266,7 @@ func TestATryAcquireIsRefusedBehindACallerThatFoundNoRoom(t *testing.T) {
 	s.await("the permits are held", held.Held)
 	waiter := m[0].Acquire("s", 2, 1, false)
 	s.Run(s.TTL / 16)
-	held.Unlock()
 	s.expectRefused(m[0].Acquire("s", 2, 1, true))
+	held.Unlock()
 	s.await("the waiter holds", waiter.Held)
 }

@@ -103,6 +103,30 @@ func TestOnlyAReaderBehindAWriterWaitsForReaders(t *testing.T) {
 	}
 }
 
+func TestAReaderIsNotBehindAWriterThatHasGivenUp(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	x, y, z, read := s.client(), s.client(), s.client(), alg.Request{Name: "a", Shared: true}
+	a, b := x.Call(read), s.hold(y, "b")
+	s.hold(z, "c")
+	s.await("the reader holds", a.Held)
+	Under(a).Lock("c") // harmless, but now it matters whether other readers can join
+	writer := z.Lock("a")
+	s.Run(s.TTL / 16)
+	reader := Under(b).Call(read)
+	s.Run(time.Second)
+
+	for _, n := range m {
+		n.Kill()
+		n.Start()
+	}
+	s.await("a quarantine", func() bool { return s.View().Quarantine != 0 })
+	s.Run(s.TTL / 16)
+	writer.Unlock()
+	next := Under(a).Lock("b")
+	s.await("the reader joins", func() bool { return !reader.waiting() })
+	s.expect("no deadlock", reader.Held() && !next.Ended)
+}
+
 func TestASparePermitMakesNoCycle(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
 	permit, spare, x := m[0].Acquire("s", 2, 1, false), m[2].Acquire("s", 2, 1, false), s.hold(m[1], "x")
