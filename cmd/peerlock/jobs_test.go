@@ -12,14 +12,22 @@ import (
 	_ "time/tzdata"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/test/testfleet"
+	"github.com/peerlock/peerlock/registry"
 )
 
-// eachHome runs test with the records in the view. The node is the application's.
+// eachHome runs test under a peer list and under a registry. The node is the application's.
 func eachHome(t *testing.T, test func(t *testing.T, u user, app *peerlock.Node)) {
 	t.Run("peers", func(t *testing.T) {
 		t.Parallel()
 		u, _ := newCluster(t, 1)
 		test(t, u, u.client("app"))
+	})
+	t.Run("registry", func(t *testing.T) {
+		t.Parallel()
+		dir := t.TempDir()
+		app := testfleet.New(t).Join(registry.Dir(dir))
+		test(t, newUser(t).with("PEERLOCK_REGISTRY="+dir, "PEERLOCK_CONNECT_TIMEOUT=1m"), app)
 	})
 }
 
