@@ -44,8 +44,9 @@ func (n *Node) Forget(ctx context.Context, name string) error { return n.driver.
 //
 // If fn fails, any node tries that tick again, until it succeeds or the next is due. The
 // pause doubles from a second to 15 minutes, and is shorter for short periods. A panic
-// is not recovered. A tick that has panicked or killed its process three times is left.
-// Failures are logged, as is a job that is overdue, and [Node.Jobs] lists them.
+// is not recovered. A tick is left after three tries that panicked, or whose process died
+// or stayed cut off. Failures are logged, as is a job that is overdue, and [Node.Jobs]
+// lists them.
 //
 // Every returns only when ctx ends, the node closes, or the name or period is refused.
 func (n *Node) Every(

@@ -26,7 +26,7 @@ func eachHome(t *testing.T, test func(t *testing.T, u user, app *peerlock.Node))
 	t.Run("registry", func(t *testing.T) {
 		t.Parallel()
 		dir := t.TempDir()
-		app := testfleet.New(t).Join(registry.Dir(dir))
+		app := testfleet.New(t).Join(registry.Dir(dir)).Node
 		test(t, newUser(t).with("PEERLOCK_REGISTRY="+dir, "PEERLOCK_CONNECT_TIMEOUT=1m"), app)
 	})
 }

@@ -19,12 +19,13 @@ const (
 const MaxJobError = 256
 
 // A Job is the record of one name of Once, Every or Schedule. Package once has the rules. Its
-// times are Unix times by the members' clocks. Registries store it too.
+// times are Unix times by the members' clocks. Registries store it too. Stores that an earlier
+// release wrote have the first five fields, so those must keep their places and types.
 type Job struct {
 	Name string
 	Seq  int64 // the highest number that has succeeded, if any has
 
-	// Unproven is 0 once a run has succeeded, and any other number until then.
+	// Unproven is 0 once a run has succeeded, and any other number until then. In those stores it is a session.
 	Unproven uint64
 
 	// The last write: the token of its lock, and the version that it was given.

@@ -21,7 +21,8 @@
 //     and needs no lock.
 //
 // The first rule also makes it safe to repeat the write that ends a try for as long as that takes,
-// with or without the lock. That is how a success outlasts an outage.
+// with or without the lock. That is how a success outlasts an outage. It is lost only if another
+// holder begins a try first, and one that finds a try open waits three heartbeats before it does.
 //
 // It assumes that a datagram is handled only in a view as new as its sender's, and that the
 // registry is linearizable. Records go back in time if the members' disks or the registry do.

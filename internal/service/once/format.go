@@ -63,11 +63,11 @@ func encode(t table) []byte {
 
 func decode(value []byte) (table, error) {
 	if len(value) == 0 {
-		return table{shared: true}, nil
+		return table{inRegistry: true}, nil
 	}
 	var s stored
 	if codec.Unmarshal(value, &s) == nil && s.valid() {
-		return table{jobs: s.Jobs, version: s.Version, erased: s.Erased, shared: true}, nil
+		return table{jobs: s.Jobs, version: s.Version, erased: s.Erased, inRegistry: true}, nil
 	}
 	var head struct{ Format int } // a later format may give the other fields other types
 	if codec.Unmarshal(value, &head) == nil && head.Format > format {

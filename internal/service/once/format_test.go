@@ -19,7 +19,7 @@ type reflected Message
 
 func FuzzTheGeneratedCoder(f *testing.F) { codectest.Check[Message, reflected](f) }
 
-var sample = table{version: 9, erased: 2, shared: true, jobs: []view.Job{{
+var sample = table{version: 9, erased: 2, inRegistry: true, jobs: []view.Job{{
 	Name: "schema", Seq: 7, Token: 3, Version: 8, Succeeded: 4, Failures: 5, Error: "no",
 	Try: view.Try{Seq: 10, Session: 11, At: 12, Failures: 2, Deaths: 1},
 }}}

@@ -125,6 +125,7 @@ func TestADamagedKeyIsLeftAloneAndHoldsUpNoOther(t *testing.T) {
 		b.ask(firstTry("schema", 1))
 	}
 	b.settle()
+	b.Work(b.now + time.Second) // which repeats a windowful of those
 	other := b.ask(firstTry("job", 1))
 	if b.settle(); other.Verdict != Done || b.values["jobs-31"] != "?" {
 		t.Errorf("got %+v, and the key has %q", other, b.values["jobs-31"])

@@ -143,6 +143,8 @@ func (r *repeater) see(j view.Job) {
 	r.job = j
 }
 
+// plan decides from a record and the cluster's time, and tells the observer. Ticks go by the job's
+// time, which is nearly always the same; see [repeater.jobTime].
 func (r *repeater) plan(j view.Job, unix time.Duration) plan {
 	r.see(j)
 	now, at := r.clock.Now(), r.jobTime(unix)
@@ -158,8 +160,8 @@ func (r *repeater) plan(j view.Job, unix time.Duration) plan {
 	case j.Try.Deaths >= MaxDeaths:
 		r.observer.Left(j)
 	default:
-		pause := pauseAfter(j.Try.Failures, until(next, tick))
-		left := min(j.Try.At-unix, r.jobSeenAt-now) + pause
+		paused := max(unix-j.Try.At, now-r.jobSeenAt)
+		left := pauseAfter(j.Try.Failures, until(next, tick)) - paused
 		p.wait = max(min(left, p.wait), 0)
 	}
 	r.overdueAt = max(later(now, until(r.deadline(j, start), at)), r.startedAt+leastAllowance)

@@ -43,6 +43,7 @@ type Runner struct {
 	turn   int
 
 	flight      compact.List[*Ticket] // oldest first, as the queues are
+	resting     compact.List[*Ticket] // have failed, and leave their room in flight to others until they are repeated
 	flightBytes int
 	trouble     string
 }
@@ -106,11 +107,16 @@ func (rn *Runner) Abandon(t *Ticket) {
 }
 
 func (rn *Runner) remove(t *Ticket) {
+	rn.unlist(t)
+	rn.tickets.Delete(t.request.ID)
+}
+
+// unlist takes a ticket out of the list that it is in.
+func (rn *Runner) unlist(t *Ticket) {
 	if rn.flight.Has(&t.place) {
 		rn.flightBytes -= t.weight()
 	}
 	t.place.Remove()
-	rn.tickets.Delete(t.request.ID)
 }
 
 // End follows the end of a session, to which no more replies come. The next repeats what is in flight at once.
@@ -120,13 +126,14 @@ func (rn *Runner) End() {
 	}
 }
 
-// Work sends the requests that are due. One that has had no reply goes to the back of its queue,
-// so that a key which can't be used holds up no other.
+// Work sends the requests that are due. One that has not been answered in time goes to the back of its queue.
 func (rn *Runner) Work(now peer.Time) {
-	for rn.flight.Len() > 0 && now >= rn.flight.Front().resendAt {
-		t := rn.flight.Front()
-		rn.flightBytes -= t.weight()
-		rn.queues[t.request.part()].Push(&t.place)
+	for _, sent := range [...]*compact.List[*Ticket]{&rn.flight, &rn.resting} {
+		for sent.Len() > 0 && now >= sent.Front().resendAt {
+			t := sent.Front()
+			rn.unlist(t)
+			rn.queues[t.request.part()].Push(&t.place)
+		}
 	}
 	if !rn.canSend() || rn.cfg.Session() == 0 {
 		return
@@ -155,7 +162,8 @@ func (rn *Runner) Work(now peer.Time) {
 
 // canSend reports whether a request is queued, and there is room for one in flight.
 func (rn *Runner) canSend() bool {
-	return rn.tickets.Len() > rn.flight.Len() && rn.flight.Len() < maxWindow && rn.flightBytes < maxWindowBytes
+	queued := rn.tickets.Len() - rn.flight.Len() - rn.resting.Len()
+	return queued > 0 && rn.flight.Len() < maxWindow && rn.flightBytes < maxWindowBytes
 }
 
 // Receive takes the replies of a voter whose view is no newer than this node's.
@@ -178,6 +186,10 @@ func (rn *Runner) Receive(from peer.StoreID, m *Message) {
 
 func (rn *Runner) noteTrouble(t *Ticket, trouble string) {
 	const hiccup = 3 // sends, which is one to each member
+	if rn.flight.Has(&t.place) {
+		rn.unlist(t)
+		rn.resting.Push(&t.place)
+	}
 	t.trouble = trouble
 	if t.sends > hiccup {
 		rn.trouble = trouble

@@ -119,7 +119,8 @@ func begin(h Holder, early view.Job, choose func(j view.Job, unix time.Duration)
 			if err = h.Err(); err == nil {
 				return &try{holder: h, job: reply.Job, beganAt: now}, nil
 			}
-			_, _ = h.AskWithin(withdrawal(reply.Job), 0) // the Runner sees it through
+			tell(h, withdrawal(reply.Job), 0)
+		default: // a conflict, so go round again with the reply's record
 		}
 	}
 	return nil, err
@@ -182,8 +183,11 @@ func (t *try) fail(next view.Job) {
 	if errors.Is(t.holder.Err(), errs.ErrLost) {
 		limit = 0
 	}
-	_, _ = t.holder.AskWithin(write(t.job, next), limit)
+	tell(t.holder, write(t.job, next), limit)
 }
+
+// tell makes a change whose reply does not matter, and waits for it up to a limit. The Runner sees it through.
+func tell(h Holder, r Request, limit time.Duration) { _, _ = h.AskWithin(r, limit) }
 
 func (t *try) succeed() error {
 	reply, err := t.holder.AskPatiently(write(t.job, succeeded(t.job, t.unix())))
@@ -202,9 +206,12 @@ func (t *try) succeed() error {
 func Forget(c Caller, name string) error {
 	return c.Hold(name, func(h Holder) error {
 		reply, err := h.Ask(read(name))
-		for erased := false; err == nil && !erased; erased = reply.Verdict == Done {
-			if err = h.Err(); err == nil {
-				reply, err = h.Ask(erase(reply.Job))
+		for err == nil {
+			if err := h.Err(); err != nil {
+				return err
+			}
+			if reply, err = h.Ask(erase(reply.Job)); reply.Verdict == Done {
+				break
 			}
 		}
 		return err

@@ -13,10 +13,10 @@ const pageBytes = 16 << 10
 
 // A table is records that are stored together: those of a view, or of one key of a registry.
 type table struct {
-	jobs    []view.Job // by name
-	version uint64     // of the table, and so of the records that were last written to it
-	erased  uint64     // the last version that erased a name
-	shared  bool       // it is one of a registry's, and not a view's
+	jobs       []view.Job // by name
+	version    uint64     // of the table, and so of the records that were last written to it
+	erased     uint64     // the last version that erased a name
+	inRegistry bool       // it is one of a registry's, and not a view's
 }
 
 // find returns a name's record, and where that is or would be. An absent name takes its version
@@ -48,7 +48,7 @@ func (t *table) judge(r *Request) Verdict {
 }
 
 func (t *table) hasRoomFor(name string) bool {
-	if t.shared {
+	if t.inRegistry {
 		return len(t.jobs) < maxPerKey
 	}
 	return view.JobsFit(t.jobs, 1, len(name))
@@ -80,7 +80,7 @@ func (t table) next(version uint64, requests []inquiry) table {
 func (t *table) answer(r *Request, v *view.View) Reply {
 	dead := func(j view.Job) bool { return j.Open() && !v.Has(j.Try.Session) }
 	reply := Reply{ID: r.ID, Verdict: t.judge(r), Parts: keyCount}
-	if !t.shared {
+	if !t.inRegistry {
 		reply.View, reply.Parts = v.Number, 1
 	}
 	j, at, found := t.find(r.Job.Name)
