@@ -84,7 +84,7 @@ func TestOneOfTwoRivalWritesLands(t *testing.T) {
 func TestAWriteThatAnotherMemberHasOvertakenIsMadeAgain(t *testing.T) {
 	b := newBench()
 	reply := b.ask(firstTry("schema", 1))
-	b.Work(b.now)
+	b.Work(b.now + time.Second) // so that it is not repeated
 	b.values["jobs-31"] = string(encode(table{version: 1, jobs: []view.Job{{Name: "other"}}}))
 	b.settle()
 	if got, _ := decode([]byte(b.values["jobs-31"])); reply.Verdict != Done || len(got.jobs) != 2 {

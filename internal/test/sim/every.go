@@ -11,7 +11,7 @@ import (
 // A schedule is a job that nodes repeat. It is the [once.Observer] of all their calls.
 type schedule struct {
 	name  string
-	ticks once.Timetable
+	ticks []once.Timetable // each call follows one, as during a deploy that changes it
 	// work is the job's function. It is told of the tick's earlier tries.
 	work func(tick int64, earlier []attempt) (time.Duration, outcome)
 
@@ -48,7 +48,7 @@ func (x jobLoad) repeat(n *Node, s *schedule, going func() bool) {
 		if n.proc != nil && (j == nil || j.Over) {
 			j = n.job(s.name, func(j *Job) error {
 				j.work = func(tick int64) (time.Duration, outcome) { return x.tryTick(j, s, tick) }
-				return once.Repeat(j, s.name, s.ticks, s)
+				return once.Repeat(j, s.name, pick(x.World, s.ticks...), s)
 			})
 		}
 		x.After(x.upTo(x.period()/2), look)
@@ -89,7 +89,10 @@ func (x jobLoad) periodic() *schedule {
 		return x.jobWorld.periodic
 	}
 	period := once.Period{Length: x.period()}
-	s := &schedule{name: "periodic", ticks: pick[once.Timetable](x.World, period, once.Calendar(period.Next))}
+	draw := func() once.Timetable {
+		return pick[once.Timetable](x.World, period, once.Calendar(period.Next), once.Period{Length: 3 * period.Length})
+	}
+	s := &schedule{name: "periodic", ticks: []once.Timetable{draw(), draw()}}
 	s.work = func(_ int64, earlier []attempt) (time.Duration, outcome) {
 		o := succeeds
 		switch {
@@ -145,7 +148,7 @@ func (oneTick) Current(view.Job, time.Duration, time.Duration) (time.Duration, b
 // checkRetries demands that a tick which fails gets done, with pauses that double across all nodes.
 func (x jobLoad) checkRetries() {
 	const failures, firstPause = 2, time.Second
-	s := &schedule{name: "failing", ticks: oneTick{}}
+	s := &schedule{name: "failing", ticks: []once.Timetable{oneTick{}}}
 	s.work = func(_ int64, earlier []attempt) (time.Duration, outcome) {
 		if len(earlier) < failures {
 			return 0, fails
@@ -171,7 +174,7 @@ func (x jobLoad) checkDeaths() {
 }
 
 func (x jobLoad) checkDeathsBy(deaths ...outcome) {
-	s := &schedule{name: "deadly", ticks: oneTick{}}
+	s := &schedule{name: "deadly", ticks: []once.Timetable{oneTick{}}}
 	s.work = func(int64, []attempt) (time.Duration, outcome) { return 0, pick(x.World, deaths...) }
 	x.repeatUntil("a tick that always dies to be left", s, func() bool { return s.left })
 	x.settle()
