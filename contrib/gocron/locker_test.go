@@ -33,18 +33,21 @@ func TestTicksThatQueueBehindALongJob(t *testing.T) {
 			cluster, first := peerlocktest.NewCluster(t, 3), time.Now().Add(time.Second)
 			var runs atomic.Int32
 			for i := range 2 {
-				s, err := gocron.NewScheduler(lockerOf(cluster.Node(i)), gocron.WithLimitConcurrentJobs(1, gocron.LimitModeWait))
+				s, err := gocron.NewScheduler(lockerOf(cluster.Node(i)),
+					gocron.WithLimitConcurrentJobs(1, gocron.LimitModeWait))
 				must(t, err)
 				defer s.Shutdown() //nolint:errcheck // the test is over
 				var ticks []time.Time
 				for n := range 10 {
 					ticks = append(ticks, first.Add(time.Duration(n)*time.Second+time.Duration(i)*skew))
 				}
-				_, err = s.NewJob(gocron.OneTimeJob(gocron.OneTimeJobStartDateTimes(ticks...)), gocron.NewTask(func() { runs.Add(1) }), gocron.WithName("short"))
+				_, err = s.NewJob(gocron.OneTimeJob(gocron.OneTimeJobStartDateTimes(ticks...)),
+					gocron.NewTask(func() { runs.Add(1) }), gocron.WithName("short"))
 				must(t, err)
 				if i == longOn {
 					at := gocron.OneTimeJobStartDateTime(first.Add(1500 * time.Millisecond))
-					_, err = s.NewJob(gocron.OneTimeJob(at), gocron.NewTask(time.Sleep, 20*time.Second), gocron.WithName("long"))
+					_, err = s.NewJob(gocron.OneTimeJob(at), gocron.NewTask(time.Sleep, 20*time.Second),
+						gocron.WithName("long"))
 					must(t, err)
 				}
 				s.Start()
@@ -145,7 +148,8 @@ func TestAnUpdatedJobDoesNotRunBesideItsLastRun(t *testing.T) {
 
 func TestAJobMovesWhenItsSchedulerDropsIt(t *testing.T) {
 	for _, drop := range []func(gocron.Scheduler) error{
-		gocron.Scheduler.Shutdown, gocron.Scheduler.StopJobs, func(s gocron.Scheduler) error { return s.RemoveJob(s.Jobs()[0].ID()) },
+		gocron.Scheduler.Shutdown, gocron.Scheduler.StopJobs,
+		func(s gocron.Scheduler) error { return s.RemoveJob(s.Jobs()[0].ID()) },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFleet(t, lockerOf, 3, 2*ttl, skew, "report")

@@ -65,7 +65,8 @@ func newFleet(t *testing.T, adapt adapter, schedulers int, period, skew time.Dur
 		first := f.first.Add(time.Duration(i) * skew)
 		for _, job := range jobs {
 			task := gocron.NewTask(f.work, job, first)
-			if _, err := s.NewJob(gocron.DurationJob(period), task, gocron.WithName(job), gocron.WithStartAt(gocron.WithStartDateTime(first))); err != nil {
+			start := gocron.WithStartAt(gocron.WithStartDateTime(first))
+			if _, err := s.NewJob(gocron.DurationJob(period), task, gocron.WithName(job), start); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -41,7 +41,8 @@ func collect(t *testing.T, reader metric.Reader) map[string]float64 {
 func TestMetricsTellOfAFailingJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		node, reader := peerlocktest.NewCluster(t, 1).Node(0), metric.NewManualReader()
-		if _, err := peerlockotel.RegisterMetrics(metric.NewMeterProvider(metric.WithReader(reader)), node); err != nil {
+		provider := metric.NewMeterProvider(metric.WithReader(reader))
+		if _, err := peerlockotel.RegisterMetrics(provider, node); err != nil {
 			t.Fatal(err)
 		}
 		go func() {

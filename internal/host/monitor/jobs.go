@@ -77,7 +77,8 @@ func (j *Job) Failed(tick time.Duration, reason string) {
 
 // Left tells of a tick that gets no more tries.
 func (j *Job) Left(record view.Job) {
-	j.remind(&j.left, slog.LevelError, "a job's tick has panicked or died too often, and is left; the next will be tried",
+	j.remind(&j.left, slog.LevelError,
+		"a job's tick has panicked or died too often, and is left; the next will be tried",
 		timeAttr("tick", time.Duration(record.Try.Seq)), slog.Int("deaths", record.Try.Deaths),
 		slog.String("reason", record.Error))
 }

@@ -131,7 +131,8 @@ func TestEverySpacesItsTriesAcrossTheFleet(t *testing.T) {
 				<-done
 				Equal(c, "tries", len(tries), 4)
 				for i := 1; i < len(tries); i++ {
-					if pause, want := tries[i]-tries[i-1], time.Second<<(i-1); pause < want || pause > want+time.Second {
+					pause, want := tries[i]-tries[i-1], time.Second<<(i-1)
+					if pause < want || pause > want+time.Second {
 						c.Errorf("the tries were at %v", tries)
 					}
 				}
@@ -156,7 +157,7 @@ func TestEveryLeavesATickThatKeepsKillingItsProcess(t *testing.T) {
 			eachHome(t, 3, func(c *Cluster, n []*Node, replace func(*Node) *Node) {
 				dead, deaths := make(chan *Node, 100), 0
 				start := func(n *Node) {
-					process, crash := n.Process.Node, n.Crash
+					process, crash := n.Node, n.Crash
 					c.Tasks.Go(func() {
 						defer func() {
 							if cause := recover(); cause != nil {
@@ -246,7 +247,8 @@ func TestAJobInTroubleIsLoggedOnceAMinute(t *testing.T) {
 				p.start(20*time.Second, n...)
 				p.until(100)
 				Equal(c, "lines", p.count(text), 2)
-				if jobs := n[0].Status().Jobs; len(jobs) != 1 || jobs[0].Overdue.Round(10*time.Second) != 80*time.Second {
+				jobs := n[0].Status().Jobs
+				if len(jobs) != 1 || jobs[0].Overdue.Round(10*time.Second) != 80*time.Second {
 					c.Errorf("the status has the jobs %+v", jobs)
 				}
 			})

@@ -220,8 +220,8 @@ func TestJobsListsEachRecord(t *testing.T) {
 			jobs, err := n[2].Jobs(c.Ctx)
 			for i, j := range jobs {
 				Equal(c, "the one job", jobOf(c, n[1], j.Name), j)
-				Equal(c, j.Name+" has the time of its success",
-					j.Succeeded.After(start.Add(-time.Second)) && j.Succeeded.Before(time.Now().Add(time.Second)), j.Seq != 0)
+				recent := j.Succeeded.After(start.Add(-time.Second)) && j.Succeeded.Before(time.Now().Add(time.Second))
+				Equal(c, j.Name+" has the time of its success", recent, j.Seq != 0)
 				jobs[i].Succeeded = time.Time{}
 			}
 			Equal(c, "jobs", fmt.Sprint(jobs), fmt.Sprint([]peerlock.Job{
@@ -345,7 +345,8 @@ func TestAViewTakesTheLongestErrorOfEveryJob(t *testing.T) {
 		}
 		jobs, err := c.Client("client", n[0]).Jobs(c.Ctx)
 		c.OK(errors.Join(err, held.Err()))
-		Equal(c, "failed", len(slices.DeleteFunc(jobs, func(j peerlock.Job) bool { return j.Failures != 1 })), view.MaxJobs)
+		failed := slices.DeleteFunc(jobs, func(j peerlock.Job) bool { return j.Failures != 1 })
+		Equal(c, "failed", len(failed), view.MaxJobs)
 	})
 }
 
@@ -375,7 +376,9 @@ func TestOnceWorksOnClientsOfARegistry(t *testing.T) {
 		f := c.Fleet()
 		replica := f.Scale(2)[0].Node
 		reader := &meter{Registry: f.Registry.Access()}
-		clients := []*Node{f.Scale(1, peerlock.AsClient(), peerlock.WithRegistry(reader))[0].Node, c.Client("bare", replica)}
+		clients := []*Node{
+			f.Scale(1, peerlock.AsClient(), peerlock.WithRegistry(reader))[0].Node, c.Client("bare", replica),
+		}
 		for i, client := range clients {
 			runs(c, client, "job", int64(i), true)
 			runs(c, replica, "job", int64(i), false)

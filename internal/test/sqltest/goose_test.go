@@ -32,7 +32,9 @@ func migrations(count int) fstest.MapFS {
 func TestGooseMigratesOnceThoughItsHolderIsCutOffHalfway(t *testing.T) {
 	ttl := peerlock.WithTTL(2 * time.Second)
 	t.Run("peers", func(t *testing.T) {
-		each(t, []route{pgx}, func(t *testing.T, d database) { cutOffHalfway(t, d, peerlocktest.NewCluster(t, 3, ttl)) })
+		each(t, []route{pgx}, func(t *testing.T, d database) {
+			cutOffHalfway(t, d, peerlocktest.NewCluster(t, 3, ttl))
+		})
 	})
 	t.Run("registry", func(t *testing.T) {
 		each(t, []route{pgx}, func(t *testing.T, d database) {
@@ -84,7 +86,8 @@ func TestTheManualHasTheGooseRecipe(t *testing.T) {
 	must(t, err)
 	manual, err := os.ReadFile("../../../docs/jobs.md")
 	must(t, err)
-	if _, recipe, _ := strings.Cut(string(source), "\n)\n\n"); !strings.Contains(string(manual), "```go\n"+recipe+"```") {
+	_, recipe, _ := strings.Cut(string(source), "\n)\n\n")
+	if !strings.Contains(string(manual), "```go\n"+recipe+"```") {
 		t.Error("docs/jobs.md differs from goose_recipe_test.go")
 	}
 }
