@@ -4,6 +4,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
 // A fleetScript is a script with a registry.
@@ -44,4 +46,36 @@ func TestScalingToZeroLeavesNoSessionToWaitFor(t *testing.T) {
 	s.After(s.TTL/2, held.Unlock)
 	s.closeAll()
 	s.expect("the first lock is quick", s.Until(time.Second, s.fleet.Launch().Client.Lock("x").Held))
+}
+
+// The other may have told clients of that view, so the survivor can't give its number to another.
+func TestASurvivorKeepsTheViewThatTheOtherTookAsChosen(t *testing.T) {
+	for turn := range 2 {
+		s, r := newFleetScript(t, 2)
+		other, survivor, number := r[turn], r[1-turn], s.View().Number
+		s.drop(func(_, to *Node, e *wire.Envelope) bool { return to == survivor.Member && e.News != nil })
+		other.Client.Stand(true)
+		s.await("the view is chosen", func() bool { return s.View().Number > number })
+		other.Kill()
+		s.Intercept = nil
+		s.Settle()
+	}
+}
+
+func TestMembersSpreadOverMachines(t *testing.T) {
+	s, _ := newFleetScript(t, 1)
+	s.fleet.LaunchOn("machine0")
+	s.fleet.LaunchOn("machine0")
+	s.Settle()
+	a, b := s.fleet.Launch(), s.fleet.Launch()
+	s.await("each machine has a member", func() bool { return a.Votes() && b.Votes() && len(s.View().Members) == 3 })
+}
+
+func TestAMemberThatWakesInTheNextGenerationRenewsNothing(t *testing.T) {
+	s, r := newFleetScript(t, 1)
+	s.hold(r[0].Client, "x")
+	wait := s.fleet.Lease + s.fleet.Grace + 2*s.TTL
+	r[0].Pause(wait)
+	s.expect("a successor takes over", s.Until(wait, s.fleet.Launch().Client.Lock("x").Held))
+	s.Settle()
 }

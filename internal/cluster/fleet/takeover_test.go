@@ -1,0 +1,177 @@
+package fleet
+
+import (
+	"testing"
+	"time"
+
+	"github.com/peerlock/peerlock/internal/base/view"
+)
+
+func TestAStrangerWaitsForEveryRightAndThenForEveryLease(t *testing.T) {
+	r := running("a", "b")
+	r.Ceiling, r.Members[1].Grace, r.Members[1].TTL = 1<<40, 2*DefaultGrace, 3*ttl
+	b := newBench(t, r)
+	wait := span(DefaultLease, 2*DefaultGrace)
+	b.takes("the end", wait, b.ended)
+	b.takes("the founding", 3*ttl, b.founded)
+	b.expect("tokens rise", b.start.Floor >= view.CeilingAfter(r.Ceiling, wait+3*ttl))
+	b.expect("it has a secret and a generation of its own", b.secrets == 1 && b.start.Generation > r.Generation)
+}
+
+func TestTheRecordHasTheCeilingOfTheClockAndOfTheView(t *testing.T) {
+	b := newMember(t)
+	b.facts.Unix = 500_000 * time.Hour
+	b.run(ttl)
+	b.expect("the clock's", b.record.Ceiling == view.CeilingAt(b.facts.Unix))
+	b.facts.Member.View.Ceiling = 1 << 62
+	b.run(ttl)
+	b.expect("the view's", b.record.Ceiling == 1<<62)
+}
+
+func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {
+	for _, upset := range []func(*bench){
+		func(b *bench) { b.edit(func(r *Record) { r.Serial, r.Waited = r.Serial+1, 0 }) },
+		func(b *bench) { b.edit(func(r *Record) { r.Serial-- }) },
+		(*bench).hiccup,
+		func(b *bench) { // a pause
+			b.await("it is idle", func() bool { return len(b.pending) == 0 })
+			b.now += ttl
+		},
+	} {
+		b := newBench(t, running("a"))
+		b.run(DefaultGrace)
+		upset(b)
+		b.run(time.Second)
+		b.expect("the record has no more than it has seen since", b.record.Waited <= time.Second)
+		b.takes("the end", wholeWait-time.Second, b.ended)
+	}
+}
+
+func TestWaitsAddUp(t *testing.T) {
+	first := newBench(t, running("a"))
+	first.run(DefaultGrace)
+	first.expect("it has added its time", DefaultGrace-2*creditStep < first.record.Waited)
+	second := newBench(t, first.record)
+	second.takes("the end", wholeWait-first.record.Waited, second.ended)
+
+	first.edit(func(r *Record) { r.Waited = wholeWait })
+	third := newBench(t, first.record)
+	third.takes("the end, if no member puts a newer record back", putBackTime, third.ended)
+}
+
+func TestAGenerationEndsAtOnceWhenAllAreProvedStopped(t *testing.T) {
+	b := newBench(t, running("a", "b"))
+	b.answers["a"] = Answer{Stopped: true}
+	b.run(ttl)
+	b.expect("the proof is passed on", !b.ended() && b.record.Members[0].Stopped)
+	b.answers["b"] = Answer{Stopped: true}
+	b.until(renewalGap(DefaultLease)+time.Second, b.ended)
+	b.expect("it has ended, and the secret stays", b.ended() && b.secrets == 0)
+	b.takes("the founding", ttl, b.founded)
+}
+
+func TestAFoundingWaitsForWhatTheRegistryMayHaveLost(t *testing.T) {
+	b := newBench(t, nil)
+	b.takes("in an empty one", ttl, b.founded)
+	b = newBench(t, &Record{Generation: 1, Ended: true})
+	b.takes("after all have closed", putBackTime, b.founded)
+	b = newBench(t, &Record{Generation: 1, Ended: true})
+	b.hiccup()
+	b.takes("after a failure", ttl, b.founded)
+}
+
+func TestABackerEndsTheGenerationALeaseAfterItLastVouched(t *testing.T) {
+	b := newMember(t, "b", "c")
+	b.down = true // so that the serial has stood for longer
+	b.run(ttl)
+	b.down = false
+	b.run(b.latency) // too short for a write
+	b.miss()
+	b.run(ttl)
+	b.facts.Member.Down, b.down = 0, false
+	b.await("it is in a call", func() bool { return len(b.pending) > 0 })
+	b.ask(Question{Member: b.start.ID, From: "b"})
+	b.miss()
+	b.takes("the end", DefaultLease, b.ended)
+	b.expect("it stopped first", b.rightAtLastWrite == Right{} && !b.facts.Running)
+}
+
+func TestAMemberThatAnotherDoesNotNameAsABackerWaitsLikeAStranger(t *testing.T) {
+	b := newMember(t, "b", "c")
+	b.edit(func(r *Record) { r.Serial, r.Members.Find("c").Backers = r.Serial+1, nil })
+	b.miss()
+	b.takes("the end", wholeWait, b.ended)
+}
+
+func TestTheLastMemberOwesOnlyTheSessionsThatAreLeft(t *testing.T) {
+	for _, left := range []time.Duration{0, time.Minute} {
+		b := newMember(t)
+		v := b.facts.Member.View
+		if v.Ceiling = 1 << 50; left > 0 {
+			v.Sessions = []view.Session{{TTL: left}}
+		}
+		b.step(b.m.Leave)
+		b.takes("it leaves", 0, b.m.Left)
+		b.expect("it has ended the generation", b.ended() && b.record.Owed == left && b.record.Ceiling == v.Ceiling)
+	}
+}
+
+func TestAMemberThatLeavesWithoutAMajorityEndsNothing(t *testing.T) {
+	b := newMember(t, "b", "c")
+	b.miss()
+	b.step(b.m.Leave)
+	b.await("it leaves", b.m.Left)
+	b.expect("it has only stopped", !b.ended() && b.record.Members.Find(b.start.ID).Stopped)
+}
+
+func TestOneOfTwoGoesOnAloneByAWriteThatIsAcknowledged(t *testing.T) {
+	b := newMember(t, "b")
+	b.miss()
+	b.takes("going alone", missTime(ttl), func() bool { return b.alone > 0 })
+	b.expect("it is the survivor", b.record.Survivor == b.start.ID)
+}
+
+func TestOneOfTwoDoesNotGoOnAlone(t *testing.T) {
+	for why, upset := range map[string]func(*bench){
+		"its write is not answered": func(b *bench) { b.mute = true },
+		"the other came first":      func(b *bench) { b.edit(func(r *Record) { r.Survivor = "b" }) },
+		"the members have changed":  func(b *bench) { b.edit(func(r *Record) { r.Version = 9 }) },
+		"a call has failed":         (*bench).hiccup,
+		"the serial went back":      func(b *bench) { b.edit(func(r *Record) { r.Serial-- }) },
+		"there are three":           func(b *bench) { b.facts.Member.View = viewOf(5, "b", "c", b.start.ID) },
+		"a third may be in a majority": func(b *bench) {
+			b.edit(func(r *Record) { r.Members = append(r.Members, entry("c")) })
+			b.facts.Member.View.Number = 5 // which is not confirmed
+		},
+	} {
+		b := newMember(t, "b")
+		b.miss()
+		upset(b)
+		b.miss()
+		b.run(ttl)
+		b.expect(why, b.alone == 0)
+	}
+}
+
+func TestASurvivorKeepsItsClaimUntilItHasSeenWhatBecameOfIt(t *testing.T) {
+	b := newMember(t, "b")
+	b.miss()
+	b.await("the claim", func() bool { return b.record.Survivor != "" })
+	b.facts.Member.Down = 0 // but the member may miss the other again, before it is told to go alone
+	b.await("it is told", func() bool { return b.alone > 0 })
+	b.expect("the claim stays", b.record.Survivor == b.start.ID)
+	b.takes("its withdrawal", 0, func() bool { return b.record.Survivor == "" })
+}
+
+// A replica that is served makes no calls, so its first for a vacancy follows a break.
+func TestAMemberThatHasJustJoinedMayGoOnAlone(t *testing.T) {
+	b := newJoined(t, "a")
+	b.facts.Client = Outlook{View: viewOf(5, "a", "b", "c"), Serving: true}
+	b.run(DefaultLease)
+	b.facts.Client.View = viewOf(7, "a")
+	b.await("it volunteers", b.founded)
+	b.facts.Member.View = viewOf(9, "a", b.start.ID)
+	b.run(soon)
+	b.miss()
+	b.takes("going alone", missTime(ttl), func() bool { return b.alone > 0 })
+}
