@@ -22,11 +22,19 @@ func (vs *views) resume(promised storage.Acceptor) {
 		Self: c.cfg.Incarnation, MaxResend: lease.Heartbeat(c.cfg.TTL), Peers: c.peers,
 		Send:      func(to peer.Incarnation, m *wire.Paxos) { c.mail.sendTo(to, wire.Envelope{Paxos: m}) },
 		Broadcast: func(to peer.Voters, m *wire.Paxos) { c.mail.broadcast(to, wire.Envelope{Paxos: m}) },
-		Save:      c.storage.SaveAcceptor, Chosen: vs.announce,
+		Save:      c.storage.SaveAcceptor, Chosen: vs.chosen,
 	}, promised)
 	if c.cfg.Store != 0 {
 		vs.founder, vs.restarted = membership.NewFounder(c.now), false
 	}
+}
+
+// chosen takes the outcome of this member's attempt.
+func (vs *views) chosen(next *view.View) {
+	if vs.majorityWasDown {
+		next = vs.c.facts().MarkDoubted(next)
+	}
+	vs.announce(next)
 }
 
 // turnToPropose reports whether this member has waited for the others long enough.
@@ -38,6 +46,7 @@ func (vs *views) turnToPropose() bool {
 // propose asks Paxos for the next view, if this member has a say and it or its service wants one.
 func (vs *views) propose(serviceWants bool) {
 	c, f := vs.c, vs.c.facts()
+	vs.majorityWasDown = f.MajorityWasDown()
 	if !f.Quorum() {
 		vs.quorumSince = c.now
 	} else if c.IsVoter() && !f.Hesitates(vs.quorumSince) {

@@ -137,6 +137,7 @@ func (c *Cluster) Start(service Service, stop func(reason error)) {
 	if saved.Blank() {
 		c.leases.SetFirst()
 	}
+	// Only a test's network has no wait. Under a registry members have no disks, and always start blank.
 	c.views.restarted = !saved.Blank() && c.cfg.FoundingWait > 0
 	if saved.View.Number == 0 && saved.Acceptor.Instance > 1 {
 		c.discardStore() // it has promised about a view that it no longer knows

@@ -44,7 +44,7 @@ func (h *heartbeats) onPing(e *wire.Envelope) {
 	}
 	if !c.views.enrolled() { // a store that has been removed is never added again
 		pong.Bootstrap = c.cfg.Bootstrap()
-	} else if c.IsVoter() && mayRenew(v, p) {
+	} else if c.IsVoter() && mayRenew(e, v) {
 		promised, refusal := h.renew(e)
 		pong.Promised, pong.Refusal, pong.Cause = promised, refusal.Text, refusal.Cause
 	}
@@ -64,11 +64,17 @@ func validPing(e *wire.Envelope) bool {
 	return ownSession && view.MinTTL <= p.TTL && p.TTL <= view.MaxTTL && len(p.Node) <= view.MaxID
 }
 
-// mayRenew reports whether v lets a session be renewed. A quarantine outlasts the sessions that the
-// members may have forgotten only because it renews none of them.
-func mayRenew(v *view.View, p *wire.Ping) bool {
-	forgotten := v.Quarantine != 0 && p.Joined && !v.Has(p.Session)
+// mayRenew reports whether v lets the sender of a ping be renewed. A quarantine outlasts the locks and terms
+// that the members have forgotten only because it renews nobody who goes by such a history. One whose
+// view is older is sent this one with the promise, and takes it up first.
+func mayRenew(e *wire.Envelope, v *view.View) bool {
+	p := e.Ping
+	forgotten := missesQuarantine(p, v) && e.View >= v.Number
 	return p.Session != 0 && !evicting(v, p.Session) && !forgotten
+}
+
+func missesQuarantine(p *wire.Ping, v *view.View) bool {
+	return v.Quarantine != 0 && p.LastQuarantine != v.LastQuarantine
 }
 
 func evicting(v *view.View, id alg.Session) bool {
@@ -85,7 +91,7 @@ func needsView(e *wire.Envelope, v *view.View) bool {
 	switch {
 	case e.View >= v.Number:
 		return false
-	case e.From.Store != 0, e.View < v.ClientVersion:
+	case e.From.Store != 0, e.View < v.ClientVersion, missesQuarantine(p, v):
 		return true
 	case p.Joined != listed, evicting(v, p.Session): // it has been admitted, dropped or barred
 		return true

@@ -45,7 +45,7 @@ func (c *Cluster) Quorum() bool { return c.facts().Quorum() }
 // Healthy reports whether this node has a session, a majority of members is answering and can
 // store, and there is no quarantine.
 func (c *Cluster) Healthy() bool {
-	return c.Session() != 0 && c.facts().Healthy() && c.View().Quarantine == 0
+	return c.Session() != 0 && c.facts().Healthy() && !c.View().Withholds()
 }
 
 // Diagnose says why this node has no majority, has not been admitted or is in a quarantine, if it is so.

@@ -36,9 +36,10 @@ type views struct {
 	founder *membership.Founder
 	removed []string // the members that a founding may leave out
 
-	restarted   bool      // this process started from its disk, and no view has noted that yet
-	quorumSince peer.Time // when it last found no majority answering
-	quarantine  membership.Quarantine
+	restarted       bool      // this process started from its disk, and no view has noted that yet
+	quorumSince     peer.Time // when it last found no majority answering
+	majorityWasDown bool      // as of the last review, which has set the quorum of any attempt
+	quarantine      membership.Quarantine
 }
 
 // enrolled reports whether this member's store has had a vote in some view.
@@ -170,7 +171,7 @@ func (vs *views) adopt(v *view.View) {
 		vs.founder = nil
 	}
 	vs.current, vs.voters, vs.forClients = v, view.Voters(v.Members), v.WithoutClients()
-	if self := v.Voter(c.cfg.Store); self != nil && self.Restarted == c.cfg.Incarnation {
+	if self := v.Voter(c.cfg.Store); self != nil && self.NotedProcess == c.cfg.Incarnation {
 		vs.restarted = false
 	}
 	vs.quarantine.Install(c.now, v)

@@ -66,7 +66,7 @@ type Clock struct {
 
 // Enter lifts the clock into a new view's range.
 func (c *Clock) Enter(v *View) {
-	*c = Clock{now: v.Floor, floor: v.Floor, ceiling: v.Ceiling, stopped: v.Quarantine != 0}
+	*c = Clock{now: v.Floor, floor: v.Floor, ceiling: v.Ceiling, stopped: v.Withholds()}
 }
 
 // Now reads the clock.

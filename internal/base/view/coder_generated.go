@@ -45,8 +45,10 @@ func writeView(w *codec.Writer, v *View) {
 		Remainders      Remainders
 		JobsErased      uint64
 		Quarantine      uint64
+		LastQuarantine  peer.Incarnation
+		Doubted         bool
 	})(v) // If this does not compile, run: go generate ./internal/...
-	w.Array(20)
+	w.Array(22)
 	w.Uint(uint64(v.Cluster))
 	w.Uint(uint64(v.Number))
 	writeSettings(w, &v.Settings)
@@ -88,6 +90,8 @@ func writeView(w *codec.Writer, v *View) {
 	writeRemainders(w, &v.Remainders)
 	w.Uint(uint64(v.JobsErased))
 	w.Uint(uint64(v.Quarantine))
+	w.Uint(uint64(v.LastQuarantine))
+	w.Bool(bool(v.Doubted))
 }
 
 func readView(r *codec.Reader, v *View) {
@@ -148,6 +152,10 @@ func readView(r *codec.Reader, v *View) {
 			codec.ReadInteger(r, &v.JobsErased)
 		case 19:
 			codec.ReadInteger(r, &v.Quarantine)
+		case 20:
+			codec.ReadInteger(r, &v.LastQuarantine)
+		case 21:
+			codec.ReadBool(r, &v.Doubted)
 		default:
 			r.Skip()
 		}
@@ -187,18 +195,18 @@ func readSettings(r *codec.Reader, v *Settings) {
 
 func writeMember(w *codec.Writer, v *Member) {
 	_ = (*struct {
-		ID        string
-		Addr      string
-		Store     peer.StoreID
-		Latest    uint64
-		Restarted peer.Incarnation
+		ID           string
+		Addr         string
+		Store        peer.StoreID
+		Latest       uint64
+		NotedProcess peer.Incarnation
 	})(v) // If this does not compile, run: go generate ./internal/...
 	w.Array(5)
 	w.String(string(v.ID))
 	w.String(string(v.Addr))
 	w.Uint(uint64(v.Store))
 	w.Uint(uint64(v.Latest))
-	w.Uint(uint64(v.Restarted))
+	w.Uint(uint64(v.NotedProcess))
 }
 
 func readMember(r *codec.Reader, v *Member) {
@@ -213,7 +221,7 @@ func readMember(r *codec.Reader, v *Member) {
 		case 3:
 			codec.ReadInteger(r, &v.Latest)
 		case 4:
-			codec.ReadInteger(r, &v.Restarted)
+			codec.ReadInteger(r, &v.NotedProcess)
 		default:
 			r.Skip()
 		}

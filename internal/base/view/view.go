@@ -24,9 +24,9 @@ type Member struct {
 	// Latest is the view in which its latest session joined. No earlier session
 	// speaks for the member again, even if the latest leaves first.
 	Latest uint64
-	// Restarted is the last of its processes that started from its disk. The view that
+	// NotedProcess is the last of its processes that started from its disk. The view that
 	// noted it has allowed for what that disk may have forgotten.
-	Restarted peer.Incarnation
+	NotedProcess peer.Incarnation
 }
 
 // A Session is a process's time in the cluster under one lease.
@@ -89,9 +89,18 @@ type View struct {
 
 	JobsErased uint64 // the last view that erased a job
 
-	// Quarantine is 0, or the view that found a majority restarted. No token is taken while it is set.
+	// Quarantine is 0, or the view that found a majority restarted.
 	Quarantine uint64
+	// LastQuarantine names the latest one, also once it has ended, by a process whose restart began it. A view's
+	// number would not do, since a restored disk repeats those.
+	LastQuarantine peer.Incarnation
+	// Doubted is no part of what was chosen. It marks a view that was planned before a majority restarted,
+	// and chosen after, so that it could not begin the quarantine. The next view does.
+	Doubted bool
 }
+
+// Withholds reports whether no token may be taken, and no term begun.
+func (v *View) Withholds() bool { return v.Quarantine != 0 || v.Doubted }
 
 // Session returns the session with that ID, or nil.
 func (v *View) Session(id alg.Session) *Session {

@@ -45,7 +45,7 @@ func Found(f Facts) *view.View {
 		v.Members = noted
 	}
 	v.Number++
-	v.Quarantine, v.Remainders = 0, view.Remainders{}
+	v.Quarantine, v.Doubted, v.Remainders = 0, false, view.Remainders{}
 	v.Sessions, v.Leader, v.LeadingClient, v.LeaderLabel, v.Outranked = nil, 0, view.Contact{}, "", false
 	v.MembersVersion, v.Epoch, v.ElectorsVersion, v.ClientVersion = v.Number, v.Number, v.Number, v.Number
 	v.Floor, v.Ceiling = v.NextRange(f.TimeOfDay(view.Voters(v.Members))+f.TokenLead, f.Range, false)

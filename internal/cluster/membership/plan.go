@@ -83,7 +83,7 @@ func (p Planner) concernsAll(next *view.View) bool {
 	membersChange := !v.Confirmed() || next.MembersVersion != v.MembersVersion
 	leaderChanges := next.Leader != v.Leader || next.Term != v.Term
 	tokensRunLow := p.Requests.lowView == v.Number
-	return membersChange || leaderChanges || tokensRunLow || next.Quarantine != v.Quarantine
+	return membersChange || leaderChanges || tokensRunLow || v.Doubted || next.Quarantine != v.Quarantine
 }
 
 // reviseSessions drops the sessions that have left or expired, and updates the rest.

@@ -265,7 +265,7 @@ func TestAQuarantineCountsFromItsSecondView(t *testing.T) {
 	b := newBoard()
 	b.FoundingWait, b.View.Sessions[2].TTL = time.Second, longest
 	b.hear("a", 1).Restarted = true
-	if v := b.next(t); v.Quarantine != 0 || v.Members[0].Restarted != 100 {
+	if v := b.next(t); v.Quarantine != 0 || v.Members[0].NotedProcess != 100 {
 		t.Fatalf("after one restart the view is %+v", v)
 	}
 	b.hear("b", 2).Restarted, b.hear("c", 3).Restarted = true, true

@@ -17,7 +17,7 @@ import (
 // its Founder if it has one.
 func (f Facts) Problem(joined bool, refusal errs.Problem, founder *Founder) errs.Problem {
 	if joined && f.Healthy() && (f.Store == 0 || f.View.IsVoter(f.Store)) {
-		if f.View.Quarantine != 0 {
+		if f.View.Withholds() {
 			return f.quarantineProblem()
 		}
 		return errs.Problem{}

@@ -17,43 +17,54 @@ import (
 //
 // If a majority has restarted or is out of reach, those that answer may have forgotten a whole
 // session, whose lease still stands. That view then begins a quarantine, in which no token is taken
-// and no leader is named. The sessions that the view has are renewed as usual, and keep their locks.
-// One that says it has joined, and is not in the view, is renewed no more. A second view shows that
-// a majority knows this, and the quarantine ends as long after that one as a founding would wait.
+// and no term begins. Sessions are renewed as usual, and keep their locks, unless they go by views
+// that the members have forgotten. A second view shows that a majority knows this, and the quarantine
+// ends as long after that one as a founding would wait.
 //
-// Nothing on disk shortens the wait, since that may have been restored too. A majority that restarts
-// again begins it again.
+// Nothing on disk shortens the wait, since that may have been restored too. A majority that is down
+// again begins it again, since it may have ended without the members that remember it.
 
 // hasRestarted reports whether a voter runs from its disk, as a process that no view has noted yet.
 func (f Facts) hasRestarted(m view.Member) bool {
 	c, heard := f.Peers.With(m.Store)
-	return heard && c.Profile.Restarted && c.Incarnation != m.Restarted
+	return heard && c.Profile.Restarted && c.Incarnation != m.NotedProcess
 }
 
 func (f Facts) majorityRestarted() bool {
 	return f.Voters.Majority(func(s peer.StoreID) bool { return f.hasRestarted(*f.View.Voter(s)) })
 }
 
-// majorityWasDown reports whether a member has restarted, and makes a majority with others that have, or
+// MajorityWasDown reports whether a member has restarted, and makes a majority with others that have, or
 // that can't say what they remember. Members that went down together need not come back together.
-func (f Facts) majorityWasDown() bool {
+func (f Facts) MajorityWasDown() bool {
 	inDoubt := func(s peer.StoreID) bool { return f.hasRestarted(*f.View.Voter(s)) || !f.healthy(s) }
 	return slices.ContainsFunc(f.View.Members, f.hasRestarted) && f.Voters.Majority(inDoubt)
 }
 
 // Acceptors returns the voters that choose the next view, and whether that takes all of them or a majority.
 func (f Facts) Acceptors() (acceptors peer.Voters, unanimous bool) {
-	if !slices.ContainsFunc(f.View.Members, f.hasRestarted) || f.majorityWasDown() || !f.Healthy() {
+	if !slices.ContainsFunc(f.View.Members, f.hasRestarted) || f.MajorityWasDown() || !f.Healthy() {
 		return f.Voters, false
 	}
 	return slices.DeleteFunc(slices.Clone(f.Voters), func(s peer.StoreID) bool { return !f.healthy(s) }), true
+}
+
+// MarkDoubted returns a view that has just been chosen while a majority was down, as [view.View.Doubted] if it
+// overlooks a restart. Paxos must see a value through that may have been chosen, whatever has happened since.
+func (f Facts) MarkDoubted(chosen *view.View) *view.View {
+	if !slices.ContainsFunc(chosen.Members, f.hasRestarted) {
+		return chosen
+	}
+	doubted := *chosen
+	doubted.Doubted = true
+	return &doubted
 }
 
 // Hesitates reports whether this member has restarted, and found a majority too lately to plan the next view.
 // It would take a member that it has yet to hear for one that is down, and begin a quarantine in a rolling restart.
 func (f Facts) Hesitates(quorumSince peer.Time) bool {
 	return f.hasRestarted(*f.View.Voter(f.Store)) && f.Now < quorumSince+lease.Silence(f.TTL) &&
-		f.majorityWasDown() && !f.majorityRestarted()
+		f.MajorityWasDown() && !f.majorityRestarted()
 }
 
 // noteRestarts returns the members with the processes that have restarted, or nil if none has.
@@ -64,15 +75,17 @@ func (f Facts) noteRestarts(members []view.Member) []view.Member {
 	members = slices.Clone(members)
 	for i, m := range members {
 		if c, _ := f.Peers.With(m.Store); f.hasRestarted(m) {
-			members[i].Restarted = c.Incarnation
+			members[i].NotedProcess = c.Incarnation
 		}
 	}
 	return members
 }
 
-// reviseQuarantine ends or begins one, and reports whether that or a restart calls for the next view.
+// reviseQuarantine ends or begins one, and reports whether the next view is needed to note a restart, or
+// as a quarantine's second. Any other change to it concerns all, and is wanted for that.
 func (p Planner) reviseQuarantine(next *view.View) (wanted bool) {
 	v := p.View
+	next.Doubted = false
 	if p.Quarantine.over(p.Facts) {
 		next.Quarantine = 0
 	}
@@ -80,24 +93,24 @@ func (p Planner) reviseQuarantine(next *view.View) (wanted bool) {
 	if noted == nil {
 		return v.Quarantine == v.Number
 	}
-	next.Members = noted
-	// While one member remembers the quarantine, the restarts of others don't prolong it.
-	if p.majorityWasDown() && (next.Quarantine == 0 || p.majorityRestarted()) {
-		next.Quarantine = next.Number
+	if p.MajorityWasDown() {
+		restarted, _ := p.Peers.With(v.Members[slices.IndexFunc(v.Members, p.hasRestarted)].Store)
+		next.Quarantine, next.LastQuarantine = next.Number, restarted.Incarnation
 	}
+	next.Members = noted
 	return true
 }
 
 // A Quarantine is a member's count of how long the view's quarantine has lasted. The zero value
 // counts none.
 type Quarantine struct {
-	began uint64 // the view that began it, once a later one is installed
+	id    peer.Incarnation // the view's LastQuarantine, once a later view than its first is installed
 	since peer.Time
 }
 
 // A QuarantineAge is what a member tells the others of that count, so that it outlives any one process.
 type QuarantineAge struct {
-	Began  uint64
+	ID     peer.Incarnation
 	Lasted time.Duration
 }
 
@@ -106,27 +119,27 @@ func (q *Quarantine) Install(now peer.Time, v *view.View) {
 	switch {
 	case v.Quarantine == 0 || v.Quarantine == v.Number:
 		*q = Quarantine{}
-	case v.Quarantine != q.began:
-		*q = Quarantine{began: v.Quarantine, since: now}
+	case v.LastQuarantine != q.id:
+		*q = Quarantine{id: v.LastQuarantine, since: now}
 	}
 }
 
 // Age returns the count.
 func (q *Quarantine) Age(now peer.Time) QuarantineAge {
-	if q.began == 0 {
+	if q.id == 0 {
 		return QuarantineAge{}
 	}
-	return QuarantineAge{Began: q.began, Lasted: now - q.since}
+	return QuarantineAge{ID: q.id, Lasted: now - q.since}
 }
 
 // Heard takes another voter's count.
 func (q *Quarantine) Heard(now peer.Time, age QuarantineAge) {
-	if q.began != 0 && age.Began == q.began {
+	if q.id != 0 && age.ID == q.id {
 		q.since = min(q.since, now-max(age.Lasted, 0))
 	}
 }
 
-func (q *Quarantine) over(f Facts) bool { return q.began != 0 && f.Now-q.since >= f.quarantineLength() }
+func (q *Quarantine) over(f Facts) bool { return q.id != 0 && f.Now-q.since >= f.quarantineLength() }
 
 // quarantineLength is the longest that any of the members would wait to found a cluster.
 func (f Facts) quarantineLength() time.Duration {

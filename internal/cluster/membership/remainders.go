@@ -38,7 +38,8 @@ func (f Facts) remainders() (carried []view.Remainder) {
 			}
 		}
 		slices.Sort(lefts)
-		if left := lefts[len(f.Voters)/2]; left < s.TTL {
+		majority := len(f.Voters)/2 + 1
+		if left := lefts[majority-1]; left < s.TTL {
 			carried = append(carried, view.Remainder{Session: s.ID, Left: left})
 		}
 	}

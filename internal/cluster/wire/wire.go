@@ -83,6 +83,8 @@ type Ping struct {
 	Remainders *view.Remainders         // of a voter's promises; nil until it has stored the present members
 	Restarted  bool                     // the sender has started from its disk, and knows of no view that notes this
 	Quarantine membership.QuarantineAge // as a voter counts it
+
+	LastQuarantine peer.Incarnation // of the sender's view
 }
 
 // A Pong answers a Ping, and repeats its Session, SentAt and Addr.

@@ -31,7 +31,9 @@ type awaited struct {
 	earlier bool // what it won in earlier epochs
 	forgot  bool // which votes it got in this one, before a restart
 
-	listed bool // the ledger has those votes by name, unless the disk has been restored
+	// listed is set if the ledger has those votes by name, unless the disk has been restored, and the
+	// session has not begun to declare.
+	listed bool
 
 	dossier  *dossier  // set once it is late
 	evidence *evidence // nil if the dossier has changed since it was worked out

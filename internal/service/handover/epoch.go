@@ -94,7 +94,7 @@ func (e *epoch) receive(now peer.Time, from alg.Session, m alg.Message) {
 		return
 	}
 	if a := e.awaited[from]; a != nil {
-		a.laggingSince = min(a.laggingSince+perMessage, now)
+		a.laggingSince, a.listed = min(a.laggingSince+perMessage, now), false
 	}
 	switch {
 	case m.Kind == alg.Declared:

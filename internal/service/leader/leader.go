@@ -128,6 +128,10 @@ func (o *Office) EndWork() {
 // Review acts on whatever has changed.
 func (o *Office) Review() {
 	if o.self != 0 && !o.closed {
+		// A term that has yet to begin here may overlap one that the members have forgotten, or be lower.
+		if v := o.view; v.Leader == o.self && v.Term != o.leader.Term && v.Withholds() {
+			o.deposed = max(o.deposed, v.Term)
+		}
 		o.seekOrYield()
 		o.announce(o.current())
 	}

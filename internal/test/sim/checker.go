@@ -128,7 +128,9 @@ func (k *checker) checkStep(p *process) {
 	}
 }
 
+// normal leaves out what is no part of the value that was chosen.
 func normal(v view.View) view.View {
+	v.Doubted = false
 	if len(v.Sessions) == 0 {
 		v.Sessions = nil
 	}
@@ -145,7 +147,7 @@ func (k *checker) checkView(prev, next *view.View) {
 	}
 	for _, s := range prev.Sessions {
 		// A quarantine waits out the sessions that restored disks have forgotten.
-		forgotten := k.historyLost && next.Quarantine != 0
+		forgotten := k.historyLost && next.Withholds()
 		p := k.world.byIncarnation[s.Incarnation]
 		if !next.Has(s.ID) && p.leased() && p.Session() == s.ID && !forgotten {
 			k.breach(fmt.Errorf("view %d drops %s, whose lease still stands", next.Number, s.Node))

@@ -31,8 +31,8 @@ func (c *contact) noteEnvelope(from, to *process, e *wire.Envelope, delay time.D
 	if e.Ping == nil && e.Pong == nil {
 		return
 	}
-	// A member that lags in a quarantine can't tell a later session from a forgotten one.
-	lags := e.Pong != nil && from.View().Quarantine != 0 && !from.View().Has(e.Pong.Session)
+	// A member that lags in one quarantine takes a session that has seen the next for one that it has forgotten.
+	lags := from.View().Quarantine != 0 && from.View().LastQuarantine != c.world.view.LastQuarantine
 	if delay == Drop || delay > min(from.ttl, to.ttl)/6 || lags {
 		c.disturb(from.node, to.node)
 	}

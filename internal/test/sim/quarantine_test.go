@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/cluster/membership"
+	"github.com/peerlock/peerlock/internal/cluster/paxos"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
@@ -151,6 +152,81 @@ func TestAMemberThatIsLongGoneMayHaveSeenWhatARestoredOneForgot(t *testing.T) {
 	a.Restore(snapshot)
 	a.Start()
 	s.hold(c, "n")
+}
+
+// Only c has accepted a view that names the leader x. Then a and b name y, and a forgets that.
+func TestAViewThatWasPlannedBeforeARestoreBeginsNoTerm(t *testing.T) {
+	s, m := newScriptFor(t, Config{Members: 3, Hosted: true})
+	a, b, c, x, y := m[0], m[1], m[2], s.client(), s.client()
+	s.drop(func(from, to *Node, e *wire.Envelope) bool {
+		return e.Paxos != nil && e.Paxos.Phase == paxos.Accept || from == x && to != c
+	})
+	x.Stand(true)
+	s.Run(s.TTL / 8)
+	snapshot := a.Snapshot()
+	s.drop(func(from, to *Node, _ *wire.Envelope) bool { return from == c || to == c || from == x || to == x })
+	y.Stand(true)
+	s.await("y leads", func() bool { return y.Leader().Self })
+	s.outOfReach(y)
+	b.Kill()
+	a.Kill()
+	a.Restore(snapshot)
+	a.Start()
+	s.await("the view is chosen", func() bool { return c.proc.View().Doubted || a.proc.View().Doubted })
+	s.await("x leads", func() bool { return x.Leader().Self })
+}
+
+// c counts a quarantine, and is cut off. The others are then restored, and begin one in a view of the same number.
+func TestTheCountOfOneQuarantineEndsNoOther(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	a, b, c := m[0], m[1], m[2]
+	for _, n := range m {
+		s.exit(n)
+	}
+	restore := snapshots(m[:2])
+	restart(m...)
+	s.await("c counts", func() bool { v := c.proc.View(); return v.Quarantine != 0 && v.Number > v.Quarantine })
+	s.Partition(c)
+	s.Run(2 * s.TTL)
+	x := s.NewClient()
+	s.Cut(x, c)
+	s.Cut(c, x)
+	s.hold(x, "n")
+	s.outOfReach(x)
+	restore()
+	s.await("they have gone further than c", func() bool {
+		a.Admin(membership.Evict, b)
+		s.Run(s.TTL / 64)
+		return a.proc.View().Number > c.proc.View().Number
+	})
+	s.Heal()
+	s.hold(a, "n")
+}
+
+// c stays in a quarantine that the others have ended, and x needs its promises.
+func TestAMemberThatLagsInAQuarantineRenewsLaterSessions(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	restart(m...)
+	s.await("a quarantine", func() bool { return m[2].proc.View().Quarantine != 0 })
+	s.sever(m[2], m[0])
+	s.sever(m[2], m[1])
+	x := s.NewClient()
+	s.Run(2 * s.TTL)
+	held := s.hold(x, "n")
+	m[1].Crash()
+	s.Run(2 * s.TTL)
+	s.expect("x keeps its lock", held.Held())
+}
+
+// c remembers a quarantine, but it may have ended without c.
+func TestARestartBesideOneMemberBeginsTheQuarantineAgain(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	restart(m...)
+	s.Run(s.TTL / 2)
+	first := s.View().LastQuarantine
+	m[1].Kill()
+	restart(m[0])
+	s.await("another quarantine", func() bool { return s.View().LastQuarantine != first })
 }
 
 func TestHoldersKeepTheirLocksThroughAQuarantine(t *testing.T) {
