@@ -12,7 +12,7 @@ import (
 
 // A node has only so many requests in flight, so that they can't hold up its heartbeats.
 const (
-	maxWindow      = 128
+	maxWindow      = 256
 	maxWindowBytes = 16 << 10
 )
 
