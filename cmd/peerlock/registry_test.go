@@ -20,7 +20,7 @@ import (
 func TestEveryClientCommandJoinsThroughARegistry(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	fleet := testfleet.New(t)
+	fleet := testfleet.New(t, peerlock.WithTTL(5*time.Second))
 	replica := fleet.Join(registry.Dir(dir))
 	id := replica.Status().ID
 	u := newUser(t).with("PEERLOCK_REGISTRY= "+dir+"\n", "PEERLOCK_CONNECT_TIMEOUT=1m")
@@ -77,7 +77,7 @@ func TestADirectoryWithNoClusterIsNamedAndLeftEmpty(t *testing.T) {
 func TestAReplicaThatCannotBeReachedIsNamed(t *testing.T) {
 	t.Parallel()
 	dir, closed := t.TempDir(), testproc.Addrs(t, 1)[0]
-	testfleet.New(t, peerlock.WithAdvertise(closed), peerlock.WithRegistryLease(8*time.Second)).Join(registry.Dir(dir))
+	testfleet.New(t, peerlock.WithAdvertise(closed), peerlock.WithTTL(2*time.Second)).Join(registry.Dir(dir))
 	testproc.Eventually(t, "the address to be named", func() bool { // a starved replica shows no renewal in time
 		p := newUser(t).start("status", "--registry", dir, "--connect-timeout=3s")
 		p.expect(exitUnreachable, "")

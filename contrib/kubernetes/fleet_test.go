@@ -2,20 +2,17 @@ package peerlockkube_test
 
 import (
 	"testing"
-	"time"
 
-	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/test/testfleet"
 	"github.com/peerlock/peerlock/internal/test/testserver"
 )
 
-func TestNoLockIsLostWhileTheAPIServerMisbehaves(t *testing.T) {
+func TestAFleetLosesNoLockWhileTheAPIServerMisbehaves(t *testing.T) {
 	t.Parallel()
-	const lease = 4 * time.Second
 	n := newNamespace(t)
 	config, relay := relayed(t, n.account())
 	observer := n.registry(n.admin)
-	f := testfleet.New(t, peerlock.WithRegistryLease(lease))
+	f := testfleet.New(t)
 	for range 3 {
 		f.Join(n.registry(config))
 	}
@@ -25,7 +22,7 @@ func TestNoLockIsLostWhileTheAPIServerMisbehaves(t *testing.T) {
 	f.AwaitRenewals("the open connections have fallen silent", observer)
 
 	relay.Set(testserver.Fault{Silent: true})
-	f.Work("the API server is silent", lease+time.Second)
+	f.Work("the API server is silent", testfleet.Outage)
 	relay.Set(testserver.Fault{})
 	f.AwaitRenewals("the API server is back", observer)
 }

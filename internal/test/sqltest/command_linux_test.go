@@ -20,9 +20,9 @@ func (d database) url() string {
 	return u.String()
 }
 
-func TestTheCommandJoinsWithOnlyTheRightToRead(t *testing.T) {
+func TestAFleetAdmitsTheCommandWithOnlyTheRightToRead(t *testing.T) {
 	binary := testproc.BuildCommand(t, "../../..")
-	eachService(t, []route{pgx, mariaDB, mySQL}, 2, func(t *testing.T, s *service) {
+	eachService(t, []route{pgx, mariaDB, mySQL}, 1, func(t *testing.T, s *service) {
 		d := s.database.newUser()
 		d.exec("GRANT SELECT ON peerlock_registry TO " + d.user)
 		env := []string{

@@ -15,6 +15,9 @@ import (
 	"github.com/peerlock/peerlock/transport"
 )
 
+// shortGrace is for the tests that wait for its end.
+const shortGrace = 5 * time.Second
+
 // on returns what one more replica would have, for a server at its own address or a relay's.
 func on(t *testing.T, server *testserver.Postgres, addr string) registry.Registry {
 	return registry.Postgres(connect(t, "pgx", server.URL(addr)), "billing")
@@ -22,7 +25,7 @@ func on(t *testing.T, server *testserver.Postgres, addr string) registry.Registr
 
 // newFleet starts three replicas, and waits until all are members.
 func newFleet(t *testing.T, server *testserver.Postgres, addr string, options ...peerlock.Option) *testfleet.Fleet {
-	f := testfleet.New(t, append(options, peerlock.WithRegistryLease(lease))...)
+	f := testfleet.New(t, options...)
 	for range 3 {
 		f.Join(on(t, server, addr))
 	}
@@ -30,7 +33,7 @@ func newFleet(t *testing.T, server *testserver.Postgres, addr string, options ..
 	return f
 }
 
-func TestNobodyNoticesAFailoverToALaggingStandby(t *testing.T) {
+func TestAFleetRidesOutAFailoverToALaggingStandby(t *testing.T) {
 	t.Parallel()
 	primary := testserver.StartPostgres(t)
 	standby := primary.Standby()
@@ -46,7 +49,7 @@ func TestNobodyNoticesAFailoverToALaggingStandby(t *testing.T) {
 	must(t, err)
 
 	primary.Destroy()
-	f.Work("there is no primary", outage)
+	f.Work("there is no primary", testfleet.Outage)
 	name.Redirect(standby.Addr)
 	f.Work("the primary's name leads to the standby", 2*time.Second)
 	standby.Promote()
@@ -60,7 +63,7 @@ func TestNobodyNoticesAFailoverToALaggingStandby(t *testing.T) {
 }
 
 // The old primary runs on, and shows the old side writes that it can't acknowledge.
-func TestTheOldSideStopsFirstWhenASynchronousStandbyIsPromoted(t *testing.T) {
+func TestAFleetStopsFirstWhenASynchronousStandbyIsPromotedElsewhere(t *testing.T) {
 	t.Parallel()
 	for name, memberGoesWithIt := range map[string]bool{"with a member": true, "with a newcomer": false} {
 		t.Run(name, func(t *testing.T) {
@@ -69,7 +72,7 @@ func TestTheOldSideStopsFirstWhenASynchronousStandbyIsPromoted(t *testing.T) {
 			standby := primary.Standby()
 			primary.SetSynchronous(true)
 			network, far := transport.NewNetwork(), testserver.NewRelay(t, primary.Addr)
-			f := testfleet.New(t, peerlock.WithRegistryLease(lease), peerlock.WithRegistryGrace(lease))
+			f := testfleet.New(t, peerlock.WithRegistryGrace(shortGrace))
 			start := func(host, database string) *testfleet.Replica {
 				return f.Start(on(t, primary, database),
 					peerlock.WithTransport(network.Host(host)), peerlock.WithListen(host+":7400"))
@@ -105,12 +108,12 @@ func mustLock(t *testing.T, r *testfleet.Replica, name string) *peerlock.Lock {
 	return lock
 }
 
-func TestStagingOnADumpOfProductionStaysOut(t *testing.T) {
+func TestAFleetOnADumpOfProductionStaysOut(t *testing.T) {
 	t.Parallel()
 	primary := testserver.StartPostgres(t)
 	production := newFleet(t, primary, primary.Addr)
 	dump := primary.Copy()
-	staging := testfleet.New(t, peerlock.WithRegistryLease(lease))
+	staging := testfleet.New(t)
 	replica := staging.Start(on(t, dump, dump.Addr))
 	migrate := func(r *testfleet.Replica) (bool, error) {
 		return r.Once(testfleet.Context(t), "migrate", 2, func(context.Context, int64) error { return nil })
@@ -146,15 +149,15 @@ func TestStagingOnADumpOfProductionStaysOut(t *testing.T) {
 	}
 }
 
-func TestAMoveToARestoredBackupWaitsForTheOldReplicas(t *testing.T) {
+func TestAFleetOnARestoredBackupWaitsForTheOldReplicas(t *testing.T) {
 	t.Parallel()
 	from := testserver.StartPostgres(t)
-	old := newFleet(t, from, from.Addr, peerlock.WithRegistryGrace(2*lease))
+	old := newFleet(t, from, from.Addr, peerlock.WithRegistryGrace(shortGrace))
 	to := from.Copy()
-	moved := testfleet.New(t, peerlock.WithRegistryLease(lease), peerlock.WithRegistryGrace(2*lease))
+	moved := testfleet.New(t, peerlock.WithRegistryGrace(shortGrace))
 	successor := moved.Start(on(t, to, to.Addr))
 	moved.AwaitProblem(successor, "is a copy")
-	old.Work("a successor waits", 4*lease) // which is longer than any right lasts
+	old.Work("a successor waits", testfleet.Outage+shortGrace) // as it would for dead members
 	moved.AwaitProblem(successor, "is a copy")
 
 	last := mustLock(t, old.Replicas[0], "invoice")
@@ -166,7 +169,7 @@ func TestAMoveToARestoredBackupWaitsForTheOldReplicas(t *testing.T) {
 	}
 }
 
-func TestNobodyNoticesARestoreInPlace(t *testing.T) {
+func TestAFleetRidesOutARestoreInPlace(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartPostgres(t)
 	f := newFleet(t, server, server.Addr)
@@ -184,7 +187,7 @@ func TestNobodyNoticesARestoreInPlace(t *testing.T) {
 	f.Work("a replica has joined since", 0)
 }
 
-func TestTheSecretIsInNoRenewal(t *testing.T) {
+func TestAFleetPutsItsSecretInNoRenewal(t *testing.T) {
 	t.Parallel()
 	server := testserver.StartPostgres(t, "log_statement=mod")
 	newFleet(t, server, server.Addr)

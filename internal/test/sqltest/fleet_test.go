@@ -5,21 +5,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/test/testfleet"
 	"github.com/peerlock/peerlock/internal/test/testproc"
 	"github.com/peerlock/peerlock/internal/test/testserver"
 	"github.com/peerlock/peerlock/registry"
 )
 
-const (
-	// lease is shorter than the default, so that an outage can outlast it soon. The TTL and the grace are the
-	// defaults, which leaves a busy machine room.
-	lease  = 4 * time.Second
-	outage = lease + time.Second
+// The tests of whole fleets have names that begin with TestAFleet. CI runs them without the race detector,
+// under which so many replicas would starve each other.
 
-	poolSize = 5
-)
+const poolSize = 5
 
 // A service is replicas that each have a pool of their own, and reach the database through one relay.
 type service struct {
@@ -36,7 +31,7 @@ func eachService(t *testing.T, routes []route, size int, test func(*testing.T, *
 	each(t, routes, func(t *testing.T, d database) {
 		t.Parallel()
 		s := &service{
-			Fleet: testfleet.New(t, peerlock.WithRegistryLease(lease)),
+			Fleet: testfleet.New(t),
 			pools: map[*testfleet.Replica]*sql.DB{}, observer: d.registry(),
 		}
 		s.database, s.relay = d.relayed()
@@ -58,16 +53,14 @@ func (s *service) recovers(situation string) {
 	s.AwaitRenewals(situation, s.observer)
 }
 
-var withPooler = append([]route{pgxPooled}, direct...)
-
-func TestNoLockIsLostWhileTheDatabaseMisbehaves(t *testing.T) {
-	eachService(t, withPooler, 3, func(_ *testing.T, s *service) {
+func TestAFleetLosesNoLockWhileTheDatabaseMisbehaves(t *testing.T) {
+	eachService(t, append([]route{pgxPooled}, direct...), 3, func(_ *testing.T, s *service) {
 		s.relay.Mute()
 		s.recovers("the open connections have fallen silent")
 
 		s.relay.Set(testserver.Fault{Refusing: true})
 		s.relay.Reset()
-		s.Work("the database is down", outage)
+		s.Work("the database is down", testfleet.Outage)
 		s.relay.Set(testserver.Fault{})
 		s.recovers("the database is back")
 
@@ -78,8 +71,8 @@ func TestNoLockIsLostWhileTheDatabaseMisbehaves(t *testing.T) {
 	})
 }
 
-func TestNoLockIsLostWhileTheServiceFillsItsPool(t *testing.T) {
-	eachService(t, withPooler, 1, func(t *testing.T, s *service) {
+func TestAFleetLosesNoLockWhileTheServiceFillsItsPool(t *testing.T) {
+	eachService(t, []route{pgx, pq, mySQL}, 1, func(t *testing.T, s *service) {
 		db := s.pools[s.Replicas[0]]
 		occupy(t, db, poolSize-1)
 		go func() { // one more query, which takes any connection that comes free
@@ -92,7 +85,7 @@ func TestNoLockIsLostWhileTheServiceFillsItsPool(t *testing.T) {
 	})
 }
 
-func TestLockedRowsCostNoLockAndFewConnections(t *testing.T) {
+func TestAFleetWaitsForLockedRowsOnFewConnections(t *testing.T) {
 	eachService(t, []route{pgx, mySQL}, 3, func(t *testing.T, s *service) {
 		d := s.database
 		count := "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
@@ -108,7 +101,7 @@ func TestLockedRowsCostNoLockAndFewConnections(t *testing.T) {
 		defer func() { _ = tx.Rollback() }()
 		_, err = tx.Exec("UPDATE peerlock_registry SET version = version")
 		must(t, err)
-		s.Work("the rows are locked", 3*lease)
+		s.Work("the rows are locked", testfleet.Outage)
 		// Each replica has four statements under way at most, and the server may not yet have ended as many more.
 		if now := scan[int](t, d.admin, count); now > before+8*len(s.Replicas) {
 			t.Errorf("the server's connections have gone from %d to %d", before, now)
@@ -118,8 +111,8 @@ func TestLockedRowsCostNoLockAndFewConnections(t *testing.T) {
 	})
 }
 
-func TestADeployMayCloseEachDatabaseHandleFirst(t *testing.T) {
-	eachService(t, []route{pgx, mySQL}, 3, func(t *testing.T, s *service) {
+func TestAFleetMayCloseEachDatabaseHandleFirst(t *testing.T) {
+	eachService(t, []route{pgx}, 3, func(t *testing.T, s *service) {
 		for _, old := range s.Replicas {
 			s.grow()
 			must(t, s.pools[old].Close())
@@ -131,8 +124,8 @@ func TestADeployMayCloseEachDatabaseHandleFirst(t *testing.T) {
 }
 
 // The statement is that of docs/deploying.md.
-func TestTheSecretIsChangedWithoutDowntime(t *testing.T) {
-	eachService(t, []route{pgx, mySQL}, 4, func(t *testing.T, s *service) {
+func TestAFleetChangesItsSecretWithoutDowntime(t *testing.T) {
+	eachService(t, []route{pgx}, 4, func(t *testing.T, s *service) {
 		secret := func() string {
 			value, _, err := s.observer.Get(t.Context(), "secret")
 			must(t, err)

@@ -17,8 +17,16 @@ import (
 	"github.com/peerlock/peerlock/registry"
 )
 
-// poll spaces a test's looks at a server or a node.
-const poll = 50 * time.Millisecond
+// Many fleets run at once, on a machine that may be busy. So their times leave room, and they ask little of it.
+const (
+	// Lease is the replicas' registry lease. It is below the default, so that an outage can outlast it soon.
+	Lease = 10 * time.Second
+	// Outage is longer than the lease, and well within the grace.
+	Outage = Lease + time.Second
+
+	ttl  = 10 * time.Second
+	poll = 250 * time.Millisecond // between a test's looks at a server or a node
+)
 
 // A Fleet is the replicas that a test expects to be one cluster. They are closed when it ends.
 type Fleet struct {
@@ -54,6 +62,7 @@ func (f *Fleet) Start(r registry.Registry, options ...peerlock.Option) *Replica 
 	f.t.Helper()
 	node, err := peerlock.New(slices.Concat([]peerlock.Option{
 		peerlock.WithRegistry(r), peerlock.WithListen("127.0.0.1:0"),
+		peerlock.WithTTL(ttl), peerlock.WithRegistryLease(Lease),
 		peerlock.WithLogger(slog.New(slog.NewTextHandler(f.t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))),
 	}, f.options, options)...)
 	f.must(err)
@@ -93,7 +102,7 @@ func (f *Fleet) Leave(r *Replica) {
 func (f *Fleet) Work(situation string, length time.Duration) {
 	f.t.Helper()
 	ctx := Context(f.t)
-	for end := time.Now().Add(length); ; time.Sleep(4 * poll) {
+	for end := time.Now().Add(length); ; time.Sleep(2 * poll) {
 		for _, r := range f.Replicas {
 			err := r.Do(ctx, "work", func(_ context.Context, token int64) error {
 				if token <= f.token {
