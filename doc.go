@@ -55,5 +55,6 @@
 // while it runs. A process that needs locks but shouldn't vote uses [AsClient].
 //
 // The package examples/recipes has recipes for common jobs, which docs/recipes.md
-// explains. Package peerlocktest runs a cluster inside a test.
+// explains. [InProcess] needs no cluster, for development, and package peerlocktest runs
+// one inside a test.
 package peerlock

@@ -154,7 +154,7 @@ func (c *Cluster) Node(i int) *peerlock.Node {
 }
 
 // Lose ends every hold of name with [peerlock.ErrLost] before it returns, on any node, and no other
-// hold. That takes in a lock, a role's term, a semaphore's permits and a job's run. The name is
+// hold. It may be a lock, a role, a semaphore, a job, or a shard such as "outbox/7". The name is
 // free once its holders have unlocked, or a tenth of a TTL later. If nobody holds it, Lose does nothing.
 func (c *Cluster) Lose(name string) {
 	c.t.Helper()

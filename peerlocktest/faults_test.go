@@ -122,6 +122,25 @@ func TestLoseFromInsideTheWork(t *testing.T) {
 	})
 }
 
+func TestLoseEndsOneShard(t *testing.T) {
+	eachKind(t, []int{1}, func(t *testing.T, c *peerlocktest.Cluster, _ int) {
+		outbox, ended := c.Node(0).Shards("outbox", 4), make(chan error, 8)
+		go func() {
+			_ = outbox.Run(t.Context(), func(ctx context.Context, _ int, _ int64) error {
+				<-ctx.Done()
+				ended <- context.Cause(ctx)
+				return nil
+			})
+		}()
+		time.Sleep(moment)
+		c.Lose("outbox/2")
+		wantError(t, <-ended, peerlock.ErrLost)
+		if synctest.Wait(); len(ended) > 0 {
+			t.Errorf("another shard has ended: %v", <-ended)
+		}
+	})
+}
+
 func TestIsolateEndsTheLocksOfAClusterOfAnySize(t *testing.T) {
 	eachKind(t, []int{1, 2, 3}, func(t *testing.T, c *peerlocktest.Cluster, _ int) {
 		old := lock(t, c.Node(0))

@@ -4,6 +4,8 @@ package web_test
 
 import (
 	"cmp"
+	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/peerlock/peerlock"
@@ -96,19 +99,7 @@ func TestInChromium(t *testing.T) {
 	for scheme, width := range map[string]int{"light": 1200, "dark": 390} {
 		b.emulate(width, 800, scheme)
 		backgrounds = append(backgrounds, b.eval(`getComputedStyle(document.body).backgroundColor`))
-		if b.eval(`document.documentElement.scrollWidth > innerWidth`) != "false" {
-			t.Errorf("the page is wider than a window of %d pixels", width)
-		}
-		const outOfSight = `[...document.querySelectorAll("#locks :is(.id, .age, .token)")].filter(e => {
-			const box = e.getBoundingClientRect()
-			return box.width == 0 || box.right > innerWidth
-		}).length`
-		if n := b.eval(outOfSight); n != "0" {
-			t.Errorf("at %d pixels, %s holders, ages and tokens are out of sight", width, n)
-		}
-		if b.eval(`[...document.querySelectorAll("#locks tr")].some(e => e.offsetHeight > 200)`) != "false" {
-			t.Errorf("at %d pixels, a row is over 200 pixels high", width)
-		}
+		b.checkLayout(width, 200)
 	}
 	if backgrounds[0] == backgrounds[1] {
 		t.Errorf("light and dark both have the background %s", backgrounds[0])
@@ -137,5 +128,67 @@ func TestInChromium(t *testing.T) {
 	}
 	if len(b.requests) < 2 || len(b.logged) > 0 {
 		t.Errorf("the browser asked for %q, and logged %q", b.requests, b.logged)
+	}
+}
+
+var shots = flag.String("shots", "", "a `directory` for pictures of what TestATroubledFleetInChromium sees")
+
+// It has the longest texts that users can give, in every part of the page.
+func TestATroubledFleetInChromium(t *testing.T) {
+	t.Parallel()
+	b := newBrowser(t)
+	long := "<b>" + strings.Repeat("w", 997)
+	pages := map[string][]byte{}
+	synctest.Test(t, func(t *testing.T) {
+		c := peerlocktest.NewFleet(t, 5, peerlock.WithTTL(30*time.Second))
+		s := (&site{T: t, Cluster: c}).on(0)
+		_, others := s.split()
+		s = s.on(others[0])
+		s.lead(0, long, long[:256])
+		s.shards(0, long, 8, untilStopped)
+		s.shards(1, long, 9, untilStopped)
+		s.every(others[0], long+"/job", time.Minute, func() error { return errors.New(long) })
+		s.hold(others[0], long, long[:256])
+		s.queue(others[0], long, long[:256])
+		s.keep(c.Node(0).Semaphore(long, 10_000).Acquire(t.Context(), 9_999))
+		time.Sleep(2 * time.Minute)
+		c.IsolateRegistry()
+		c.Isolate(others[1])
+		time.Sleep(5 * time.Second)
+		pages["amber"] = get(s.handler, "/?paused").Body.Bytes()
+		time.Sleep(2 * time.Minute)
+		pages["red"] = get(s.handler, "/?paused").Body.Bytes()
+	})
+	for name, page := range pages {
+		b.open(serve(t, page))
+		for scheme, width := range map[string]int{"light": 1200, "dark": 390} {
+			b.emulate(width, 800, scheme)
+			b.checkLayout(width, 300)
+			if *shots != "" {
+				b.photograph(fmt.Sprintf("%s/%s-%d.png", *shots, name, width), width, scheme)
+			}
+		}
+		if n := b.eval(`document.querySelectorAll("b, .finding.good").length`); n != "0" {
+			t.Errorf("the %s page is green, or text has become markup", name)
+		}
+	}
+}
+
+// checkLayout demands that nothing sticks out of the window, and that no row or finding is taller than that.
+func (b *browser) checkLayout(width, tallest int) {
+	b.t.Helper()
+	if b.eval(`document.documentElement.scrollWidth > innerWidth`) != "false" {
+		b.t.Errorf("the page is wider than a window of %d pixels", width)
+	}
+	const outOfSight = `[...document.querySelectorAll("section :is(.id, .age, .token, .state)")].filter(e => {
+		const box = e.getBoundingClientRect()
+		return box.width == 0 || box.right > e.closest("td, section").getBoundingClientRect().right + 1
+	}).length`
+	if n := b.eval(outOfSight); n != "0" {
+		b.t.Errorf("at %d pixels, %s nodes, ages, tokens and states are out of sight", width, n)
+	}
+	tall := fmt.Sprintf(`[...document.querySelectorAll("tr, .finding")].some(e => e.offsetHeight > %d)`, tallest)
+	if b.eval(tall) != "false" {
+		b.t.Errorf("at %d pixels, a row is over %d pixels high", width, tallest)
 	}
 }

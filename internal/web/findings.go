@@ -39,7 +39,7 @@ func (p *page) judgeNode(s peerlock.Status) {
 		p.warn("Holdup", s.Holdup)
 	}
 	if s.Ready && s.Leader == "" {
-		p.warn("No leader", "the cluster is between two leaders.")
+		p.warn("No leader", "this node knows of none. The last may still be finishing its work.")
 	}
 }
 
@@ -52,14 +52,18 @@ func (p *page) warnOfGap(title string, err error) {
 	p.warn(title, why+".")
 }
 
+func shorten(text string) string {
+	if short := fmt.Sprintf("%.*s", maxLetters, text); short != text {
+		return short + "…"
+	}
+	return text
+}
+
 // few lists the first texts, and counts the rest.
 func few(texts []string) string {
 	var named []string
 	for _, text := range texts[:min(len(texts), maxNamed)] {
-		if short := fmt.Sprintf("%.*s", maxLetters, text); short != text {
-			text = short + "…"
-		}
-		named = append(named, text)
+		named = append(named, shorten(text))
 	}
 	if more := len(texts) - len(named); more > 0 {
 		return strings.Join(named, ", ") + " and " + number(more) + " more"

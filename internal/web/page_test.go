@@ -104,6 +104,24 @@ func TestOnlyALongWaitIsAWarning(t *testing.T) {
 	})
 }
 
+func TestABusyNameIsNoWarningAndHasOneHolder(t *testing.T) {
+	simulate(t, func(s *site) {
+		work := func(context.Context, int64) error { return s.work(time.Millisecond)() }
+		for node := range 3 {
+			n := s.Node(node)
+			go func() {
+				for s.Context().Err() == nil {
+					_ = n.Do(s.Context(), "hot", work)
+				}
+			}()
+		}
+		for range 30 {
+			time.Sleep(time.Millisecond) // so that the survey and a handover fall at the same instant
+			s.lacks(s.green(), "2 held", "3 held")
+		}
+	})
+}
+
 func TestAFullSemaphore(t *testing.T) {
 	simulate(t, func(s *site) {
 		for i, weight := range []int{1, 1, 1, 1, 2, 4} {

@@ -64,14 +64,25 @@ func TestPicture(t *testing.T) {
 		work(20*time.Second, time.Second)
 		page = get(s.handler, "/").Body.Bytes()
 	})
-	serve := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(page) }
-	server := httptest.NewServer(http.HandlerFunc(serve))
-	defer server.Close()
 	b := newBrowser(t)
-	b.emulate(*width, 800, "light")
-	b.open(server.URL + "/")
+	b.open(serve(t, page))
+	b.photograph(*picture, *width, "light")
+}
+
+// serve returns the URL of a page that was made in fake time.
+func serve(t *testing.T, page []byte) string {
+	write := func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(page) }
+	server := httptest.NewServer(http.HandlerFunc(write))
+	t.Cleanup(server.Close)
+	return server.URL + "/"
+}
+
+// photograph saves the whole of the tab's page.
+func (b *browser) photograph(path string, width int, scheme string) {
+	b.t.Helper()
+	b.emulate(width, 800, scheme)
 	height, err := strconv.ParseFloat(b.eval(`document.documentElement.offsetHeight`), 64)
-	check(t, err)
-	b.emulate(*width, int(height)+1, "light")
-	b.screenshot(*picture)
+	check(b.t, err)
+	b.emulate(width, int(height)+1, scheme)
+	b.screenshot(path)
 }

@@ -49,6 +49,11 @@ func (p *page) addCalls(found *survey) {
 	}
 	if e := found.mostStuck(); e != nil && e.stuckFor(found.at) >= notableWait {
 		stuck := p.row(e, 1, found.at)
+		for _, calls := range [][]call{stuck.Holders, stuck.Waiters} {
+			for i := range calls {
+				calls[i].Label = shorten(calls[i].Label) // or it would crowd out the rest of the sentence
+			}
+		}
 		p.Stuck = &stuck
 	}
 	locks := found.locks

@@ -48,6 +48,7 @@ func ask(ctx context.Context, node *peerlock.Node) (a answers) {
 	asking.Go(func() { a.clients, clientsErr = node.Clients(ctx) })
 	asking.Go(func() { a.records, a.jobsErr = node.Jobs(ctx) })
 	asking.Go(func() { a.groups, a.groupsErr = node.ShardGroups(ctx) })
+	asking.Go(func() { _, _ = node.Leader(ctx) }) // so that the status does not catch an election in passing
 	asking.Wait()
 	a.err, a.scheduled = errors.Join(holdersErr, waitersErr, clientsErr), node.Status().Jobs
 	return a

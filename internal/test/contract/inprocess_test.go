@@ -83,6 +83,36 @@ func TestInProcessHasEveryCall(t *testing.T) {
 	})
 }
 
+func TestInProcessHasShardsAndHandsOver(t *testing.T) {
+	inProcess(t, func(t *testing.T, n *peerlock.Node) {
+		ctx := t.Context()
+		untilRun, ran := context.WithCancel(ctx)
+		defer ran()
+		hourly := func(after time.Time) time.Time { return after.Truncate(time.Hour).Add(time.Hour) }
+		Is(t, n.Schedule(untilRun, "report", hourly, func(context.Context, time.Time) error { ran(); return nil }),
+			context.Canceled)
+		jobs, err := n.Jobs(ctx)
+		Must(t, err)
+		Equal(t, "jobs", len(jobs), 1)
+
+		outbox, stopped := n.Shards("outbox", 4), make(chan error)
+		go func() {
+			stopped <- outbox.Run(ctx, func(ctx context.Context, _ int, _ int64) error { <-ctx.Done(); return nil })
+		}()
+		owner, err := outbox.Owner(ctx, 3)
+		Must(t, err)
+		Equal(t, "the owner", owner.ID, "dev")
+
+		l, err := n.Lock(ctx, "x")
+		Must(t, err)
+		go func() { stopped <- n.Shutdown(ctx) }()
+		<-l.Wanted()
+		Is(t, <-stopped, peerlock.ErrClosed)
+		Must(t, l.Unlock())
+		Must(t, <-stopped)
+	})
+}
+
 func TestInProcessUsesNoPortOrDiskAndExcludesNoOtherNode(t *testing.T) {
 	dir := t.TempDir()
 	for range 2 { // the second would find the port, the store or the name taken
