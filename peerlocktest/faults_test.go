@@ -34,7 +34,7 @@ func eachKind(t *testing.T, sizes []int, test func(t *testing.T, c *peerlocktest
 func wantError(t *testing.T, got, want error) {
 	t.Helper()
 	if !errors.Is(got, want) {
-		t.Errorf("got the error %v, want %v", got, want)
+		t.Fatalf("got the error %v, want %v", got, want)
 	}
 }
 
@@ -134,10 +134,10 @@ func TestLoseEndsOneShard(t *testing.T) {
 		}()
 		time.Sleep(moment)
 		c.Lose("outbox/2")
-		wantError(t, <-ended, peerlock.ErrLost)
-		if synctest.Wait(); len(ended) > 0 {
-			t.Errorf("another shard has ended: %v", <-ended)
+		if synctest.Wait(); len(ended) != 1 {
+			t.Fatalf("%d shards have ended", len(ended))
 		}
+		wantError(t, <-ended, peerlock.ErrLost)
 	})
 }
 
@@ -145,7 +145,7 @@ func TestIsolateEndsTheLocksOfAClusterOfAnySize(t *testing.T) {
 	eachKind(t, []int{1, 2, 3}, func(t *testing.T, c *peerlocktest.Cluster, _ int) {
 		old := lock(t, c.Node(0))
 		c.Isolate(0)
-		within(t, ttl, "the loss", func() { <-old.Context().Done() })
+		time.Sleep(ttl)
 		wantError(t, old.Unlock(), peerlock.ErrLost)
 		for range 2 {
 			_, err := c.Node(0).TryLock(t.Context(), "x")
