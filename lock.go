@@ -52,7 +52,8 @@ func (n *Node) TryRLock(ctx context.Context, name string) (*Lock, error) {
 // returns with all of them or none, and the one token fences each.
 //
 // It tries all the names at once. If some are held, it waits for those in sorted order, keeping
-// only the names that sort before. So it can't deadlock with another LockAll.
+// only the names that sort before. So it can't deadlock with another LockAll. To a
+// [Node.TryLock], it holds each name that it has taken, even one that it is about to give back.
 func (n *Node) LockAll(ctx context.Context, names ...string) (*Lock, error) {
 	if len(names) == 0 {
 		return nil, fmt.Errorf("%w: LockAll was given none", ErrInvalidName)

@@ -17,7 +17,7 @@ const (
 	Watch                    // say so if you hold what this TryLock wants, or want what this request holds
 	Drain                    // tell me when this request has been released
 	Drained                  // it has
-	Held                     // I won this lock earlier and still hold it
+	Held                     // I won this lock earlier and still hold it; say so, even again, if it is wanted
 	Declared                 // I have told you all that I hold and want
 	Lighten                  // my request now has this lower weight
 	Wanted                   // somebody waits for what this request has

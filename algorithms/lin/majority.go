@@ -14,16 +14,17 @@ type thrift struct {
 // askMajority prefers the same coordinators for every name, so that its messages share packets. Its
 // own costs no packet, so it is always asked, and soon recovers from being called slow.
 func (q *requester) askMajority(a *attempt) {
-	first := alg.SeatOf(q.roster.Seats, q.env.Self()) & a.coordinators
-	counted := first &^ q.slow
-	for _, choice := range [...]alg.SeatSet{a.coordinators &^ q.slow, a.coordinators &^ first} {
-		for i, seat := range q.roster.Seats {
-			if choice.Has(i) && seat.Session != 0 && !a.isMajority(counted) {
-				counted |= 1 << i
-			}
+	own := alg.SeatOf(q.roster.Seats, q.env.Self()) & a.coordinators
+	prompt, chosen := a.coordinators&^q.slow, own&^q.slow
+	for i, seat := range q.roster.Seats {
+		if prompt.Has(i) && seat.Session != 0 && !a.isMajority(chosen) {
+			chosen |= 1 << i
 		}
 	}
-	q.declare(a, first|counted)
+	if !a.isMajority(chosen) {
+		chosen = a.coordinators
+	}
+	q.declare(a, own|chosen)
 	switch {
 	case a.asked == a.coordinators:
 	case len(q.due) > 0:

@@ -292,8 +292,11 @@ func (d *Detector) readersWait(key string) bool {
 
 // lookForWriter finds out whether a reader is behind a writer. It first waits until every member has had
 // the reader's request, and answered it if it could. Until then the reader may only be slow, and ahead
-// of the writer.
+// of the writer. Lin asks some coordinators a moment after the others, so the sync waits for that too.
 func (d *Detector) lookForWriter(w *wait) {
+	if d.cfg.Now() < w.since+Patience {
+		return
+	}
 	if w.sync == 0 {
 		w.sync = d.dir.Sync()
 	}

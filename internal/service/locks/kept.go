@@ -112,6 +112,16 @@ func (t *Table) reusable(q *queue) bool {
 	})
 }
 
+// reuse grants the calls of c under the claim that has won, and reports false if it lacks a token.
+// Nothing else keeps this node's writers apart, so one waits here for the last to unlock.
+func (t *Table) reuse(q *queue, c *claim) bool {
+	if !c.shared && q.holders.Len() > 0 {
+		return true
+	}
+	t.watch(q)
+	return t.enter(q, c)
+}
+
 // keepOrRelease deals with a claim whose last holder has gone.
 func (t *Table) keepOrRelease(q *queue) {
 	k := &t.keeper
@@ -135,7 +145,8 @@ func (k *keeper) list(q *queue, now peer.Time) {
 	}
 }
 
-// sweepKept releases the claims that have not been used since the last sweep.
+// sweepKept releases the claims that have not been used since the last sweep. A listed queue may have
+// been deleted, and must then not be reviewed, which would delete its successor. It has no claim.
 func (t *Table) sweepKept() {
 	k := &t.keeper
 	if len(k.kept) == 0 || t.now < k.sweepAt {

@@ -170,30 +170,41 @@ func (t *Table) serve(q *queue) bool {
 		t.review(q)
 	}
 	for _, c := range q.pending() {
-		switch reuse := c.state == unstamped && t.reusable(q); {
-		case reuse && !c.shared && q.holders.Len() > 0: // it is next under the same claim
-		case c.state == unstamped && !reuse:
-			time, ok := t.cfg.Clock.Tick()
-			if !ok {
-				return false
-			}
-			c.state, c.stamp = asked, alg.Stamp{Time: time, Session: t.cfg.Session()}
-			t.mutex.Acquire(q.request(c))
-			if c.try && q.kind == Semaphore { // the turn may be this node's own
-				t.Probe(c.stamp.Session, q.request(c))
-			}
-		case c.state == won || reuse:
-			token, ok := t.token(q.kind)
-			if !ok {
-				return false
-			}
-			if reuse {
-				t.watch(q)
-			}
-			t.grant(q, c, token)
+		ok := true
+		switch {
+		case c.state == won:
+			ok = t.enter(q, c)
+		case c.state == unstamped && t.reusable(q):
+			ok = t.reuse(q, c)
+		case c.state == unstamped:
+			ok = t.ask(q, c)
+		}
+		if !ok {
+			return false
 		}
 	}
 	return true
+}
+
+func (t *Table) ask(q *queue, c *claim) bool {
+	time, ok := t.cfg.Clock.Tick()
+	if !ok {
+		return false
+	}
+	c.state, c.stamp = asked, alg.Stamp{Time: time, Session: t.cfg.Session()}
+	t.mutex.Acquire(q.request(c))
+	if c.try && q.kind == Semaphore { // the turn may be this node's own
+		t.Probe(c.stamp.Session, q.request(c))
+	}
+	return true
+}
+
+func (t *Table) enter(q *queue, c *claim) bool {
+	token, ok := t.token(q.kind)
+	if ok {
+		t.grant(q, c, token)
+	}
+	return ok
 }
 
 // token ticks the clock until it shows a token for that kind of name, or the range is used up.
@@ -242,7 +253,8 @@ func (t *Table) grant(q *queue, c *claim, token int64) {
 		call.Caller.Granted(token)
 	}
 	// Readers that join others come under the claim of those, so that a census finds each under one claim
-	// for as long as it holds. Only a new weight needs the new claim.
+	// for as long as it holds. Only a new weight needs the new claim. Calls that reuse a kept claim
+	// come under it too, and their own was never asked for, so its release sends nothing.
 	if q.held.state == unused || c.weight > 0 {
 		q.held, *c = *c, q.held
 	} else if q.held.wanted { // by a writer that may have given up since

@@ -276,7 +276,7 @@ func (t *Table) Lose() {
 		}
 		q.held = claim{}
 		for _, c := range q.pending() {
-			c.state = min(c.state, unstamped)
+			c.state, c.wanted = min(c.state, unstamped), false
 		}
 	}
 	t.tasks.Add(t.queues.Walk(t.review))

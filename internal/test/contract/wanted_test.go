@@ -29,11 +29,9 @@ func TestAHolderHearsOfAWaiterWithinTwoRoundTrips(t *testing.T) {
 		held := n[0].Hold(Write, "x")
 		for _, next := range []*Node{n[1], n[0], n[0], n[1]} {
 			expectWanted(c, false, held)
-			var waiter Waiter
-			c.Within(2*roundTrip, func() {
-				waiter = next.Queue(Write, "x")
-				<-held.Wanted()
-			})
+			waiter := Spawn(c, func() (*peerlock.Lock, error) { return next.Take(c.Ctx, Write, "x") })
+			c.Pass(2 * roundTrip)
+			Equal(c, "wanted", IsClosed(held.Wanted()), true)
 			c.OK(held.Unlock())
 			held = waiter.Get()
 		}

@@ -260,6 +260,14 @@ func TestASemaphoresTokenIsNeverOneThatALockCouldHave(t *testing.T) {
 }
 
 // The waiter has yet to hear that there is room for both.
+func TestANodesWeightRisesWithEachTurn(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	for range 2 {
+		s.await("a permit is held", m[0].Acquire("s", 2, 1, false).Held)
+	}
+	s.expectRefused(m[1].Acquire("s", 2, 1, true))
+}
+
 func TestATryAcquireIsRefusedBehindACallerThatFoundNoRoom(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
 	held := m[1].Acquire("s", 2, 2, false)
