@@ -210,7 +210,9 @@ func (k *Worker) Stop(shard int, reason error) {
 func (k *Worker) Lost(shard int, reason error) {
 	w, n, s := k.crew.w, k.proc.node, k.stints[shard]
 	withItsLease := s.lost == nil && errors.Is(reason, errs.ErrLost) && !errors.Is(reason, errs.ErrRevoked)
-	s.lost = reason
+	if !errors.Is(s.lost, errs.ErrLost) { // Close does not bring back a hold that has been revoked
+		s.lost = reason
+	}
 	k.Stop(shard, reason)
 	if withItsLease && (w.mayLose != nil && !w.mayLose(n) || w.contact.keptMajority(k.proc)) {
 		w.failf("%s lost shard %d although it reached a majority", n.ID, shard)
