@@ -67,7 +67,8 @@ func (m *machine) restart() (err error) {
 	}
 	c, id := m.cluster, m.host
 	if m.runs++; m.runs > 1 && c.registry != nil {
-		id = fmt.Sprintf("%s.%d", id, m.runs) // or it would wait for its namesake's lease, as no replica does by default
+		// Or it would wait for its namesake's lease, as no replica does by default.
+		id = fmt.Sprintf("%s.%d", id, m.runs)
 	}
 	p := &process{access: access{Registry: c.registry, down: &c.registryDown, isolated: &m.isolated}}
 	attach := func(o *config.Options) {

@@ -71,7 +71,8 @@ func Read(s peerlock.Status) []Family {
 		up,
 
 		counter("job_runs_total", "Calls on this node of the functions of Once, Every and Schedule.", s.JobRuns),
-		counter("job_errors_total", "Those calls of jobs' functions that returned an error or panicked.", s.JobFailures),
+		counter("job_errors_total", "Those calls of jobs' functions that returned an error or panicked.",
+			s.JobFailures),
 		perJob(s, "last_success_timestamp_seconds", "When a job last succeeded on any node, or 0.", lastSuccess),
 		perJob(s, "failures", "Tries of a job on any node that have failed since its last success.",
 			func(j peerlock.ScheduledJob) float64 { return float64(j.Failures) }),

@@ -18,8 +18,8 @@ func TestAMemberWhoseDiskHasFailedIsMarked(t *testing.T) {
 		n[2].Disk.Full.Store(true)
 		client := c.Client("client", n[0]) // which every member writes down
 		time.Sleep(time.Second)
-		member := &site{T: c.T, handler: peerlockhttp.Handler(n[0].Process.Node)}
-		for _, s := range []*site{member, {T: c.T, handler: peerlockhttp.Handler(client.Process.Node)}} {
+		member := &site{T: c.T, handler: peerlockhttp.Handler(n[0].Node)}
+		for _, s := range []*site{member, {T: c.T, handler: peerlockhttp.Handler(client.Node)}} {
 			s.amber("Member "+n[2].ID+": it can't write to its disk", n[1].ID+" ● up", n[2].ID+" ● no vote")
 			s.read("/status", 200, `"voting": false`, `"problem": "it can't write`)
 		}
@@ -108,7 +108,7 @@ func TestAMembersWarningIsOnEveryPage(t *testing.T) {
 	testcluster.Simulate(t, peerlock.Lin, func(c *testcluster.Cluster) {
 		n := c.Grow(c.Found(3), "new")
 		pageOf := func(n *testcluster.Node) *site {
-			return &site{T: c.T, handler: peerlockhttp.Handler(n.Process.Node)}
+			return &site{T: c.T, handler: peerlockhttp.Handler(n.Node)}
 		}
 		for _, member := range n[1:3] {
 			member.List(n...).Roll()
