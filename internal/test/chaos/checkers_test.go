@@ -36,7 +36,7 @@ func (c call) asked(at instant) call   { c.Start = at; return c }
 func (c call) noticed(at instant) call { c.End = at; return c }
 func (c call) retried() call           { c.Retried = true; return c }
 func (c call) shared() call            { c.Shared = true; return c }
-func (c call) early() call             { c.Early = true; return c }
+func (c call) ofAll() call             { c.All = true; return c }
 func (c call) weighing(n int) call     { c.Name, c.Weight = semaphore, n; return c }
 func (c call) neverLive() call         { c.First, c.Last = 0, 0; return c }
 
@@ -58,7 +58,7 @@ func TestCheckers(t *testing.T) {
 
 		"TryRLock under a writer":     {history: []call{writer(1, 10, 40), unheld(busy, 20, 30).shared()}},
 		"TryRLock behind a waiter":    {history: []call{unheld(gaveUp, 10, 40), unheld(busy, 20, 30).shared()}},
-		"busy from a waiting LockAll": {history: []call{unheld(gaveUp, 10, 40).early(), unheld(busy, 20, 30)}},
+		"busy from a waiting LockAll": {history: []call{unheld(gaveUp, 10, 40).ofAll(), unheld(busy, 20, 30)}},
 		"permits up to the size": {
 			history: []call{permit(3, 1, 10, 40), permit(1, 2, 20, 60), permit(3, 3, 50, 70)},
 		},
@@ -71,14 +71,14 @@ func TestCheckers(t *testing.T) {
 			[]call{permit(2, 1, 10, 60), permit(2, 2, 20, 50), permit(1, 3, 30, 40)}, exclusion.ErrOverlap, errIllegal,
 		},
 		"writer during a LockAll": {
-			[]call{writer(1, 10, 40).early(), writer(1, 10, 40).on("b"), writer(2, 20, 30)},
+			[]call{writer(1, 10, 40).ofAll(), writer(1, 10, 40).on("b"), writer(2, 20, 30)},
 			exclusion.ErrOverlap, errIllegal,
 		},
 		"LockAll fences only one name": {
-			[]call{writer(2, 10, 20), writer(1, 30, 40).early(), writer(1, 30, 40).on("b")}, nil, errIllegal,
+			[]call{writer(2, 10, 20), writer(1, 30, 40).ofAll(), writer(1, 30, 40).on("b")}, nil, errIllegal,
 		},
 		"busy after a LockAll gave up": {
-			[]call{unheld(gaveUp, 1, 50), unheld(gaveUp, 10, 20).early(), unheld(busy, 30, 40)}, nil, errIllegal,
+			[]call{unheld(gaveUp, 1, 50), unheld(gaveUp, 10, 20).ofAll(), unheld(busy, 30, 40)}, nil, errIllegal,
 		},
 		"TryRLock under readers": {
 			[]call{reader(1, 10, 40), unheld(pending, 10, 40).shared(), unheld(busy, 20, 30).shared()}, nil, errIllegal,

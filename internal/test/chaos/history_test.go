@@ -47,7 +47,7 @@ type call struct {
 	Try    bool
 	Weight int  // positive if it is for the semaphore
 	All    bool // it is part of a LockAll
-	Early  bool // that LockAll may hold this name while it waits for a later one
+	Early  bool // it is not the last name of that LockAll
 
 	Outcome outcome
 	Token   int64

@@ -88,8 +88,8 @@ func (c call) excusedBy(o call) bool {
 		return false
 	case c.Weight > 0: // there may have been no room for an earlier caller
 		return !o.Try
-	default: // a reader yields to a writer that waits
-		return c.Shared || o.Early
+	default: // a reader yields to a writer that waits, and a LockAll takes names that it may give back
+		return c.Shared || o.All
 	}
 }
 
