@@ -158,12 +158,13 @@ func (p *Postgres) command(program string, args ...string) *exec.Cmd {
 func (p *Postgres) run(stdin, program string, args ...string) (stdout string) {
 	p.t.Helper()
 	cmd := p.command(program, args...)
-	cmd.Stdin = strings.NewReader(stdin)
+	var out strings.Builder // left to the harness, every dump would be in the log of a test that fails
+	cmd.Stdin, cmd.Stdout = strings.NewReader(stdin), &out
 	process := testproc.Start(p.t, cmd)
 	if process.Wait() != 0 {
 		p.t.Fatalf("%s failed: %s", program, process.Stderr.String())
 	}
-	return process.Stdout.String()
+	return out.String()
 }
 
 func (p *Postgres) serve(settings ...string) {
