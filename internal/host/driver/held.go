@@ -6,8 +6,9 @@ import (
 
 // Held returns a context with the values of ctx, which ends only with the tenure of the function that ctx was given to.
 func Held(ctx context.Context) context.Context {
-	c := innermost(ctx)
-	if c == nil || !c.ofFunction {
+	// One that context.WithoutCancel has detached counts too, or work under it would go on beside the next holder's.
+	c, _ := ctx.Value(tenureKey{}).(*tenureContext)
+	if c == nil || !c.ofFunction && endsWith(ctx, c.Context.Done()) {
 		return ctx
 	}
 	end := c.tenure.heldContext()

@@ -18,6 +18,8 @@ type jobCall struct {
 	ctx    context.Context // under the lock, it ends with that too
 	fn     func(ctx context.Context, seq, token int64) error
 
+	repeats bool // it is Every or Schedule
+
 	handle  *Handle
 	session alg.Session // of the lock
 }
@@ -78,6 +80,9 @@ func withTrouble(err error, trouble string) error {
 
 func (c *jobCall) Hold(name string, f func(service.JobHolder) error) error {
 	d := c.driver
+	if err := d.refusal(); err != nil && c.repeats { // even under a hold, or the runs might never end
+		return err
+	}
 	handle, err := d.Acquire(c.ctx, Request{Name: name})
 	if err != nil {
 		return err

@@ -81,7 +81,7 @@ func (d *Driver) repeat(ctx context.Context, name string, ticks service.Timetabl
 	o := jobObserver{driver: d, ctx: ctx, job: new(monitor.Job)}
 	d.callStep(false, func() { d.monitor.WatchJob(o.job, name) })
 	defer d.callStep(false, o.job.Unwatch)
-	c := &jobCall{driver: d, ctx: ctx}
+	c := &jobCall{driver: d, ctx: ctx, repeats: true}
 	c.fn = func(ctx context.Context, tick, _ int64) error { return fn(ctx, time.Unix(0, tick)) }
 	return service.Repeat(c, name, ticks, o)
 }

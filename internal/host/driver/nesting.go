@@ -26,19 +26,11 @@ func (c *tenureContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// innermost returns the last tenure's context that ctx comes from and ends with, or nil.
-func innermost(ctx context.Context) *tenureContext {
-	if c, _ := ctx.Value(tenureKey{}).(*tenureContext); c != nil && endsWith(ctx, c.Context.Done()) {
-		return c
-	}
-	return nil
-}
-
 // enclosing returns the live tenures whose end would end this context. Their holders are taken to wait
 // for a call that has it. It calls the context's methods, so it must not run within a step.
 func enclosing(ctx context.Context) (tenures []*Tenure) {
-	c := innermost(ctx)
-	if c == nil {
+	c, _ := ctx.Value(tenureKey{}).(*tenureContext)
+	if c == nil || !endsWith(ctx, c.Context.Done()) {
 		return nil
 	}
 	tenures = append(make([]*Tenure, 0, 1+len(c.outer)), c.tenure)

@@ -8,8 +8,13 @@ import (
 	"github.com/peerlock/peerlock/internal/base/errs"
 )
 
-// A Tenure is a lock or a term: something that lasts no longer than the node's
-// lease.
+// A Tenure is a lock, a term or a shard: something that lasts no longer than the node's
+// lease. It has two contexts, which differ only for a function that runs under it:
+//
+//	event             its own (ctx)   that of Held
+//	its parent ends   ends            goes on
+//	dismiss           ends            goes on
+//	end               ends            ends
 type Tenure struct {
 	driver    *Driver
 	ended     atomic.Pointer[error]
@@ -103,7 +108,7 @@ type tenureContext struct {
 	tenure *Tenure
 	outer  []*Tenure // the others whose end ends it
 
-	ofFunction bool
+	ofFunction bool // it may end before the tenure does
 }
 
 func (c *tenureContext) Done() <-chan struct{} {

@@ -116,9 +116,12 @@ func TestHeldEndsBeforeTheSuccessorOfADrainingFunctionStarts(t *testing.T) {
 		c.Pass(AtOnce)
 		draining, cancel := context.WithCancel(peerlock.Held(ctx)) // it has to be told, and can't read the clock
 		defer cancel()
+		detached := peerlock.Held(context.WithoutCancel(draining))
 		n.Isolate()
 		<-next.started
 		Is(c, context.Cause(draining), peerlock.ErrLost)
+		Is(c, context.Cause(detached), peerlock.ErrLost)
+		Is(c, context.Cause(peerlock.Held(context.WithoutCancel(ctx))), peerlock.ErrLost)
 	})
 }
 
@@ -128,7 +131,7 @@ func TestHeldReturnsAnyOtherContextAsItIs(t *testing.T) {
 		c.OK(n.Do(c.Ctx, "outer", func(ctx context.Context, _ int64) error {
 			l, err := n.Lock(ctx, "inner")
 			c.OK(err)
-			for i, other := range []context.Context{c.Ctx, l.Context(), context.WithoutCancel(ctx)} {
+			for i, other := range []context.Context{c.Ctx, l.Context()} {
 				if peerlock.Held(other) != other {
 					c.Errorf("context %d is replaced", i)
 				}
@@ -252,5 +255,22 @@ func TestAMigrationThatOutlastsAShutdownRunsOnce(t *testing.T) {
 		first, second := migrate(n[0]), migrate(n[1])
 		c.OK(n[0].Shutdown(c.Ctx))
 		Equal(c, "who ran it", [2]bool{first.Get(), second.Get()}, [2]bool{true, false})
+	})
+}
+
+func TestShutdownEndsAJobThatRepeatsUnderAHold(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Found(1)[0]
+		job := Spawn(c, func() (struct{}, error) {
+			return struct{}{}, n.Do(c.Ctx, "outer", func(ctx context.Context, _ int64) error {
+				return n.Every(ctx, "job", time.Second, func(context.Context, time.Time) error {
+					time.Sleep(3 * time.Second) // so the next tick is always due
+					return nil
+				})
+			})
+		})
+		c.Pass(TTL)
+		c.OK(n.Shutdown(c.After(2 * TTL)))
+		Is(c, job.Wait(), peerlock.ErrClosed)
 	})
 }
