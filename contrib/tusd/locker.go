@@ -15,6 +15,9 @@
 //   - A request whose lock is lost is interrupted too, but tusd gives its stores no fencing token. So a
 //     write that is under way, or a server that was paused, may overlap the next request. A store may go on
 //     writing for tusd's GracefulRequestCompletionTimeout.
+//   - tusd heeds only a request's first interruption, and one that comes before it has begun to read the body
+//     does not stop that read. So with a store that takes longer than [Locker.HeadStart] to open an upload, a
+//     stalled request may keep its lock until tusd's NetworkTimeout, or write on after it has lost it.
 package peerlocktusd
 
 import (
@@ -35,17 +38,19 @@ const (
 
 	// maxName is the most bytes in a lock's name.
 	maxName = 1024
-
-	// headStart is how long a request has its lock before a waiter interrupts it. tusd heeds only the first
-	// interruption, and one that comes before it has begun to read the body does not stop that read.
-	headStart = 250 * time.Millisecond
 )
 
 // A Locker is a [handler.Locker] that excludes the requests of all of a cluster's nodes.
-type Locker struct{ node *peerlock.Node }
+type Locker struct {
+	// HeadStart is how long a request has its lock before it is interrupted. It must cover the time that the
+	// store takes to open an upload; see the package's limits. New sets a quarter of a second.
+	HeadStart time.Duration
+
+	node *peerlock.Node
+}
 
 // New returns a Locker whose locks are named "tusd/" and the upload's ID.
-func New(node *peerlock.Node) *Locker { return &Locker{node} }
+func New(node *peerlock.Node) *Locker { return &Locker{HeadStart: 250 * time.Millisecond, node: node} }
 
 // UseIn makes l the composer's locker.
 func (l *Locker) UseIn(composer *handler.StoreComposer) { composer.UseLocker(l) }
@@ -56,19 +61,21 @@ func (l *Locker) NewLock(id string) (handler.Lock, error) {
 	if len(name) > maxName {
 		name = fmt.Sprintf("%s%x", prefix, sha256.Sum256([]byte(id)))
 	}
-	return &uploadLock{node: l.node, name: name}, nil
+	return &uploadLock{locker: l, name: name}, nil
 }
 
 // An uploadLock belongs to one request.
 type uploadLock struct {
-	node *peerlock.Node
-	name string
-	held *peerlock.Lock
+	locker *Locker
+	name   string
+
+	held  *peerlock.Lock
+	watch *time.Timer
 }
 
 // Lock implements [handler.Lock].
 func (u *uploadLock) Lock(ctx context.Context, requestUnlock func()) error {
-	held, err := u.node.Lock(ctx, u.name)
+	held, err := u.locker.node.Lock(ctx, u.name)
 	switch {
 	case errors.Is(err, peerlock.ErrClosed):
 		return fmt.Errorf("%w: %w", handler.ErrServerShutdown, err)
@@ -78,27 +85,16 @@ func (u *uploadLock) Lock(ctx context.Context, requestUnlock func()) error {
 		return err
 	}
 	u.held = held
-	go func() {
-		awaitRival(held)
+	u.watch = time.AfterFunc(u.locker.HeadStart, func() {
+		select {
+		case <-held.Wanted():
+		case <-held.Context().Done():
+		}
 		if !errors.Is(held.Err(), peerlock.ErrNotHeld) {
 			requestUnlock()
 		}
-	}()
+	})
 	return nil
-}
-
-// awaitRival returns once a lock is wanted, or has ended.
-func awaitRival(l *peerlock.Lock) {
-	ended := l.Context().Done()
-	select {
-	case <-time.After(headStart):
-	case <-ended:
-		return
-	}
-	select {
-	case <-l.Wanted():
-	case <-ended:
-	}
 }
 
 // Unlock implements [handler.Lock].
@@ -108,5 +104,6 @@ func (u *uploadLock) Unlock() error {
 		return nil
 	}
 	u.held = nil
+	u.watch.Stop()
 	return held.Unlock()
 }
