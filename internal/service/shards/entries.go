@@ -53,6 +53,7 @@ type Offer struct {
 	Since int64 // the Lamport clock when it was first published
 	Ready bool  // the worker is inside the interlock
 	Share Share // from its last order
+	Hung  Share // shards that it can't start, since a function that has lost them ignores its context
 }
 
 // An Order is what a planner tells one worker.
@@ -117,9 +118,11 @@ func valid(key string, e *Entry) bool {
 	case key == talliesKey:
 		return *e == Entry{Tally: e.Tally} && e.Tally != nil && e.Tally.Group.fits() && len(e.Tally.ID) <= view.MaxID
 	case key[0] == 'g':
-		return *e == Entry{Offer: e.Offer} && e.Offer != nil && validCount(e.Offer.Count) && e.Offer.Share.fits()
+		return *e == Entry{Offer: e.Offer} && e.Offer != nil && e.Offer.fits()
 	}
 	return *e == Entry{Order: e.Order} && e.Order != nil && e.Order.Share.fits()
 }
 
 func (s Share) fits() bool { return len(s) <= MaxCount }
+
+func (o *Offer) fits() bool { return validCount(o.Count) && o.Share.fits() && o.Hung.fits() }

@@ -11,7 +11,7 @@ package shards
 type interlock struct {
 	worker *Worker
 	reads  [countBits]*request
-	writes [countBits]*request
+	writes [countBits]*request // one that has been granted stays here once it is unlocked, to say so
 }
 
 // enter takes the steps that are due, and reports whether the worker is inside.

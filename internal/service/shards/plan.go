@@ -24,17 +24,27 @@ func (s Share) set(count int) shardSet {
 // A Hand is a worker's share in a plan.
 type Hand struct {
 	Share Share
-	New   int // how many of its last shards the latest change gave it
+	New   int   // how many of its last shards the latest change gave it
+	Hung  Share // shards that it can't start, whether or not they are in its share
 }
 
 // Plan deals count shards to the workers whose present hands are given, the oldest worker first. The
 // share of the last worker to leave says in which order to deal its shards, and may be nil.
 //
-// The new shares have each shard once, and differ in size by at most one. No balanced plan moves fewer.
+// The new shares have each shard once, and differ in size by at most one. No balanced plan moves fewer,
+// unless a shard has to be kept from a worker that can't start it.
 //
 // A rolling deploy moves each shard at most twice, because a join undoes the leave before it: workers give
 // up first what they got last. The join may need one shard fewer than the leave freed. That one is the
 // leaver's last, which may have moved already, and it stays with the youngest worker, which the deploy spares.
+// With five shards, as A and then B are replaced by D and E:
+//
+//	            A     B       C       D     E
+//	at first    0 1   2       3 4
+//	A leaves          2 0     3 4 1              its last shard goes to the youngest
+//	D joins           2 0     3 4     1          C had a spare shard before, and keeps it
+//	B leaves                  3 4     1 0 2      0 has moved once, and is dealt first
+//	E joins                   3 4     1 0   2    so it is not the one to move again
 func Plan(count int, hands []Hand, left Share) []Hand {
 	if len(hands) == 0 {
 		return nil
@@ -49,7 +59,7 @@ func Plan(count int, hands []Hand, left Share) []Hand {
 	}
 	next := make([]Hand, len(hands))
 	for i, h := range hands {
-		next[i] = Hand{make(Share, 0, len(h.Share)), h.New}
+		next[i] = Hand{make(Share, 0, len(h.Share)), h.New, h.Hung}
 		for _, shard := range h.Share {
 			next[i].Share = take(next[i].Share, shard)
 		}
@@ -67,13 +77,14 @@ func Plan(count int, hands []Hand, left Share) []Hand {
 			h.Share, free = h.Share[:size], append(free, h.Share[size:]...)
 		}
 	}
-	if len(free) == 0 {
-		return next
+	if len(free) > 0 { // a plan that moves nothing leaves New as it is
+		for i, size := range slices.Backward(sizes) {
+			h := &next[i]
+			h.New = size - len(h.Share)
+			h.Share, free = append(h.Share, free[:h.New]...), free[h.New:]
+		}
 	}
-	for i, size := range slices.Backward(sizes) {
-		lacking := size - len(next[i].Share)
-		next[i], free = Hand{append(next[i].Share, free[:lacking]...), lacking}, free[lacking:]
-	}
+	tradeHung(count, hands, next)
 	return next
 }
 

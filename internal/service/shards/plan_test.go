@@ -1,6 +1,7 @@
 package shards
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -83,7 +84,7 @@ func TestAnySharesAreBalancedAndThenRest(t *testing.T) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		count, hands := drawCount(r), make([]Hand, 2+r.IntN(12))
 		for i := range hands {
-			hands[i].New = r.IntN(3)
+			hands[i].New, hands[i].Hung = r.IntN(3), Share{uint16(r.IntN(8 * count))}
 			for range r.IntN(count + 1) {
 				hands[i].Share = append(hands[i].Share, uint16(r.IntN(count+2))) // some twice, and some out of range
 			}
@@ -139,6 +140,46 @@ func TestARollingDeployMovesEachShardAtMostTwice(t *testing.T) {
 			if most := slices.Max(f.moves); most > 2 {
 				t.Fatalf("seed %d: one of %d shards moved %d times among %d workers", seed, f.count, most, workers)
 			}
+		}
+	}
+}
+
+func TestTheExampleOfADeploy(t *testing.T) {
+	f := newFleet(t, 5, 3)
+	f.hands = []Hand{{Share: Share{0, 1}}, {Share: Share{2}}, {Share: Share{3, 4}}}
+	for i, want := range []string{"[[2 0] [3 4 1]]", "[[2 0] [3 4] [1]]", "[[3 4] [1 0 2]]", "[[3 4] [1 0] [2]]"} {
+		if i%2 == 0 {
+			f.leave(f.names[0])
+		} else {
+			f.join()
+		}
+		var shares []Share
+		for _, h := range f.hands {
+			shares = append(shares, h.Share)
+		}
+		if got := fmt.Sprint(shares); got != want {
+			t.Errorf("after step %d the shares are %s, want %s", i, got, want)
+		}
+	}
+}
+
+func TestAShardIsKeptFromAWorkerThatCannotStartIt(t *testing.T) {
+	for seed := range uint64(500) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		f := newFleet(t, drawCount(r), 2+r.IntN(4))
+		hung, worker := uint16(r.IntN(f.count)), r.IntN(len(f.hands))
+		f.hands[worker].Hung = Share{hung}
+		if moved := f.plan(); moved > 2 || slices.Contains(f.hands[worker].Share, hung) {
+			t.Fatalf("seed %d: %d shards moved, and worker %d has %+v", seed, moved, worker, f.hands[worker])
+		}
+		// The worker loses its lease, and comes back.
+		f.leave(f.names[worker])
+		owner := f.owners[hung]
+		f.joined++
+		f.names, f.hands = append(f.names, f.joined), append(f.hands, Hand{Hung: Share{hung}})
+		f.plan()
+		if f.owners[hung] != owner {
+			t.Fatalf("seed %d: shard %d has moved: %+v", seed, hung, f.hands)
 		}
 	}
 }

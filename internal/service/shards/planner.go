@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/base/compact"
+	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/service/directory"
 )
 
@@ -20,6 +22,11 @@ type planner struct {
 	workers  compact.Table[directory.ID, remote]
 	left     Share // of the last worker to go
 	outdated bool  // the workers have changed since the last plan
+
+	// When all the members restart, every offer goes, and each comes back as its worker hears of that.
+	// The planner can tell by its own, and then gives the others time.
+	blinded  bool
+	resumeAt peer.Time
 }
 
 // A remote is one worker as the planner knows it.
@@ -32,14 +39,20 @@ type remote struct {
 	fresh int // the New of its hand
 }
 
-// review takes the planner's next step. The first plan waits for all the offers, since it would otherwise
-// deal the shards that are free to the wrong workers, which would then have to give them up.
+// due reports whether to plan now. A plan waits for all the offers, since it would otherwise deal the
+// shards that are free to the wrong workers, which would then have to give them up.
+func (p *planner) due() bool {
+	return p.outdated && p.chief.holds() && p.offers.caughtUp && p.workers.Len() > 0 &&
+		!p.blinded && p.worker.shards.cfg.Now() >= p.resumeAt
+}
+
+// review takes the planner's next step.
 func (p *planner) review() {
 	w := p.worker
 	switch {
 	case p.chief.holds():
 		w.drop(&p.deputy)
-		if p.outdated && p.offers.caughtUp && p.workers.Len() > 0 {
+		if p.due() {
 			p.outdated = false
 			p.plan()
 		}
@@ -66,6 +79,9 @@ func (p *planner) stop() {
 
 // note follows a change of an offer. The share in it matters only until the planner has given its own.
 func (p *planner) note(e directory.Entry[Entry], there bool) {
+	if cfg := &p.worker.shards.cfg; e.ID == p.worker.offerID && (!there || p.blinded) {
+		p.blinded, p.resumeAt = !there, cfg.Now()+lease.Heartbeat(cfg.TTL)
+	}
 	switch r := p.workers.Get(e.ID); {
 	case !there:
 		p.left = r.share()
@@ -73,7 +89,7 @@ func (p *planner) note(e directory.Entry[Entry], there bool) {
 		p.workers.Delete(e.ID)
 	case r == nil:
 		*p.workers.Add(e.ID) = remote{id: e.ID, offer: e.Value.Offer}
-	case r.offer.Ready == e.Value.Offer.Ready:
+	case r.offer.Ready == e.Value.Offer.Ready && slices.Equal(r.offer.Hung, e.Value.Offer.Hung):
 		r.offer = e.Value.Offer
 		return
 	default:
@@ -142,7 +158,7 @@ func presentHands(count int, workers []*remote) (hands []Hand) {
 		if r.order != nil && len(unseen) > 0 {
 			share = slices.DeleteFunc(slices.Clone(share), kept.has)
 		}
-		hands = append(hands, Hand{share, r.fresh})
+		hands = append(hands, Hand{Share: share, New: r.fresh, Hung: r.offer.Hung})
 	}
 	return hands
 }

@@ -3,8 +3,10 @@ package shards
 import (
 	"reflect"
 	"testing"
+	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
+	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/service/directory"
 )
@@ -12,6 +14,7 @@ import (
 // A desk is a planner that holds its lock, on a client of one member. The test speaks for that member.
 type desk struct {
 	*planner
+	now     peer.Time
 	serials map[directory.Op]int64 // the last that the member was sent
 }
 
@@ -19,9 +22,10 @@ const member, client alg.Session = 1, 2
 
 func newDesk() *desk {
 	d := &desk{serials: make(map[directory.Op]int64)}
-	ss := New(Config{Locks: new(table), Send: func(_ alg.Session, m *Message) {
-		d.serials[m.Board.Op] = m.Board.Serial
-	}})
+	ss := New(Config{
+		Locks: new(table), TTL: time.Second, Now: func() peer.Time { return d.now },
+		Send: func(_ alg.Session, m *Message) { d.serials[m.Board.Op] = m.Board.Serial },
+	})
 	ss.Install(&view.View{
 		Members: []view.Member{{Store: 1}}, Sessions: []view.Session{{ID: member, Store: 1}, {ID: client}},
 	}, client)
@@ -83,4 +87,22 @@ func TestAWorkerThatIsSeenLateKeepsItsShare(t *testing.T) {
 	d.offer(3, 3, 6)
 	d.offer(4, 4, 5)
 	d.expect(t, map[int64]Share{1: {0, 1}, 2: {2, 7}, 3: {3, 6}, 4: {4, 5}})
+}
+
+func TestAPlannerWaitsForTheOffersToComeBackAfterARestart(t *testing.T) {
+	d := newDesk()
+	d.worker.offerID = directory.ID{Publisher: client, Serial: 1}
+	d.offer(1, 0, 1, 2, 3, 4, 5, 6, 7)
+	d.catchUp()
+	d.receive(directory.Message[Entry]{
+		Op: directory.Removed, Serial: d.serials[directory.Follow],
+		Entry: directory.Entry[Entry]{ID: d.worker.offerID, Key: offersKey("g")},
+	})
+	d.now += time.Second
+	d.offer(2, 4, 5, 6, 7)
+	d.offer(1, 0, 1, 2, 3)
+	d.expect(t, map[int64]Share{})
+	d.now += time.Second
+	d.review()
+	d.expect(t, map[int64]Share{1: {0, 1, 2, 3}, 2: {4, 5, 6, 7}})
 }

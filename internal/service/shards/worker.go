@@ -90,7 +90,7 @@ func (w *Worker) review() {
 	if w.byNumber.Len() > 0 {
 		return
 	}
-	if !w.order.Admitted {
+	if !w.order.Admitted { // nor is one that has withdrawn
 		w.interlock.leave()
 	}
 	if w.left != nil {
@@ -114,11 +114,21 @@ func (w *Worker) serve() {
 	if inside {
 		share = w.order.Share
 	}
-	if inside != w.offer.Ready || !slices.Equal(share, w.offer.Share) {
-		w.offer.Ready = inside
+	hung := w.hung()
+	if inside != w.offer.Ready || !slices.Equal(share, w.offer.Share) || !slices.Equal(hung, w.offer.Hung) {
+		w.offer.Ready, w.offer.Hung = inside, hung
 		w.setShare(share)
 		ss.board.Revise(w.offerID, &Entry{Offer: copyOf(w.offer)})
 	}
+}
+
+func (w *Worker) hung() (shards Share) {
+	for s := range w.inPhase[stuck].All() {
+		if !s.lock.holds() {
+			shards = append(shards, uint16(s.number))
+		}
+	}
+	return shards
 }
 
 func copyOf[T any](v T) *T { return &v }
@@ -186,6 +196,9 @@ func (w *Worker) tick() {
 		for _, s := range slices.Collect(w.inPhase[p].All()) {
 			s.tick()
 		}
+	}
+	if w.offering() && (w.planner.due() || !slices.Equal(w.hung(), w.offer.Hung)) {
+		w.schedule()
 	}
 	w.publishTally()
 }

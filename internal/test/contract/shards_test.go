@@ -252,6 +252,34 @@ func TestAFunctionThatIgnoresItsContextHoldsUpOnlyItsShard(t *testing.T) {
 	})
 }
 
+func TestAShardWhoseFunctionHangsOnceItIsLostGoesToAnotherNode(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n, crew := c.Found(3), newCrew(c, 4)
+		var hung atomic.Bool
+		crew.work = func(ctx context.Context, shard int) error {
+			if shard == 0 && !hung.Swap(true) {
+				ctx = c.Ctx
+			}
+			<-ctx.Done()
+			return nil
+		}
+		hands := crew.join(n[0])
+		crew.settle(toBalance, hands...)
+		hands = append(hands, crew.join(n[1])...)
+		crew.settle(toBalance, hands...)
+		c.OK(n[2].Revoke(c.Ctx, "outbox/0", crew.stint(0).token))
+		crew.settle(Lapse, hands...)
+		moved := crew.stint(0)
+		Equal(c, "its owner", moved.by.node.ID, n[1].ID)
+
+		n[0].Isolate()
+		crew.settle(Lapse, hands[1])
+		c.Net.Heal()
+		crew.settle(Lapse, hands...)
+		c.OK(moved.ctx.Err())
+	})
+}
+
 func TestNodesThatDisagreeOnTheCountNeverOwnAtOnce(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		n, old, next, drained := c.Found(3), newCrew(c, 4), newCrew(c, 6), make(chan struct{})
