@@ -128,7 +128,8 @@ func (h *heartbeats) ping(to wire.Address) {
 		Addr: to.Addr, Hears: c.peers.Reachable(to.Incarnation), Missing: c.lookout().missing(),
 		Joined: c.Session() != 0, Idle: c.session.Idle(c.now), Request: h.sent.SessionRequest,
 		WantsViews: c.admin.Busy() || len(c.mail.future) > 0 || c.View().Doubted, Remainders: h.remainders,
-		Restarted: c.views.restarted, Quarantine: c.views.quarantine.Age(c.now), LastQuarantine: c.View().LastQuarantine,
+		Restarted: c.views.restarted, Quarantine: c.views.quarantine.Age(c.now),
+		LastQuarantine: c.View().LastQuarantine,
 	}})
 }
 

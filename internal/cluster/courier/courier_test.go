@@ -34,7 +34,8 @@ func newEnd(self peer.Process) *end {
 	peers := detector.New[membership.Profile](self, "")
 	for _, p := range []peer.Process{sender, receiver} {
 		id := alg.Session(p.Incarnation + 1)
-		v.Sessions = append(v.Sessions, view.Session{ID: id, Incarnation: p.Incarnation, Store: p.Store, TTL: time.Second})
+		s := view.Session{ID: id, Incarnation: p.Incarnation, Store: p.Store, TTL: time.Second}
+		v.Sessions = append(v.Sessions, s)
 		peers.Heard(p, "", time.Hour, true)
 	}
 	e := new(end)

@@ -28,7 +28,7 @@ const (
 	Evict                            // a node's sessions
 	EvictAll                         // every session, because the member with that ID may have voted twice
 	ListClients                      // which changes nothing; a client's own view omits the others
-	Void                             // only the version of the members, so that no earlier request to change them counts
+	Void                             // only the version of the members, which voids earlier requests to change them
 )
 
 // An AdminRequest asks the members for a view. Its sender repeats it until it is done.

@@ -51,7 +51,8 @@ func (k *checker) describe() string {
 	for _, n := range k.world.Nodes {
 		if p := n.proc; p != nil {
 			lines = append(lines, fmt.Sprintf("%s/%02x: session %s, view %d, leader %q, %d held, %d waiting %s",
-				n.ID, n.disk.identity>>56, k.session(p.Session()), p.View().Number, p.leader.ID, p.Counts().Held, p.Counts().Waiting, p.Problem()))
+				n.ID, n.disk.identity>>56, k.session(p.Session()), p.View().Number, p.leader.ID,
+				p.Counts().Held, p.Counts().Waiting, p.Problem()))
 		}
 	}
 	return strings.Join(lines, "\n")

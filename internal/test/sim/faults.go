@@ -13,8 +13,8 @@ type fault = func(*Node)
 
 func (x *exploration) commonFaults() []fault {
 	return []fault{
-		x.restart, x.restart, x.restartAll, x.crashLoop, x.close, x.pause, x.pauseHolder, x.jumpClock, x.stallDisk, x.failDisk,
-		x.cutLink, x.isolate, x.partition, x.reset, x.evict, x.newClient, x.stand, x.slowLink,
+		x.restart, x.restart, x.restartAll, x.crashLoop, x.close, x.pause, x.pauseHolder, x.jumpClock,
+		x.stallDisk, x.failDisk, x.cutLink, x.isolate, x.partition, x.reset, x.evict, x.newClient, x.stand, x.slowLink,
 	}
 }
 

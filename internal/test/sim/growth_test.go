@@ -177,9 +177,13 @@ func (s script) upgrade(n *Node) (twins func(to *Node, e *wire.Envelope)) {
 		}
 		send(wire.Envelope{}) // its body is among the new fields
 		v := s.View()
-		send(wire.Envelope{Admin: &membership.AdminRequest{Kind: math.MaxUint8, ID: to.ID, Addr: "elsewhere:1", Version: v.MembersVersion}})
+		send(wire.Envelope{Admin: &membership.AdminRequest{
+			Kind: math.MaxUint8, ID: to.ID, Addr: "elsewhere:1", Version: v.MembersVersion,
+		}})
 		send(wire.Envelope{Admin: &membership.AdminRequest{Kind: math.MaxUint8, ID: to.ID, Version: v.Number}})
-		send(wire.Envelope{Paxos: &wire.Paxos{Phase: math.MaxUint8, Instance: v.Number + 1, Ballot: paxos.Ballot{Round: math.MaxUint64}}})
+		send(wire.Envelope{Paxos: &wire.Paxos{
+			Phase: math.MaxUint8, Instance: v.Number + 1, Ballot: paxos.Ballot{Round: math.MaxUint64},
+		}})
 		if e.Paxos != nil {
 			twin := *e.Paxos
 			twin.Phase = paxos.Rejected + 100

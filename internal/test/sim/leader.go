@@ -63,7 +63,8 @@ func (k *checker) rightfulLeader() (id string) {
 	}
 	for _, class := range []struct{ stands, replica bool }{{false, true}, {true, false}, {true, true}} {
 		for _, n := range k.world.Nodes { // clients' IDs rise in this order
-			if !memberStands && n.Client && n.proc != nil && n.proc.candidate == class.stands && (n.Addr != "") == class.replica {
+			if !memberStands && n.Client && n.proc != nil && n.proc.candidate == class.stands &&
+				(n.Addr != "") == class.replica {
 				id = n.ID
 			}
 		}

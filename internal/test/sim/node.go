@@ -90,7 +90,10 @@ func (n *Node) Start() {
 
 func (n *Node) start() {
 	w := n.w
-	p := &process{w: w, node: n, incarnation: peer.Incarnation(len(w.byIncarnation)+1) << 32, ttl: n.TTL, started: w.now, rate: 1, wakeAt: never}
+	p := &process{
+		w: w, node: n, incarnation: peer.Incarnation(len(w.byIncarnation)+1) << 32,
+		ttl: n.TTL, started: w.now, rate: 1, wakeAt: never,
+	}
 	p.incarnation |= peer.Incarnation(w.rand.Uint64N(1<<10)) << 52 // so that age doesn't decide ties
 	if w.Waited && w.view.Number == 0 && !n.Client {
 		p.jumped = w.Wait
@@ -102,8 +105,8 @@ func (n *Node) start() {
 		n.blank() // its identity never reached the disk
 	}
 	cfg := membership.Config{
-		ID: n.ID, Process: peer.Process{Incarnation: p.incarnation, Store: n.disk.identity}, TTL: n.TTL, Seeds: n.seeds(), Range: w.Range,
-		FoundingWait: w.Wait, Unix: today + w.now + n.ClockError,
+		ID: n.ID, Process: peer.Process{Incarnation: p.incarnation, Store: n.disk.identity}, TTL: n.TTL,
+		Seeds: n.seeds(), Range: w.Range, FoundingWait: w.Wait, Unix: today + w.now + n.ClockError,
 	}
 	if !n.Client {
 		cfg.Settings = w.Settings
@@ -208,7 +211,8 @@ func (n *Node) Admin(kind membership.AdminKind, target *Node) *Operation {
 	o := &Operation{by: p}
 	target.dismissed = target.dismissed || kind != membership.Add
 	p.do(func() {
-		n.w.logf("%s asks to %s %s", n.ID, [...]string{membership.Add: "add", membership.Remove: "remove", membership.Evict: "evict"}[kind], target.ID)
+		verbs := [...]string{membership.Add: "add", membership.Remove: "remove", membership.Evict: "evict"}
+		n.w.logf("%s asks to %s %s", n.ID, verbs[kind], target.ID)
 		p.Admin(membership.AdminRequest{Kind: kind, ID: target.ID, Addr: target.Addr}, func(err error) {
 			n.w.logf("%s's request about %s ends: %v", n.ID, target.ID, err)
 			o.Done, o.Err = true, err

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
@@ -77,6 +78,10 @@ func TestRestoredMembersWaitForALeaderThatTheyHaveForgotten(t *testing.T) {
 	s.await("x leads", func() bool { return x.Leader().Self })
 	s.outOfReach(x)
 	restore()
+	s.Run(s.TTL / 4)
+	term := m[2].proc.View().Term
+	s.Run(s.TTL / 4)
+	s.expect("no view names a leader meanwhile", m[2].proc.View().Term == term)
 	s.await("c leads", func() bool { return m[2].Leader().Self })
 }
 
@@ -179,28 +184,22 @@ func TestAViewThatWasPlannedBeforeARestoreBeginsNoTerm(t *testing.T) {
 // c counts a quarantine, and is cut off. The others are then restored, and begin one in a view of the same number.
 func TestTheCountOfOneQuarantineEndsNoOther(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
-	a, b, c := m[0], m[1], m[2]
-	for _, n := range m {
-		s.exit(n)
-	}
+	a, c := m[0], m[2]
 	restore := snapshots(m[:2])
 	restart(m...)
-	s.await("c counts", func() bool { v := c.proc.View(); return v.Quarantine != 0 && v.Number > v.Quarantine })
+	s.Run(s.TTL / 16)
 	s.Partition(c)
 	s.Run(2 * s.TTL)
-	x := s.NewClient()
-	s.Cut(x, c)
-	s.Cut(c, x)
-	s.hold(x, "n")
-	s.outOfReach(x)
 	restore()
-	s.await("they have gone further than c", func() bool {
-		a.Admin(membership.Evict, b)
-		s.Run(s.TTL / 64)
-		return a.proc.View().Number > c.proc.View().Number
-	})
+	s.Run(s.TTL / 16)
+	for range 3 { // so that they have gone further than c
+		x := s.NewClient()
+		s.await(x.ID+" joins", func() bool { return x.proc.Session() != 0 })
+	}
+	s.expect("the same number", a.proc.View().Quarantine == c.proc.View().Quarantine)
 	s.Heal()
-	s.hold(a, "n")
+	s.Run(s.TTL / 2)
+	s.expect("the quarantine goes on", a.proc.View().Quarantine != 0)
 }
 
 // c stays in a quarantine that the others have ended, and x needs its promises.
@@ -296,4 +295,24 @@ func TestARestoredVoterWaitsForThoseWhoseVotesItMayHaveForgotten(t *testing.T) {
 	// x then shows b that it has served from a disk which went back, and b takes no chances.
 	s.Intercept = nil
 	s.await("every session is evicted", func() bool { return held.Ended })
+}
+
+// Its disk has x's votes by name, but x is in reach and can say for itself.
+func TestARestartedCoordinatorAwaitsTheRestOfASlowDeclaration(t *testing.T) {
+	s, m := newScriptFor(t, Config{Members: 1, Packet: 1})
+	x, y := s.longLived(), s.client()
+	s.lockMany(x)
+	s.exit(m[0])
+	begun := false
+	s.drop(func(from, _ *Node, e *wire.Envelope) bool {
+		declares := from == x && len(Messages(e)) > 0
+		drop := declares && begun
+		begun = begun || declares && Messages(e)[0].Algorithm.Kind == alg.Held
+		return drop
+	})
+	s.rejoin(m[0])
+	s.Run(2 * s.TTL)
+	s.expect("other names wait", begun && s.served(y, 24) == 0)
+	s.Intercept = nil
+	s.hold(y, "other")
 }

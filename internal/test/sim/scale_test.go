@@ -22,7 +22,8 @@ func TestManyClients(t *testing.T) {
 	if *scale {
 		members, sizes = 15, []int{250, 500, 1000, 2000}
 	}
-	t.Log("| Algorithm | Clients | Lock p50 | p99 | Longest | Idle bytes/s per client | The same under churn | Sent per member under churn | Heap per client |")
+	t.Log("| Algorithm | Clients | Lock p50 | p99 | Longest | Idle bytes/s per client | " +
+		"The same under churn | Sent per member under churn | Heap per client |")
 	t.Log("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
 	for _, algorithm := range []string{"lin", "centralized"} {
 		for _, clients := range sizes {
@@ -86,7 +87,8 @@ func measureClients(t *testing.T, algorithm string, members, size int) {
 	slices.Sort(waits)
 	longest := waits[len(waits)-1]
 	t.Logf("| %s | %d | %v | %v | %v | %d | %d | %d KB/s | %d KB |",
-		algorithm, size, waits[len(waits)/2], waits[len(waits)*99/100], longest, idle, churnRate(), memberRate()/1000, perClient/1000)
+		algorithm, size, waits[len(waits)/2], waits[len(waits)*99/100], longest, idle,
+		churnRate(), memberRate()/1000, perClient/1000)
 	s.expect("no lock waits for more than a few round trips and commits", longest < 5*time.Millisecond)
 }
 

@@ -184,11 +184,14 @@ func TestTheOthersVouchForAWideRecord(t *testing.T) {
 }
 
 func TestACleanExitLeavesNoWideRecord(t *testing.T) {
-	s, a, y := deadMembersLocks(t, 0)
-	s.exit(a)
-	s.rejoin(a)
-	s.Run(s.TTL / 4)
-	s.expect("a serves other names, with nobody to vouch", s.served(y, 24) > 0)
+	s, m := newScript(t, "lin", 1)
+	x, y := s.longLived(), s.client()
+	s.lockMany(x)
+	s.mute(x)
+	s.exit(m[0])
+	s.rejoin(m[0])
+	s.Run(s.TTL * 5 / 4) // past the quarantine
+	s.expectServed(y, "with nobody to vouch")
 	s.expectHeld(s.lockMany(y), false)
 }
 
