@@ -107,13 +107,10 @@ func (p withPartner) With(s peer.StoreID) (membership.Contact, bool) {
 	return p.Peers.With(s)
 }
 
-// tick keeps the partner's last word, which the detector forgets once it is silent.
-func (f *Fleet) tick() {
-	f.forget()
-	for _, s := range f.c.views.voters {
-		if other, heard := f.c.peers.With(s); heard && s != f.c.cfg.Store {
-			f.partner = other
-		}
+// told keeps a voter's last word, which the detector forgets once that is silent.
+func (f *Fleet) told(s peer.StoreID) {
+	if other, heard := f.c.peers.With(s); heard && s != f.c.cfg.Store {
+		f.partner = other
 	}
 }
 

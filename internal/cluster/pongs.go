@@ -32,6 +32,7 @@ func (h *heartbeats) onPing(e *wire.Envelope) {
 	if told := p.Remainders; told != nil && told.MembersVersion >= v.MembersVersion {
 		first := r.Remainders == nil || r.Remainders.MembersVersion != told.MembersVersion
 		r.Remainders, r.RemaindersAt, c.reviewDue = told, c.now, c.reviewDue || first
+		c.fleet.told(e.From.Store)
 	}
 	if c.views.founder != nil {
 		c.views.founder.Heard(from, p.TTL, p.Idle)

@@ -37,7 +37,7 @@ func (c *Cluster) tick() {
 	c.tickAt, c.reviewDue = c.now+c.tickPeriod, true
 	c.storeFailing = c.storage.Failing(c.now)
 	c.views.watchLoss()
-	c.fleet.tick()
+	c.fleet.forget()
 	c.service.Tick(c.tickPeriod)
 	c.heartbeats.announceEnd()
 	if c.IsVoter() {

@@ -78,6 +78,9 @@ func (e env) race(p fleet.Patience, call func(context.Context) reply, decide fun
 // and opens the port if that has not been done.
 func (e env) open(value []byte, version string) (*fleet.Record, string, error) {
 	r, err := decode(value)
+	if r == nil && err == nil && e.cfg.MayVote {
+		value, err = otherSlot(e.ctx, bounded{e.cfg.Registry})
+	}
 	if errors.Is(err, errFormat1) && e.cfg.MayVote {
 		if r, version, err = upgrade(e.ctx, bounded{e.cfg.Registry}, value, e.cfg.TTL); err != nil {
 			err = fmt.Errorf("can't upgrade its records from format 1: %w", err)

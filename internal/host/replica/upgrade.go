@@ -37,7 +37,22 @@ type closedSlot struct {
 	Was    json.RawMessage `json:"was,omitempty"`
 }
 
-// upgrade ends the cluster whose first slot has been read, and returns the record from which the next is founded.
+// otherSlot looks for a cluster of format 1 that has lost its first slot, and may go on without. If there is one,
+// it returns another slot's record with errFormat1.
+func otherSlot(ctx context.Context, records registry.Registry) ([]byte, error) {
+	for _, key := range slotKeys[1:] {
+		value, _, err := records.Get(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if found, _ := formatOf(value); found == 1 {
+			return value, errFormat1
+		}
+	}
+	return nil, nil
+}
+
+// upgrade ends the cluster of which one slot has been read, and returns the record from which the next is founded.
 // Any number of replicas may run it at once, and stop at any point. The secret comes first, so that a replica
 // which lacks the right to that key leaves the old cluster running. The first slot comes last, so that whoever
 // finds the new format there finds all the rest done.

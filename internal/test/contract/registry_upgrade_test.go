@@ -76,6 +76,16 @@ func TestAnUpgradeWaitsOutTheOldReplicas(t *testing.T) {
 	})
 }
 
+func TestSlotsThatHaveLostTheFirstAreUpgradedToo(t *testing.T) {
+	onFleet(t, func(f *Fleet) {
+		loadSlots(f, "running")
+		backup := f.Registry.Backup()
+		delete(backup, recordKey)
+		f.Registry.Restore(backup)
+		expectUpgraded(f, f.Launch())
+	})
+}
+
 func TestAnUpgradeMayStopAtAnyPoint(t *testing.T) {
 	for after := 15 * time.Millisecond; after < 200*time.Millisecond; after += 10 * time.Millisecond {
 		onFleet(t, func(f *Fleet) {

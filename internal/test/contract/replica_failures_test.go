@@ -33,7 +33,7 @@ func TestOneReplicaFails(t *testing.T) {
 					rest := without(all, failed)
 					b := standBy(f, rest[0])
 					fail(failed)
-					limit := stallAfterDeaths(f, 1)
+					limit := stallAfterDeaths(f, 0)
 					if name == "cut off from the registry" {
 						f.Eventually("it is replaced", func() bool {
 							hosted := func(m peerlock.Member) bool { return m.Host == failed.ID }
@@ -96,7 +96,7 @@ func TestMembersAreKilledOneASecond(t *testing.T) {
 						}
 						<-next
 					}
-					b.stalledAtMost(stallAfterDeaths(f, int(time.Since(start)/time.Second)+1))
+					b.stalledAtMost(stallAfterDeaths(f, time.Since(start)))
 					if took := freed.Get(); took > TTL+missTime+time.Second && f.Algorithm == peerlock.Lin {
 						f.Errorf("the dead one's lock stayed taken for %v", took)
 					}

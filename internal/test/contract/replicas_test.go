@@ -129,10 +129,10 @@ func TestIdleReplicasLeaveTheRegistryAlone(t *testing.T) {
 	})
 }
 
-// stallAfterDeaths is the longest that a call may take when members are killed, one a second.
-func stallAfterDeaths(f *Fleet, count int) time.Duration {
+// stallAfterDeaths is the longest that a call may take when members have been killed for that long.
+func stallAfterDeaths(f *Fleet, spell time.Duration) time.Duration {
 	if f.Algorithm == peerlock.Centralized { // each may have been the name's coordinator
-		return time.Duration(count)*time.Second + TTL
+		return spell + TTL + time.Second
 	}
 	return time.Second
 }
@@ -151,6 +151,7 @@ func TestARollingDeployOfReplicasDisturbsNobody(t *testing.T) {
 				EachFleet(t, func(f *Fleet) {
 					all := f.Scale(size)
 					b := standBy(f, f.Scale(1, peerlock.AsClient())[0])
+					start := time.Now()
 					for range 2 * size {
 						all = append(all, f.Scale(1)...)
 						exit(all[0])
@@ -161,7 +162,7 @@ func TestARollingDeployOfReplicasDisturbsNobody(t *testing.T) {
 					}
 					f.Spread(all)
 					if name == "no Close" {
-						b.stalledAtMost(stallAfterDeaths(f, 2*size))
+						b.stalledAtMost(stallAfterDeaths(f, time.Since(start)))
 					} else {
 						b.stalledAtMost(time.Second)
 						Equal(f, "the log", len(f.Logs.Lines()), 0)
