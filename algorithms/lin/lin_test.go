@@ -302,3 +302,23 @@ func TestAMemberCountsItsOwnVote(t *testing.T) {
 		2 enters
 	`)
 }
+
+func TestAHolderHearsOfAWaiterAfterAllItsVotersHaveRestarted(t *testing.T) {
+	c := newCluster(t)
+	c.Lock(3, 1)
+	vote(c)
+	c.Run()
+	c.Watch(3)
+	c.Restart(0)
+	c.Restart(1)
+	c.Run()
+	c.Lock(4, 2)
+	c.Expect(`
+		4 -> 0 REQUEST 2
+		4 -> 1 REQUEST 2
+		0 -> 3 WANTED 1
+		3 is wanted
+		1 -> 3 WANTED 1
+		3 is wanted
+	`)
+}

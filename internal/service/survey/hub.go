@@ -136,7 +136,7 @@ func (ss *Surveys) widen(c *collection, v *view.View) {
 
 // complete waits out a quarantine for one name, since the members may have forgotten its holder.
 func (ss *Surveys) complete(c *collection) bool {
-	quarantined := c.question.Name != "" && ss.view.Quarantine != 0
+	quarantined := c.question.Name != "" && ss.view.Withholds()
 	return len(c.awaited) == 0 && (c.everyone || c.censuses == nil) && !quarantined
 }
 

@@ -108,7 +108,7 @@ func TestATryGivesUpWithinATTLWhileTokensAreUsedUp(t *testing.T) {
 func TestATryGivesUpBehindAWinnerThatHasNoToken(t *testing.T) {
 	s, m := newScriptFor(t, Config{Members: 3, Range: 64 * view.Step})
 	x := s.client()
-	s.drop(func(_, _ *Node, e *wire.Envelope) bool { return e.Paxos != nil || between(e, m[2], x) })
+	s.drop(func(_, to *Node, e *wire.Envelope) bool { return e.Paxos != nil || e.Data != nil && to == x })
 	m[0].Lock("n")
 	try := x.Call(alg.Request{Name: "n", Try: true})
 	s.lockNames(m[0], 100, s.TTL)
