@@ -22,19 +22,12 @@ func (vs *views) resume(promised storage.Acceptor) {
 		Self: c.cfg.Incarnation, MaxResend: lease.Heartbeat(c.cfg.TTL), Peers: c.peers,
 		Send:      func(to peer.Incarnation, m *wire.Paxos) { c.mail.sendTo(to, wire.Envelope{Paxos: m}) },
 		Broadcast: func(to peer.Voters, m *wire.Paxos) { c.mail.broadcast(to, wire.Envelope{Paxos: m}) },
-		Save:      c.storage.SaveAcceptor, Chosen: vs.chosen,
+		Save:      c.storage.SaveAcceptor, Chosen: vs.announce,
+		Mark: func(next *view.View) *view.View { return c.facts().MarkDoubted(next) },
 	}, promised)
 	if c.cfg.Store != 0 {
 		vs.founder, vs.restarted = membership.NewFounder(c.now), false
 	}
-}
-
-// chosen takes the outcome of this member's attempt.
-func (vs *views) chosen(next *view.View) {
-	if vs.majorityWasDown {
-		next = vs.c.facts().MarkDoubted(next)
-	}
-	vs.announce(next)
 }
 
 // turnToPropose reports whether this member has waited for the others long enough.
@@ -46,7 +39,10 @@ func (vs *views) turnToPropose() bool {
 // propose asks Paxos for the next view, if this member has a say and it or its service wants one.
 func (vs *views) propose(serviceWants bool) {
 	c, f := vs.c, vs.c.facts()
-	vs.majorityWasDown = f.MajorityWasDown()
+	if down := f.MajorityWasDown(); down != vs.majorityWasDown {
+		vs.majorityWasDown = down
+		vs.paxos.Abandon() // its value was marked, or left unmarked, by the old facts
+	}
 	if !f.Quorum() {
 		vs.quorumSince = c.now
 	} else if c.IsVoter() && !f.Hesitates(vs.quorumSince) {

@@ -38,7 +38,7 @@ type views struct {
 
 	restarted       bool      // this process started from its disk, and no view has noted that yet
 	quorumSince     peer.Time // when it last found no majority answering
-	majorityWasDown bool      // as of the last review, which has set the quorum of any attempt
+	majorityWasDown bool      // as of the last review
 	quarantine      membership.Quarantine
 }
 

@@ -45,7 +45,7 @@ func writeView(w *codec.Writer, v *View) {
 		Remainders      Remainders
 		JobsErased      uint64
 		Quarantine      uint64
-		LastQuarantine  peer.Incarnation
+		LastQuarantine  uint64
 		Doubted         bool
 	})(v) // If this does not compile, run: go generate ./internal/...
 	w.Array(22)

@@ -91,9 +91,9 @@ type View struct {
 
 	// Quarantine is 0, or the view that found a majority restarted.
 	Quarantine uint64
-	// LastQuarantine names the latest one, also once it has ended, by a process whose restart began it. A view's
-	// number would not do, since a restored disk repeats those.
-	LastQuarantine peer.Incarnation
+	// LastQuarantine names the latest one, also once it has ended, by its first view and the process that planned
+	// that. The view's number alone would not do, since a restored disk repeats those.
+	LastQuarantine uint64
 	// Doubted is no part of what was chosen. It marks a view that was planned before a majority restarted,
 	// and chosen after, so that it could not begin the quarantine. The next view does.
 	Doubted bool

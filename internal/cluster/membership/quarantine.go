@@ -49,13 +49,13 @@ func (f Facts) Acceptors() (acceptors peer.Voters, unanimous bool) {
 	return slices.DeleteFunc(slices.Clone(f.Voters), func(s peer.StoreID) bool { return !f.healthy(s) }), true
 }
 
-// MarkDoubted returns a view that has just been chosen while a majority was down, as [view.View.Doubted] if it
-// overlooks a restart. Paxos must see a value through that may have been chosen, whatever has happened since.
-func (f Facts) MarkDoubted(chosen *view.View) *view.View {
-	if !slices.ContainsFunc(chosen.Members, f.hasRestarted) {
-		return chosen
+// MarkDoubted returns a view that is about to be proposed, as [view.View.Doubted] if it overlooks that a majority
+// was down. Paxos must see a value through that may have been chosen, whatever has happened since.
+func (f Facts) MarkDoubted(next *view.View) *view.View {
+	if !f.MajorityWasDown() || !slices.ContainsFunc(next.Members, f.hasRestarted) {
+		return next
 	}
-	doubted := *chosen
+	doubted := *next
 	doubted.Doubted = true
 	return &doubted
 }
@@ -89,13 +89,12 @@ func (p Planner) reviseQuarantine(next *view.View) (wanted bool) {
 	if p.Quarantine.over(p.Facts) {
 		next.Quarantine = 0
 	}
+	if v.Doubted || p.MajorityWasDown() {
+		next.Quarantine, next.LastQuarantine = next.Number, uint64(p.Incarnation)+next.Number
+	}
 	noted := p.noteRestarts(next.Members)
 	if noted == nil {
 		return v.Quarantine == v.Number
-	}
-	if p.MajorityWasDown() {
-		restarted, _ := p.Peers.With(v.Members[slices.IndexFunc(v.Members, p.hasRestarted)].Store)
-		next.Quarantine, next.LastQuarantine = next.Number, restarted.Incarnation
 	}
 	next.Members = noted
 	return true
@@ -104,13 +103,13 @@ func (p Planner) reviseQuarantine(next *view.View) (wanted bool) {
 // A Quarantine is a member's count of how long the view's quarantine has lasted. The zero value
 // counts none.
 type Quarantine struct {
-	id    peer.Incarnation // the view's LastQuarantine, once a later view than its first is installed
+	id    uint64 // the view's LastQuarantine, once a later view than its first is installed
 	since peer.Time
 }
 
 // A QuarantineAge is what a member tells the others of that count, so that it outlives any one process.
 type QuarantineAge struct {
-	ID     peer.Incarnation
+	ID     uint64
 	Lasted time.Duration
 }
 

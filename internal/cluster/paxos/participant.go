@@ -20,6 +20,9 @@ type Config[V any] struct {
 	Broadcast func(to peer.Voters, m *Message[V])
 	// Save starts to store the acceptor, and returns a test of whether that is done.
 	Save func(*Acceptor[V]) (saved func() bool)
+	// Mark returns the value that the acceptors are asked to accept. It may add a note, which is no part of the
+	// choice, and which later attempts inherit.
+	Mark func(*V) *V
 	// Chosen may report a value more than once, until Begin.
 	Chosen func(*V)
 }
@@ -100,6 +103,9 @@ func (p *Participant[V]) Propose(now peer.Time, q Quorum, wanted func() bool, va
 // Accepted returns the value that this participant has accepted in the instance, or nil.
 func (p *Participant[V]) Accepted() *V { return p.acceptor.Value }
 
+// Abandon gives up the attempt that is under way, if any.
+func (p *Participant[V]) Abandon() { p.attempt = nil }
+
 // Withdraw gives up waiting for a turn.
 func (p *Participant[V]) Withdraw() { p.turns.since, p.turns.due = 0, 0 }
 
@@ -141,6 +147,7 @@ func (p *Participant[V]) Receive(now peer.Time, from peer.Process, m *Message[V]
 	case p.attempt != nil:
 		accept, chosen := p.attempt.count(from.Store, m)
 		if accept != nil {
+			accept.Value = p.cfg.Mark(accept.Value)
 			p.ask(now)
 		} else if chosen != nil {
 			p.cfg.Chosen(chosen)

@@ -106,7 +106,7 @@ func (a *attempt[V]) count(from peer.StoreID, m *Message[V]) (accept *Message[V]
 		a.request, a.acks = &Message[V]{Phase: Accept, Instance: m.Instance, Ballot: m.Ballot, Value: a.value}, nil
 		return a.request, nil
 	}
-	return nil, a.value
+	return nil, a.request.Value
 }
 
 // silent returns the acceptors that have not answered the request.

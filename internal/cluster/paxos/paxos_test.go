@@ -26,6 +26,7 @@ type member struct {
 	peer.Process
 	stored, saving Acceptor[int]
 	saves, synced  int
+	mark           int // is added to what it has accepted
 }
 
 type parcel struct {
@@ -76,6 +77,7 @@ func (c *cluster) restart(m *member) {
 			m.saving, m.saves = *a, ticket
 			return func() bool { return m.synced >= ticket }
 		},
+		Mark: func(v *int) *int { marked := *v + m.mark; return &marked },
 		Chosen: func(v *int) {
 			if *v != last { // each further acceptance says it again
 				last, c.chosen = *v, append(c.chosen, *v)
@@ -237,4 +239,14 @@ func TestOneValueIsChosenWhateverGoesWrong(t *testing.T) {
 			t.Fatalf("seed %d chose %v, and then %v in the calm", seed, c.chosen[:before], c.chosen[before:])
 		}
 	}
+}
+
+func TestALaterAttemptInheritsAMark(t *testing.T) {
+	c, m := newCluster(3)
+	m[0].mark = 100
+	c.propose(m[0])
+	c.run(func(p parcel) bool { return p.Phase != Accepted })
+	c.propose(m[1])
+	c.run(among(m[1:]...))
+	c.expectChosen(t, 101)
 }

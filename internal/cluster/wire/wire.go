@@ -84,7 +84,7 @@ type Ping struct {
 	Restarted  bool                     // the sender has started from its disk, and knows of no view that notes this
 	Quarantine membership.QuarantineAge // as a voter counts it
 
-	LastQuarantine peer.Incarnation // of the sender's view
+	LastQuarantine uint64 // of the sender's view
 }
 
 // A Pong answers a Ping, and repeats its Session, SentAt and Addr.

@@ -163,11 +163,15 @@ func TestAMemberThatIsLongGoneMayHaveSeenWhatARestoredOneForgot(t *testing.T) {
 func TestAViewThatWasPlannedBeforeARestoreBeginsNoTerm(t *testing.T) {
 	s, m := newScriptFor(t, Config{Members: 3, Hosted: true})
 	a, b, c, x, y := m[0], m[1], m[2], s.client(), s.client()
+	proposed := false
 	s.drop(func(from, to *Node, e *wire.Envelope) bool {
-		return e.Paxos != nil && e.Paxos.Phase == paxos.Accept || from == x && to != c
+		accept := e.Paxos != nil && e.Paxos.Phase == paxos.Accept
+		proposed = proposed || accept
+		return accept && to != c || from == x && to != c
 	})
 	x.Stand(true)
-	s.Run(s.TTL / 8)
+	s.await("c proposes", func() bool { return proposed })
+	s.Run(s.TTL / 64)
 	snapshot := a.Snapshot()
 	s.drop(func(from, to *Node, _ *wire.Envelope) bool { return from == c || to == c || from == x || to == x })
 	y.Stand(true)
