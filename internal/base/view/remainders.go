@@ -23,10 +23,10 @@ type Remainder struct {
 }
 
 // Of returns the most that is left of a session's lease. Of one that is not listed, that is all.
-func (r *Remainders) Of(id alg.Session, ttl time.Duration) time.Duration {
+func (r *Remainders) Of(id alg.Session, ttl time.Duration) (left time.Duration, listed bool) {
 	byID := func(listed Remainder, id alg.Session) int { return cmp.Compare(listed.Session, id) }
 	if i, listed := slices.BinarySearchFunc(r.Sessions, id, byID); listed {
-		return min(max(r.Sessions[i].Left, 0), ttl)
+		return min(max(r.Sessions[i].Left, 0), ttl), true
 	}
-	return ttl
+	return ttl, false
 }

@@ -110,7 +110,8 @@ func (g *Grantor) end(l Lease) peer.Time {
 		end = max(end, l.TTL)
 	}
 	if g.carried != nil {
-		end = max(end, g.changedAt+g.carried.Of(l.Session, l.TTL))
+		carried, _ := g.carried.Of(l.Session, l.TTL)
+		end = max(end, g.changedAt+carried)
 	}
 	return end
 }

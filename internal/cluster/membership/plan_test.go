@@ -260,6 +260,19 @@ func TestAChangeWaitsForAMajoritysRemainders(t *testing.T) {
 	}
 }
 
+func TestOnlyARemainderThatIsListedRunsDown(t *testing.T) {
+	b := newBoard()
+	for i, id := range []string{"a", "b", "c"} {
+		r := b.hear(id, peer.StoreID(i+1))
+		r.RemaindersAt, r.Remainders.Sessions = b.Now-time.Second/4, []view.Remainder{{Session: 301, Left: time.Second}}
+	}
+	b.Requests.Admin(b.Facts, AdminRequest{Kind: Remove, ID: "c", Version: 1})
+	want := []view.Remainder{{Session: 301, Left: 3 * time.Second / 4}}
+	if got := b.next(t).Remainders; !slices.Equal(got.Sessions, want) {
+		t.Errorf("the change carries %+v", got)
+	}
+}
+
 func TestAQuarantineCountsFromItsSecondView(t *testing.T) {
 	const longest = 3 * time.Second
 	b := newBoard()
@@ -279,5 +292,23 @@ func TestAQuarantineCountsFromItsSecondView(t *testing.T) {
 	b.Now++
 	if v := b.next(t); v.Quarantine != 0 || v.ClientVersion != v.Number {
 		t.Fatalf("in the end it is %+v", v)
+	}
+}
+
+// The member whose restart cast the doubt has since fallen silent.
+func TestAQuarantineFollowsADoubtedView(t *testing.T) {
+	b := newBoard()
+	b.View.Doubted = true
+	if v := b.next(t); v.Doubted || v.Quarantine != v.Number {
+		t.Fatalf("the next view is %+v", v)
+	}
+}
+
+func TestNoLeaderIsNamedInAQuarantine(t *testing.T) {
+	b := newBoard()
+	b.ask(201, SessionRequest{Won: b.View.ElectorsVersion})
+	b.hear("b", 2).Restarted, b.hear("c", 3).Restarted = true, true
+	if v := b.next(t); v.Quarantine == 0 || v.Leader != 0 {
+		t.Fatalf("the view is %+v", v)
 	}
 }

@@ -32,10 +32,11 @@ func (f Facts) remainders() (carried []view.Remainder) {
 	lefts := make([]time.Duration, len(told))
 	for _, s := range f.View.Sessions {
 		for i, voter := range told {
-			lefts[i] = voter.Remainders.Of(s.ID, s.TTL)
-			if lefts[i] < s.TTL {
-				lefts[i] = max(voter.RemaindersAt+lefts[i]-f.Now, 0)
+			left, listed := voter.Remainders.Of(s.ID, s.TTL)
+			if listed { // one that is not may have been renewed since
+				left = max(voter.RemaindersAt+left-f.Now, 0)
 			}
+			lefts[i] = left
 		}
 		slices.Sort(lefts)
 		majority := len(f.Voters)/2 + 1
