@@ -151,7 +151,7 @@ func (o *Office) announce(l Leader) {
 // another should lead, or if the term has an old label.
 func (o *Office) seekOrYield() {
 	v := o.view
-	leads := v.Leader == o.self && v.Term != o.deposed
+	leads := v.Leader == o.self && v.Term > o.deposed
 	if o.election.winner == o.self && !leads {
 		o.won = v.ElectorsVersion
 	}
@@ -178,7 +178,7 @@ func (o *Office) outranked() bool {
 func (o *Office) current() Leader {
 	v := o.view
 	who, alive := o.describe()
-	if !alive || v.Term == o.deposed {
+	if !alive || v.Term <= o.deposed {
 		return Leader{}
 	}
 	return Leader{ID: who.ID, Addr: who.Addr, Term: v.Term, Self: v.Leader == o.self, Label: v.LeaderLabel}

@@ -207,3 +207,18 @@ func TestAClientThatLeadsIsNamedUnlessItIsAnEndedSessionOfThisProcess(t *testing
 		t.Errorf("the leader is %+v, want none", got)
 	}
 }
+
+// Restored members may go on from a view that names an earlier term of this node's.
+func TestAResignedTermDoesNotBeginAgain(t *testing.T) {
+	f := leading(t, false)
+	for _, ended := range []int64{term, term + 1} {
+		f.name(self, ended)
+		f.BeginWork()
+		f.EndWork()
+		f.expect(0, ended)
+	}
+	f.name(self, term)
+	f.expect(0, term+1)
+	f.elect(high)
+	f.expect(0, term+1)
+}
