@@ -53,7 +53,9 @@
 // over an older one, and a right that begins from nothing waits for longer than that takes. A member that
 // is taken out while it may be alive stays a backer for a lease, in case the registry forgets its removal.
 // And a replica that sees a break in the registry's answers starts its waits again, and does not go on alone.
+// After a mere stall it goes on alone once its claim has stood for as long as putting back takes.
 //
-// What is left takes lost writes and a partition at once: the members can neither reach the registry nor be
-// reached, while it forgets who they are, or shows a new replica a wait that their last renewal had cancelled.
+// What is left takes lost writes and a partition at once. The members can't reach the registry while others can,
+// and it forgets who they are, or shows a new replica a wait that their last renewal had cancelled. Or two members
+// lose touch, and it forgets the survivor's claim without so much as a stall.
 package fleet

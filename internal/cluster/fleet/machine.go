@@ -135,7 +135,8 @@ type Machine struct {
 func New(cfg Config, env Env) *Machine {
 	return &Machine{
 		cfg: cfg, env: env, random: uint64(cfg.Self.Incarnation),
-		registry: watch{brokenAt: longAgo, renewedAt: longAgo}, newcomer: newcomer{heardAt: longAgo},
+		registry: watch{brokenAt: longAgo, stalledAt: longAgo, renewedAt: longAgo},
+		newcomer: newcomer{heardAt: longAgo},
 	}
 }
 

@@ -28,6 +28,7 @@ type member struct {
 
 	majorityAt peer.Time // when it last reached a majority; never while it does
 	aloneAt    peer.Time // when it last tried to go on alone
+	heldBackAt peer.Time // when it last named itself the survivor after a stall
 	aloneFrom  uint64    // the version of the members that the write under way would have it leave, or 0
 	changeAt   peer.Time // when it may next ask for a change
 	version    uint64    // of the members
@@ -42,7 +43,7 @@ func (m *Machine) enlist(r *Record, version uint64) *Record {
 			Lease: m.cfg.Lease, Grace: m.cfg.Grace,
 		},
 		generation: r.Generation, listedAt: m.now,
-		sentAt: longAgo, vouchedAt: longAgo, hurryAt: never, aloneAt: longAgo,
+		sentAt: longAgo, vouchedAt: longAgo, hurryAt: never, aloneAt: longAgo, heldBackAt: longAgo,
 	}
 	m.facts.Member = Outlook{View: new(view.View)}
 	return m.send(m.renewal(r))
@@ -178,6 +179,8 @@ func (m *Machine) renewed(r *Record, acknowledged bool) {
 	switch {
 	case !me.started:
 		m.start(r)
+	case aloneFrom != 0 && m.mayHaveMissedAClaim():
+		me.heldBackAt = m.now
 	case aloneFrom != 0:
 		me.aloneAt = m.now
 		m.env.GoAlone(aloneFrom)

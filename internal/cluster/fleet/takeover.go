@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
 )
 
@@ -11,7 +12,8 @@ import (
 // the generation, for which it stops the member first.
 func (m *Machine) survive() *Record {
 	me, w := m.member, &m.registry
-	if me.version == 0 || !w.watched(max(me.majorityAt, me.aloneAt)+missTime(m.cfg.TTL)) {
+	missedAt := max(me.majorityAt, me.aloneAt) + missTime(m.cfg.TTL)
+	if me.version == 0 || !w.watched(max(missedAt, me.heldBackAt+putBackTime)) {
 		return nil
 	}
 	r := m.renewal(w.record)
@@ -34,9 +36,21 @@ func (m *Machine) mayGoAlone(r *Record) bool {
 	me, v := m.member, m.facts.Member.View
 	third := func(e Entry) bool { return v.Member(e.ID) == nil && e.Version < v.MembersVersion }
 	pair := len(v.Members) == 2 && m.votes() && r.Version <= v.MembersVersion && !slices.ContainsFunc(r.Members, third)
-	unbroken := m.registry.brokenAt <= max(me.majorityAt-lease.Silence(m.cfg.TTL), me.listedAt)
+	unbroken := m.registry.brokenAt <= m.lastInTouch()
 	first := r.Survivor == "" || r.Survivor == me.ID
 	return pair && unbroken && first && m.now < m.right().Until
+}
+
+// mayHaveMissedAClaim reports whether the member has just named itself the survivor, after a stall in which the
+// registry may have lost the other's claim. It then gives the other time to put that back, and claims again.
+func (m *Machine) mayHaveMissedAClaim() bool {
+	w := &m.registry
+	return w.record.Survivor != m.member.ID && w.lastStall(m.now) > m.lastInTouch()
+}
+
+// lastInTouch returns a time at which the other of two members had not gone alone.
+func (m *Machine) lastInTouch() peer.Time {
+	return max(m.member.majorityAt-lease.Silence(m.cfg.TTL), m.member.listedAt)
 }
 
 // withStopped returns r, or a copy in which more members are marked as stopped.

@@ -153,6 +153,24 @@ func TestOneOfTwoDoesNotGoOnAlone(t *testing.T) {
 	}
 }
 
+// The stall may have been a failover, which lost the write by which the other went alone.
+func TestAClaimAfterAStallMustStandBeforeItCounts(t *testing.T) {
+	for _, otherPutsBack := range []bool{false, true} {
+		b := newMember(t, "b")
+		b.miss()
+		b.latency = time.Second
+		b.await("the claim", func() bool { return b.record.Survivor != "" })
+		b.latency = 10 * time.Millisecond
+		b.run(time.Second + putBackTime/2)
+		b.expect("it waits", b.alone == 0)
+		if otherPutsBack {
+			b.edit(func(r *Record) { r.Members, r.Version, r.Survivor = Entries{entry("b")}, 9, "" })
+		}
+		b.run(putBackTime)
+		b.expect("it goes alone if its claim has stood", (b.alone > 0) != otherPutsBack)
+	}
+}
+
 func TestASurvivorKeepsItsClaimUntilItHasSeenWhatBecameOfIt(t *testing.T) {
 	b := newMember(t, "b")
 	b.miss()

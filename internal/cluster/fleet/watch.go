@@ -22,6 +22,8 @@ type watch struct {
 
 	// A break is a failed call, a gap between answers, or a serial that went back. Writes may be lost in one.
 	brokenAt peer.Time // when the last ended
+	// A stall is a gap between answers that is too short for a break, but may have hidden a quick failover.
+	stalledAt peer.Time // when the last ended
 	// A right that begins from nothing waits for putBackTime from the first answer, a break or a put-back.
 	steadySince peer.Time
 	// The end of a generation waits for the serial to stand. A backer counts from stoodSince, which is when this
@@ -63,6 +65,7 @@ func (w *watch) take(now peer.Time, r *Record, version string, maxGap time.Durat
 	if broken || w.failed {
 		w.brokenAt = now
 	}
+	w.stalledAt = w.lastStall(now)
 	if old == nil || broken || w.wentBack {
 		w.steadySince = now
 	}
@@ -83,6 +86,14 @@ func (w *watch) take(now peer.Time, r *Record, version string, maxGap time.Durat
 	w.record, w.version, w.current, w.seenAt = r, version, true, now
 	w.failed, w.err = false, nil
 	w.latency = min(now-w.calledAt, max(2*w.latency, soon)) // one call that hung says little of the next
+}
+
+// lastStall returns when the last stall ended, given an answer now.
+func (w *watch) lastStall(now peer.Time) peer.Time {
+	if now-w.seenAt > putBackTime {
+		return now
+	}
+	return w.stalledAt
 }
 
 // justRead reports whether the registry has answered in this step. A write that follows at once seldom meets
