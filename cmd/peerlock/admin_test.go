@@ -23,7 +23,7 @@ func TestMistakesGetOneLineWithTheFix(t *testing.T) {
 	for line, fix := range map[string]string{
 		"statu":                                  "begin with one of serve, run",
 		"--json status":                          "put flags after it",
-		"status":                                 "set --peers or PEERLOCK_PEERS",
+		"status":                                 "or --peers or PEERLOCK_PEERS",
 		"status --pers x":                        "not defined: --pers",
 		"status --\x1b[2J":                       `--\x1b[2J`,
 		"status extra":                           `unexpected argument "extra"`,
@@ -66,11 +66,11 @@ func TestMistakesGetOneLineWithTheFix(t *testing.T) {
 func TestVersion(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	format := regexp.MustCompile(`^peerlock \S+ \(protocol 2, go.*\)\n$`)
+	format := regexp.MustCompile(`^peerlock \S+ \(protocol 3, go.*\)\n$`)
 	if text := u.ok("version"); !format.MatchString(text) || u.ok("--version") != text {
 		t.Error(text)
 	}
-	if text := u.ok("version", "--json"); !strings.Contains(text, `"protocol":2`) {
+	if text := u.ok("version", "--json"); !strings.Contains(text, `"protocol":3`) {
 		t.Error(text)
 	}
 }

@@ -29,6 +29,7 @@ func loopUntil(c *Cluster, n *Node, period, limit time.Duration, cond func() boo
 
 func never() bool { return false }
 
+// Each restart beside a dead member begins a quarantine, so a grant must wait for the last. The lease must not.
 func TestADeadHoldersLockIsFreeThroughRestarts(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		m := c.Found(3)
@@ -37,7 +38,11 @@ func TestADeadHoldersLockIsFreeThroughRestarts(t *testing.T) {
 		waiter := m[0].Queue(Write, "x")
 		holder.Crash()
 		m[2].Crash()
-		if !loopUntil(c, m[1], 3*time.Second, 3*longTTL, func() bool { return m[0].Status().Held == 1 }) {
+		loopUntil(c, m[1], 3*time.Second, 3*longTTL, never)
+		if clients, err := m[0].Clients(c.Ctx); err != nil || len(clients) > 0 {
+			c.Fatalf("the clients are %v, %v", clients, err)
+		}
+		if c.Pass(longTTL); m[0].Status().Held != 1 {
 			c.Fatal("the lock is still taken")
 		}
 		c.OK(waiter.Get().Unlock())
@@ -51,7 +56,8 @@ func TestADeadLeaderIsReplacedThroughRestarts(t *testing.T) {
 				m := c.Found(3)
 				c.Agree(m[2], m...)
 				m[2].Crash()
-				if !loopUntil(c, m[1], 3*time.Second, 3*longTTL, func() bool { return m[0].Status().Leader == "n0" }) {
+				loopUntil(c, m[1], 3*time.Second, 3*longTTL, never)
+				if c.Pass(longTTL); m[0].Status().Leader != "n0" { // the last restart's quarantine has ended
 					c.Fatalf("the leader is %q", m[0].Status().Leader)
 				}
 			}, peerlock.WithTTL(longTTL), peerlock.WithElection(e))

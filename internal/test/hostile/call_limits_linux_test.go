@@ -93,7 +93,7 @@ func tryLabels(t *testing.T, node *peerlock.Node) {
 		must(t, err)
 		defer func() { must(t, l.Unlock()) }()
 	}
-	client := startNode(t, peerlock.AsClient(), peerlock.WithPeers(node.Status().Members[0].Addr))
+	client := startNode(t, patience, peerlock.AsClient(), peerlock.WithPeers(node.Status().Members[0].Addr))
 	holders, err := client.Holders(ctx, "")
 	if err != nil || len(holders) != n+1 || len(holders[0].Label) != maxLabel {
 		t.Fatalf("%d holders are listed: %v", len(holders), err)

@@ -67,13 +67,14 @@ var limits = []struct {
 }
 
 func TestLimits(t *testing.T) {
+	t.Parallel()
 	for _, limit := range limits {
 		t.Run(limit.name, func(t *testing.T) {
 			if limit.heavy && !*heavy {
 				t.Skip("needs -heavy")
 			}
 			cmd := testproc.Self("capped", "-test.run=^TestCappedNode$", "-test.v",
-				fmt.Sprint("-capped=", limit.mib), "-filled="+limit.name)
+				fmt.Sprint("-capped=", limit.mib), "-filled="+limit.name, fmt.Sprint("-heavy=", limit.heavy))
 			cmd.Env = append(cmd.Env, "GOMAXPROCS=2") // each thread's stack counts towards the cap
 			child := testproc.Start(t, cmd)
 			child.Stdout.Await(t, "listening on ")
@@ -99,7 +100,11 @@ func TestCappedNode(t *testing.T) {
 	must(t, syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: size, Max: size}))
 
 	p := newPort(t)
-	node := startNode(t, peerlock.WithID("a"), peerlock.WithPeers("a="+p.addr()), peerlock.WithTransport(p),
+	lease := patience / 12
+	if *heavy {
+		lease = patience / 2
+	}
+	node := startNode(t, lease, peerlock.WithID("a"), peerlock.WithPeers("a="+p.addr()), peerlock.WithTransport(p),
 		peerlock.WithAlgorithm(peerlock.Centralized))
 	held, err := node.Lock(bounded(t), heldName)
 	must(t, err)
@@ -195,7 +200,7 @@ func tryClients(t *testing.T, addr string) {
 	}
 	start := func() *peerlock.Node {
 		quiet := peerlock.WithLogger(slog.New(slog.DiscardHandler))
-		return startNode(t, peerlock.AsClient(), peerlock.WithPeers(addr), quiet)
+		return startNode(t, patience, peerlock.AsClient(), peerlock.WithPeers(addr), quiet)
 	}
 	must(t, start().Ready(bounded(t)))
 	timed(t, func() {

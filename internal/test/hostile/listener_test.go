@@ -20,9 +20,9 @@ import (
 
 const secret = "the secret of this test's cluster"
 
-// startNode gives a node a lease that outlasts any pause of a busy machine.
-func startNode(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
-	defaults := []peerlock.Option{peerlock.WithTTL(patience), peerlock.WithStore(store.NewMemory())}
+// startNode starts a member. Its lease must outlast any pause that the test causes, and its founding takes as long.
+func startNode(t *testing.T, lease time.Duration, opts ...peerlock.Option) *peerlock.Node {
+	defaults := []peerlock.Option{peerlock.WithTTL(lease), peerlock.WithStore(store.NewMemory())}
 	node, err := peerlock.New(append(defaults, opts...)...)
 	must(t, err)
 	t.Cleanup(func() { must(t, node.Close()) })
@@ -30,6 +30,7 @@ func startNode(t *testing.T, opts ...peerlock.Option) *peerlock.Node {
 }
 
 func TestAHolderOutlastsAllThatReachesItsPort(t *testing.T) {
+	t.Parallel()
 	ports, ids := []port{newPort(t), newPort(t), newPort(t)}, []string{"a", "b", "c"}
 	var peers []string
 	for i, p := range ports {
@@ -38,7 +39,7 @@ func TestAHolderOutlastsAllThatReachesItsPort(t *testing.T) {
 	var log testnet.Log
 	var nodes []*peerlock.Node
 	for i, p := range ports {
-		nodes = append(nodes, startNode(t,
+		nodes = append(nodes, startNode(t, patience/4,
 			peerlock.WithID(ids[i]), peerlock.WithPeers(peers...), peerlock.WithTransport(p),
 			peerlock.WithSecret(secret), peerlock.WithLogger(slog.New(slog.NewTextHandler(&log, nil)))))
 	}
@@ -61,7 +62,7 @@ func TestAHolderOutlastsAllThatReachesItsPort(t *testing.T) {
 	if _, err := nodes[1].TryLock(bounded(t), heldName); !errors.Is(err, peerlock.ErrLocked) {
 		t.Errorf("another node's TryLock: %v", err)
 	}
-	grown, lines := liveHeap()-before, strings.Count(log.String(), "\n")-strings.Count(log.String(), "new leader")
+	grown, lines := liveHeap()-before, strings.Count(log.String(), "\n")-strings.Count(log.String(), "level=INFO")
 	t.Logf("%d MiB sent, %d KiB kept, %d bad frames, %d lines logged",
 		sent>>20, grown>>10, nodes[0].Status().BadFrames, lines)
 	if grown > 24<<20 {
