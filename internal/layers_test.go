@@ -1,6 +1,8 @@
 package internal_test
 
 import (
+	"go/ast"
+	"go/types"
 	"io/fs"
 	"os"
 	"path"
@@ -79,6 +81,30 @@ func TestTheRuleRefusesImportsThatRunUpwards(t *testing.T) {
 	} {
 		if mayImport(pair[0], pair[1]) {
 			t.Errorf("%s may import %s", pair[0], pair[1])
+		}
+	}
+}
+
+// A type with more methods has the rules of several parts.
+func TestNoTypeHasOverSixtyMethods(t *testing.T) {
+	tree, methods := os.DirFS(".."), make(map[string]int)
+	err := fs.WalkDir(tree, ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") {
+			return err
+		}
+		for _, decl := range parse(t, tree, name).Decls {
+			if f, ok := decl.(*ast.FuncDecl); ok && f.Recv != nil {
+				methods[path.Dir(name)+"."+strings.TrimPrefix(types.ExprString(f.Recv.List[0].Type), "*")]++
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for receiver, count := range methods {
+		if count > 60 {
+			t.Errorf("%s has %d methods", receiver, count)
 		}
 	}
 }

@@ -108,7 +108,7 @@ func (m *Machine) wanted() bool {
 		return false
 	}
 	if n := &m.newcomer; n.vacancy != o.View.MembersVersion {
-		n.vacancy, n.volunteerAt = o.View.MembersVersion, max(n.volunteerAt, m.now+m.stagger())
+		n.vacancy, n.volunteerAt = o.View.MembersVersion, max(n.volunteerAt, m.now+m.dice.stagger(m.registry.replicas()))
 		if voters.on(m.cfg.Self) > 0 && m.registry.replicas() > 2*len(o.View.Members)+1 {
 			n.volunteerAt += 2 * soon // a replica on another machine comes first
 		}
@@ -120,7 +120,7 @@ func (m *Machine) wanted() bool {
 // volunteer returns the record that lists a member of this replica, if one is wanted and no other has come first.
 func (m *Machine) volunteer() *Record {
 	w, version := &m.registry, m.facts.Client.View.MembersVersion
-	if !m.wanted() || !w.watched(m.newcomer.volunteerAt) || !m.justRead() {
+	if !m.wanted() || !w.watched(m.newcomer.volunteerAt) || !w.justRead(m.now) {
 		return nil
 	}
 	if w.record.applicant(version) != nil || w.record.Version > version {

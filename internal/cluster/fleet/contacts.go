@@ -82,6 +82,22 @@ func (cs *contacts) add(now peer.Time, id string) *contact {
 
 func (cs contacts) stopped(e Entry) bool { return e.Stopped || cs.find(e.ID).gone }
 
+// withStopped returns r, or a copy in which more members are marked as stopped.
+func (cs contacts) withStopped(r *Record) *Record {
+	next := *r
+	next.Members = slices.Clone(r.Members)
+	news := false
+	for i, e := range r.Members {
+		if !e.Stopped && cs.stopped(e) {
+			next.Members[i].Stopped, news = true, true
+		}
+	}
+	if !news {
+		return r
+	}
+	return &next
+}
+
 // follow takes the entries of a record, and any others that are to be asked.
 func (cs *contacts) follow(now peer.Time, r *Record, more Entries) {
 	for _, c := range *cs {
@@ -188,7 +204,7 @@ func (m *Machine) Answer(q Question) (a Answer) {
 		w.readAt = min(w.readAt, w.seenAt+soon)
 	}
 	if q.Hurry {
-		me.hurryAt = min(me.hurryAt, max(w.renewedAt+hurryGap, m.now+time.Duration(m.draw()%uint64(soon))))
+		me.hurryAt = min(me.hurryAt, max(w.renewedAt+hurryGap, m.now+time.Duration(m.dice.draw()%uint64(soon))))
 	}
 	a.Serving, a.Generation, a.Serial, a.Members = true, w.record.Generation, w.record.Serial, w.record.Members
 	return a

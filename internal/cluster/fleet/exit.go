@@ -37,7 +37,7 @@ func (m *Machine) leave() {
 	x, me := &m.exit, m.member
 	if x.begun && me != nil && me.started {
 		v := m.facts.Member.View
-		last := len(v.Members) == 1 && m.votes() && v.Confirmed() && !slices.ContainsFunc(v.Sessions, m.awaited)
+		last := len(v.Members) == 1 && m.votes() && v.Confirmed() && !slices.ContainsFunc(v.Sessions, me.awaited)
 		stranded := me.majorityAt != never && m.due(me.majorityAt+2*settleTime)
 		if last || stranded || m.due(x.begunAt+m.cfg.TTL) {
 			m.stopMember()
@@ -50,8 +50,8 @@ func (m *Machine) leave() {
 }
 
 // awaited reports whether a session is that of another replica, which will either take over or leave.
-func (m *Machine) awaited(s view.Session) bool {
-	return s.Status.Replica || s.Store != 0 && s.Node != m.member.ID
+func (me *member) awaited(s view.Session) bool {
+	return s.Status.Replica || s.Store != 0 && s.Node != me.ID
 }
 
 // mayStepDown reports whether a member that is leaving should be removed now. If it is one of two, it first
@@ -86,7 +86,7 @@ func (m *Machine) lastWrite() *Record {
 	r, v := m.registry.record, m.facts.Member.View
 	if len(v.Members) > 1 || !v.Confirmed() {
 		m.noteStopped(m.exit.stopped.ID)
-		next := *m.withStopped(r)
+		next := *m.contacts.withStopped(r)
 		next.Ceiling = max(r.Ceiling, v.Ceiling)
 		if next.rightsEnd("") == 0 {
 			return next.end(m.registry.waited)

@@ -96,8 +96,7 @@ func (m *Machine) clusterAnswers() bool {
 
 // noteElsewhere returns the record of a copy with the members as they are now, if that is news. Replicas that
 // start later can then find the cluster, though all whom the copy lists are gone.
-func (m *Machine) noteElsewhere() *Record {
-	r, n := m.registry.record, &m.newcomer
+func (n *newcomer) noteElsewhere(r *Record) *Record {
 	n.copied = true
 	if r.Elsewhere.sameIDs(n.elsewhere) && r.Waited == 0 {
 		return nil

@@ -116,12 +116,12 @@ type Facts struct {
 // A Machine is one replica's part in keeping the cluster. Its methods that change anything must be called from
 // a step's event.
 type Machine struct {
-	cfg    Config
-	env    Env
-	now    peer.Time
-	wake   peer.Time
-	facts  Facts
-	random uint64
+	cfg   Config
+	env   Env
+	now   peer.Time
+	wake  peer.Time
+	facts Facts
+	dice  dice
 
 	registry watch
 	contacts contacts
@@ -134,7 +134,7 @@ type Machine struct {
 // New returns a machine that starts at Time 0.
 func New(cfg Config, env Env) *Machine {
 	return &Machine{
-		cfg: cfg, env: env, random: uint64(cfg.Self.Incarnation),
+		cfg: cfg, env: env, dice: dice(cfg.Self.Incarnation),
 		registry: watch{brokenAt: longAgo, stalledAt: longAgo, renewedAt: longAgo},
 		newcomer: newcomer{heardAt: longAgo},
 	}
@@ -144,7 +144,7 @@ func New(cfg Config, env Env) *Machine {
 // of the facts calls for a step too.
 func (m *Machine) Step(now peer.Time, facts Facts, event func()) (wake peer.Time) {
 	if m.facts.Client.Serving && !facts.Client.Serving { // which a change of members may cause for a moment
-		m.registry.readAt = now + soon + m.stagger()
+		m.registry.readAt = now + soon + m.dice.stagger(m.registry.replicas())
 	}
 	m.now, m.facts, m.wake = max(m.now, now), facts, never
 	m.followMember()
@@ -199,16 +199,4 @@ func (m *Machine) due(t peer.Time) bool {
 		m.wake = min(m.wake, t)
 	}
 	return t <= m.now
-}
-
-// draw returns 48 bits that differ among replicas.
-func (m *Machine) draw() uint64 {
-	m.random = m.random*6364136223846793005 + 1442695040888963407
-	return m.random >> 16
-}
-
-// stagger returns a random delay that keeps the replicas from all calling at once.
-func (m *Machine) stagger() time.Duration {
-	limit := min(time.Duration(m.registry.replicas())*soon/10, settleTime)
-	return time.Duration(m.draw() % uint64(limit))
 }

@@ -39,14 +39,14 @@ type member struct {
 func (m *Machine) enlist(r *Record, version uint64) *Record {
 	m.member = &member{
 		Entry: Entry{
-			ID: fmt.Sprintf("member-%012x", m.draw()), Host: m.cfg.Self, Version: version,
+			ID: fmt.Sprintf("member-%012x", m.dice.draw()), Host: m.cfg.Self, Version: version,
 			Lease: m.cfg.Lease, Grace: m.cfg.Grace,
 		},
 		generation: r.Generation, listedAt: m.now,
 		sentAt: longAgo, vouchedAt: longAgo, hurryAt: never, aloneAt: longAgo, heldBackAt: longAgo,
 	}
 	m.facts.Member = Outlook{View: new(view.View)}
-	return m.send(m.renewal(r))
+	return m.member.send(m.renewal(r))
 }
 
 // renewal returns the record with which this member would follow r.
@@ -56,7 +56,7 @@ func (m *Machine) renewal(r *Record) *Record {
 	next.Serial, next.Waited, next.Elsewhere = max(r.Serial, me.Renewed)+1, 0, nil
 	next.Ceiling = max(r.Ceiling, v.Ceiling, view.CeilingAt(m.facts.Unix))
 	m.trim(&next)
-	m.complete(&next, v)
+	m.cfg.complete(&next, v)
 
 	own := me.Entry
 	own.Renewed, own.Backers, own.TTL = next.Serial, nil, max(m.cfg.TTL, m.facts.Member.AskedTTL)
@@ -111,13 +111,13 @@ func (m *Machine) trim(r *Record) {
 }
 
 // complete lists the voters of v that a registry has forgotten, until each writes its own entry again.
-func (m *Machine) complete(r *Record, v *view.View) {
+func (c *Config) complete(r *Record, v *view.View) {
 	if v.MembersVersion < r.Version {
 		return
 	}
 	for _, voter := range v.Members {
 		if host, _ := HostAt(voter.Addr); r.Members.Find(voter.ID) == nil {
-			e := Entry{ID: voter.ID, Host: host, Lease: m.cfg.Lease, Grace: m.cfg.Grace, TTL: m.cfg.TTL}
+			e := Entry{ID: voter.ID, Host: host, Lease: c.Lease, Grace: c.Grace, TTL: c.TTL}
 			r.Members = append(slices.Clip(r.Members), e)
 		}
 	}
@@ -134,16 +134,15 @@ func (m *Machine) renew() *Record {
 	me, w := m.member, &m.registry
 	next := m.renewal(w.record)
 	gap := min(max(renewalGap(me.Lease), 4*w.latency), me.Lease/3)
-	periodic := m.justRead() && m.now >= me.sentAt+gap
-	if periodic || w.wentBack || m.due(me.hurryAt) || m.isNews(next) {
-		return m.send(next)
+	periodic := w.justRead(m.now) && m.now >= me.sentAt+gap
+	if periodic || w.wentBack || m.due(me.hurryAt) || me.isNews(w.record, next) {
+		return me.send(next)
 	}
 	return nil
 }
 
-// isNews reports whether next says more than that the member lives.
-func (m *Machine) isNews(next *Record) bool {
-	r, me := m.registry.record, m.member
+// isNews reports whether next, which follows r, says more than that the member lives.
+func (me *member) isNews(r, next *Record) bool {
 	old, own := r.Members.Find(me.ID), next.Members.Find(me.ID)
 	sameList := r.Members.sameIDs(next.Members) && r.Former.sameIDs(next.Former) && r.Survivor == next.Survivor
 	return !sameList || old.Renewed != me.Renewed || own.TTL > me.ttl || !slices.Equal(own.Backers, me.backers)
@@ -151,8 +150,7 @@ func (m *Machine) isNews(next *Record) bool {
 
 // send notes that a write is about to leave. From now on the right is within what that states, since it may
 // land without an answer.
-func (m *Machine) send(r *Record) *Record {
-	me := m.member
+func (me *member) send(r *Record) *Record {
 	me.Entry, me.renewing, me.hurryAt = *r.Members.Find(me.ID), true, never
 	me.ttl = min(me.ttl, me.TTL)
 	for _, id := range me.Backers {

@@ -19,9 +19,9 @@ func (m *Machine) survive() *Record {
 	r := m.renewal(w.record)
 	if m.mayGoAlone(r) {
 		r.Survivor, me.aloneFrom = me.ID, me.version
-		return m.send(r)
+		return me.send(r)
 	}
-	r = m.withStopped(r)
+	r = m.contacts.withStopped(r)
 	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, me.vouchedAt)+wait) {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (m *Machine) mayGoAlone(r *Record) bool {
 	me, v := m.member, m.facts.Member.View
 	third := func(e Entry) bool { return v.Member(e.ID) == nil && e.Version < v.MembersVersion }
 	pair := len(v.Members) == 2 && m.votes() && r.Version <= v.MembersVersion && !slices.ContainsFunc(r.Members, third)
-	unbroken := m.registry.brokenAt <= m.lastInTouch()
+	unbroken := m.registry.brokenAt <= me.lastInTouch(m.cfg.TTL)
 	first := r.Survivor == "" || r.Survivor == me.ID
 	return pair && unbroken && first && m.now < m.right().Until
 }
@@ -45,28 +45,12 @@ func (m *Machine) mayGoAlone(r *Record) bool {
 // registry may have lost the other's claim. It then gives the other time to put that back, and claims again.
 func (m *Machine) mayHaveMissedAClaim() bool {
 	w := &m.registry
-	return w.record.Survivor != m.member.ID && w.lastStall(m.now) > m.lastInTouch()
+	return w.record.Survivor != m.member.ID && w.lastStall(m.now) > m.member.lastInTouch(m.cfg.TTL)
 }
 
 // lastInTouch returns a time at which the other of two members had not gone alone.
-func (m *Machine) lastInTouch() peer.Time {
-	return max(m.member.majorityAt-lease.Silence(m.cfg.TTL), m.member.listedAt)
-}
-
-// withStopped returns r, or a copy in which more members are marked as stopped.
-func (m *Machine) withStopped(r *Record) *Record {
-	next := *r
-	next.Members = slices.Clone(r.Members)
-	news := false
-	for i, e := range r.Members {
-		if !e.Stopped && m.contacts.stopped(e) {
-			next.Members[i].Stopped, news = true, true
-		}
-	}
-	if !news {
-		return r
-	}
-	return &next
+func (me *member) lastInTouch(ttl time.Duration) peer.Time {
+	return max(me.majorityAt-lease.Silence(ttl), me.listedAt)
 }
 
 // waitOut returns the write of a replica that is neither served nor a member, if one is due.
@@ -74,22 +58,22 @@ func (m *Machine) waitOut() *Record {
 	w, n := &m.registry, &m.newcomer
 	switch {
 	case m.onCopy():
-		return m.noteElsewhere()
-	case !m.justRead():
+		return n.noteElsewhere(w.record)
+	case !w.justRead(m.now):
 		return nil
 	}
-	r := m.withStopped(w.record)
+	r := m.contacts.withStopped(w.record)
 	known := *r
 	known.Elsewhere = slices.Concat(r.Elsewhere, n.elsewhere)
 	if m.admitted() {
-		m.complete(&known, m.facts.Client.View)
+		m.cfg.complete(&known, m.facts.Client.View)
 	}
 	switch wait := known.rightsEnd(""); {
 	case wait == 0:
 		return known.end(w.waited)
 	case m.clusterAnswers() && !m.admitted(): // or else this is no copy, and the members have lost the registry
 		return nil
-	case m.waitedFor(wait):
+	case w.waitedFor(wait):
 		if m.joined == nil {
 			m.env.NewSecret() // for all that it can tell, the record is a copy
 		}
@@ -97,19 +81,17 @@ func (m *Machine) waitOut() *Record {
 	case r != w.record:
 		return r
 	}
-	return m.credit()
+	return w.credit()
 }
 
 // waitedFor reports whether the serial has stood that long, and this replica has watched the last of it.
-func (m *Machine) waitedFor(wait time.Duration) bool {
-	w := &m.registry
+func (w *watch) waitedFor(wait time.Duration) bool {
 	return w.watched(max(w.seenAt+wait-w.waited, w.steadySince+putBackTime))
 }
 
 // credit returns the record with the time that this replica has waited, if that adds enough or
 // corrects it.
-func (m *Machine) credit() *Record {
-	w := &m.registry
+func (w *watch) credit() *Record {
 	if !w.doubted && w.waited-w.record.Waited < max(creditStep, 8*w.latency) {
 		return nil
 	}
@@ -125,20 +107,20 @@ func (m *Machine) found() *Record {
 	if r.Generation == 0 {
 		owed = max(owed, m.cfg.FirstWait)
 	}
-	if !m.justRead() || m.facts.Running {
+	if !w.justRead(m.now) || m.facts.Running {
 		return nil
 	}
 	// A break may have cost the registry a founding, so it counts like a registry that is found empty.
 	ripeAt := max(w.stoodSince+putBackTime, w.brokenAt+m.cfg.FirstWait)
 	brandNew := r.Generation == 0 && owed == 0 // on a test's network, which has had no cluster
-	if !brandNew && (!m.waitedFor(owed) || !w.watched(ripeAt)) {
-		return m.credit()
+	if !brandNew && (!w.waitedFor(owed) || !w.watched(ripeAt)) {
+		return w.credit()
 	}
 	if m.newcomer.copied {
 		m.env.NewSecret()
 	}
 	// The low bits keep two registries from starting the same generation.
-	generation := max(r.Generation>>16+1, uint64(max(m.facts.Unix.Milliseconds(), 0)))<<16 | m.draw()>>32
+	generation := max(r.Generation>>16+1, uint64(max(m.facts.Unix.Milliseconds(), 0)))<<16 | m.dice.draw()>>32
 	return m.enlist(&Record{
 		Generation: generation, Settings: r.Settings.Or(m.cfg.Settings).Or(m.cfg.Defaults),
 		Ceiling: r.Ceiling, Replicas: r.Replicas,

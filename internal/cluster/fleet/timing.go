@@ -54,3 +54,18 @@ func missTime(ttl time.Duration) time.Duration { return min(ttl/16, 200*time.Mil
 // just now. Then live members need time to put the record back, even after a call that hangs, and the leases
 // that dead ones renewed need time to end.
 func FirstWait(lease, ttl time.Duration) time.Duration { return max(lease/5+putBackTime, ttl) }
+
+// dice give numbers that differ among replicas, and are the same in each replay of a simulation.
+type dice uint64
+
+// draw returns 48 bits.
+func (d *dice) draw() uint64 {
+	*d = *d*6364136223846793005 + 1442695040888963407
+	return uint64(*d >> 16)
+}
+
+// stagger returns a delay that keeps so many replicas from all calling at once.
+func (d *dice) stagger(replicas int) time.Duration {
+	limit := min(time.Duration(replicas)*soon/10, settleTime)
+	return time.Duration(d.draw() % uint64(limit))
+}

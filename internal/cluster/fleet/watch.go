@@ -98,7 +98,7 @@ func (w *watch) lastStall(now peer.Time) peer.Time {
 
 // justRead reports whether the registry has answered in this step. A write that follows at once seldom meets
 // another's.
-func (m *Machine) justRead() bool { return m.registry.seenAt == m.now }
+func (w *watch) justRead(now peer.Time) bool { return w.seenAt == now }
 
 // Got answers [Env.Get]. The record is nil if it is absent.
 func (m *Machine) Got(r *Record, version string, err error) {

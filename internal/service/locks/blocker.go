@@ -31,7 +31,7 @@ func (t *Table) Blocker(c *Call) Holder {
 	case b == nil:
 		return Holder{Name: c.Name, Kind: c.Kind}
 	case b.queue.holders.Len() > 0:
-		return t.describe(b.queue.holders.Front())
+		return b.queue.holders.Front().describe(t.cfg.ID)
 	case b.queue.seen != nil:
 		return *b.queue.seen
 	default:

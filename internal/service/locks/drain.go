@@ -6,18 +6,18 @@ import "slices"
 func (t *Table) Drain(reason error) {
 	t.draining = reason
 	for ps := range t.unfinished.All() {
-		if t.refuses((*ps).call) {
+		if (*ps).call.drains() {
 			(*ps).fail(reason)
 		}
 	}
 	for q := range t.queues.All() {
 		for _, c := range slices.Collect(q.waiters()) {
-			if t.refuses(c) {
+			if c.drains() {
 				t.Fail(c, reason)
 			}
 		}
 	}
 }
 
-// refuses reports whether a call must fail because the table drains. Parts go with their whole.
-func (t *Table) refuses(c *Call) bool { return t.draining != nil && !c.Nested && c.whole() == c }
+// drains reports whether a call must fail while the table drains. Parts go with their whole.
+func (c *Call) drains() bool { return !c.Nested && c.whole() == c }

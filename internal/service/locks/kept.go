@@ -30,6 +30,7 @@ const (
 // A keeper decides which claims to keep, and for how long.
 type keeper struct {
 	allowed bool
+	ended   bool     // the node is shutting down
 	recent  [256]use // by hash, so that new names cost nothing. A collision only costs a chance to keep.
 	kept    []*queue // some may be in use again, or gone
 	sweepAt peer.Time
@@ -67,18 +68,18 @@ func (t *Table) Due() peer.Time {
 func (c *Call) keepable() bool { return c.Kind == Plain && c.whole() == c }
 
 // noteCall follows the start of a call.
-func (t *Table) noteCall(q *queue, c *Call) {
+func (k *keeper) noteCall(now peer.Time, q *queue, c *Call) {
 	if !q.repeated && c.keepable() {
-		u := t.keeper.useOf(q)
-		q.repeated = u.from <= t.now && t.now < u.until
+		u := k.useOf(q)
+		q.repeated = u.from <= now && now < u.until
 	}
 }
 
 // noteUnlock precedes the end of a hold.
-func (t *Table) noteUnlock(q *queue, c *Call) {
+func (k *keeper) noteUnlock(now peer.Time, q *queue, c *Call) {
 	q.fresh = true
 	if !q.repeated && c.keepable() {
-		t.keeper.useOf(q).until = t.now + keepPeriod
+		k.useOf(q).until = now + keepPeriod
 	}
 }
 
@@ -102,8 +103,8 @@ func (q *queue) kept() bool { return q.held.state == won && q.holders.Len() == 0
 
 // reusable reports whether the claim that has won may serve more calls. It must not stand in the
 // way of another of this node's, of which no algorithm would tell.
-func (t *Table) reusable(q *queue) bool {
-	if !q.repeated || q.held.state != won || q.held.wanted || !t.keeper.allowed || t.allWanted {
+func (k *keeper) reusable(q *queue) bool {
+	if !q.repeated || q.held.state != won || q.held.wanted || !k.allowed || k.ended {
 		return false
 	}
 	pending := q.pending()
@@ -125,7 +126,7 @@ func (t *Table) reuse(q *queue, c *claim) bool {
 // keepOrRelease deals with a claim whose last holder has gone.
 func (t *Table) keepOrRelease(q *queue) {
 	k := &t.keeper
-	if !t.reusable(q) || !q.listed && len(k.kept) == maxKept {
+	if !t.keeper.reusable(q) || !q.listed && len(k.kept) == maxKept {
 		t.release(q, &q.held)
 	} else {
 		t.watch(q)

@@ -8,7 +8,7 @@ import (
 // kind. An empty name stands for all. A call for several names is listed under each that it has
 // or is waiting for, and a semaphore's call once.
 func (t *Table) List(name string, waiters bool, visit func(Holder)) compact.Task {
-	return t.walk(name, waiters, func(c *Call) { visit(t.describe(c)) })
+	return t.walk(name, waiters, func(c *Call) { visit(c.describe(t.cfg.ID)) })
 }
 
 func (t *Table) walk(name string, waiters bool, visit func(*Call)) compact.Task {
@@ -46,8 +46,9 @@ func (t *Table) walk(name string, waiters bool, visit func(*Call)) compact.Task 
 	}
 }
 
-func (t *Table) describe(c *Call) Holder {
-	h := Holder{Name: c.Name, ID: t.cfg.ID, Label: c.Label, Kind: c.Kind, Since: c.at, Shared: c.Shared}
+// describe returns what the node with that ID says of the call.
+func (c *Call) describe(id string) Holder {
+	h := Holder{Name: c.Name, ID: id, Label: c.Label, Kind: c.Kind, Since: c.at, Shared: c.Shared}
 	if c.granted() {
 		h.Token = c.clock
 	}
@@ -60,7 +61,7 @@ func (t *Table) describe(c *Call) Holder {
 // Sample returns up to limit of this node's locks.
 func (t *Table) Sample(limit int) (holders []Holder) {
 	add := func(c *Call) bool {
-		if h := t.describe(c); h.Token != 0 && (c.Kind.listed() || c.Parts != nil) {
+		if h := c.describe(t.cfg.ID); h.Token != 0 && (c.Kind.listed() || c.Parts != nil) {
 			holders = append(holders, h)
 		}
 		return len(holders) < limit

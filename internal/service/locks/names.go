@@ -53,6 +53,16 @@ func (k Kind) mayUse(tick int64) bool {
 	return k == owner || k == permit || k == Group
 }
 
+// token ticks the clock until it shows a token for this kind of name, or the range is used up.
+func (k Kind) token(clock Clock) (token int64, ok bool) {
+	for {
+		token, ok = clock.Tick()
+		if !ok || k.mayUse(token) {
+			return token, ok
+		}
+	}
+}
+
 // Limits, in bytes.
 const (
 	MaxName   = 1024

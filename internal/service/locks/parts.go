@@ -82,7 +82,7 @@ func (p *part) Failed(err error) {
 
 func (ps *Parts) start(t *Table, c *Call) {
 	ps.table, ps.call = t, c
-	t.waiting++
+	t.calls.waiting++
 	*t.unfinished.Add(ps) = ps
 	if c.Kind == Semaphore {
 		*t.semaphores.Add(ps) = c
@@ -181,8 +181,8 @@ func (ps *Parts) grant(keep []*part, token int64) {
 	}
 	ps.plan.stop()
 	ps.state = holding
-	t.waiting--
-	t.held++
+	t.calls.waiting--
+	t.calls.held++
 	t.unfinished.Delete(ps)
 	c.Caller.Granted(c.clock)
 }
@@ -201,9 +201,9 @@ func (ps *Parts) end() {
 	case failed, ended:
 		return
 	case holding:
-		t.held--
+		t.calls.held--
 	default:
-		t.waiting--
+		t.calls.waiting--
 	}
 	ps.plan.stop()
 	ps.table.unfinished.Delete(ps)

@@ -108,7 +108,10 @@ func (q *queue) request(c *claim) alg.Request {
 func (t *Table) review(q *queue) {
 	if q.batch.Len() == 0 {
 		t.release(q, &q.next)
-		t.formBatch(q)
+		if q.waiting.Len() > 0 {
+			q.formBatch()
+			t.schedule(q)
+		}
 	}
 	t.reviewTries(q, false)
 	t.reviewTries(q, true)
@@ -125,17 +128,13 @@ func (t *Table) review(q *queue) {
 }
 
 // formBatch makes a claim for the first waiter, and if that is a reader, for the readers right behind it.
-func (t *Table) formBatch(q *queue) {
-	if q.waiting.Len() == 0 {
-		return
-	}
+func (q *queue) formBatch() {
 	first := q.waiting.Front()
 	q.next = claim{state: unstamped, shared: first.Shared, weight: first.claims}
 	q.batch.Push(&first.place)
 	for first.Shared && q.waiting.Len() > 0 && q.waiting.Front().Shared {
 		q.batch.Push(&q.waiting.Front().place)
 	}
-	t.schedule(q)
 }
 
 // reviewTries keeps a claim for the tries of one mode while there are any, or a waiter is curious.
@@ -166,7 +165,7 @@ func (t *Table) release(q *queue, c *claim) {
 // serve gives a queue's claims their stamps and tokens. It reports false if the view's
 // clock range ran out first.
 func (t *Table) serve(q *queue) bool {
-	if q.kept() && !t.reusable(q) {
+	if q.kept() && !t.keeper.reusable(q) {
 		t.review(q)
 	}
 	for _, c := range q.pending() {
@@ -174,7 +173,7 @@ func (t *Table) serve(q *queue) bool {
 		switch {
 		case c.state == won:
 			ok = t.enter(q, c)
-		case c.state == unstamped && t.reusable(q):
+		case c.state == unstamped && t.keeper.reusable(q):
 			ok = t.reuse(q, c)
 		case c.state == unstamped:
 			ok = t.ask(q, c)
@@ -200,21 +199,11 @@ func (t *Table) ask(q *queue, c *claim) bool {
 }
 
 func (t *Table) enter(q *queue, c *claim) bool {
-	token, ok := t.token(q.kind)
+	token, ok := q.kind.token(t.cfg.Clock)
 	if ok {
 		t.grant(q, c, token)
 	}
 	return ok
-}
-
-// token ticks the clock until it shows a token for that kind of name, or the range is used up.
-func (t *Table) token(kind Kind) (token int64, ok bool) {
-	for {
-		token, ok = t.cfg.Clock.Tick()
-		if !ok || kind.mayUse(token) {
-			return token, ok
-		}
-	}
 }
 
 // Enter reports that a request has won.
@@ -246,9 +235,9 @@ func (t *Table) grant(q *queue, c *claim, token int64) {
 	}
 	for first := true; calls.Len() > 0 && (first || c.shared); first = false {
 		call := calls.Front()
-		t.count(call, -1)
+		t.calls.add(call, -1)
 		q.holders.Push(&call.place)
-		t.count(call, +1)
+		t.calls.add(call, +1)
 		call.clock, call.at = token, t.now
 		call.Caller.Granted(token)
 	}

@@ -33,7 +33,7 @@ func (t *Table) Revoke(name string, token int64, done func([]Holder)) compact.Ta
 		calls = slices.DeleteFunc(calls, (*Call).over)
 		left := len(calls)
 		for _, c := range calls {
-			holders = append(holders, t.describe(c))
+			holders = append(holders, c.describe(t.cfg.ID))
 			c = c.whole()
 			t.revoked = append(t.revoked, revocation{c, t.now + lease.Margin(t.cfg.TTL), func() {
 				left--

@@ -131,7 +131,7 @@ func (s *permits) review(ps *Parts) {
 // of the grants, since each is a new tick that is taken before the turnstile is released.
 func (s *permits) enter(ps *Parts, others int) {
 	t, q := ps.table, s.share.queue
-	token, ok := t.token(Semaphore)
+	token, ok := Semaphore.token(t.cfg.Clock)
 	if !ok {
 		t.tokenless = append(t.tokenless, ps)
 		return
@@ -144,7 +144,7 @@ func (s *permits) enter(ps *Parts, others int) {
 		if q.account.held+weight > int(q.held.weight) { // more than the witnesses know of
 			break
 		}
-		token, ok := t.token(Semaphore)
+		token, ok := Semaphore.token(t.cfg.Clock)
 		if !ok {
 			break
 		}

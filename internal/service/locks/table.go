@@ -65,11 +65,9 @@ type Table struct {
 	mutex      alg.Mutex // nil without a session
 	generation uint64    // numbers the Mutexes
 
-	held, waiting int // users' calls
-	queued        int // the calls in all queues, parts included
-	tries         int // the queued tries that do not hold
-	nextTrySweep  peer.Time
-	probes        uint64 // how many have had to wait
+	calls        tally
+	nextTrySweep peer.Time
+	probes       uint64 // how many have had to wait
 
 	due        []*Parts // the calls with parts that have something to act on
 	tokenless  []*Parts // those that wait for a tick of the clock
@@ -86,19 +84,19 @@ func New(cfg Config) *Table { return &Table{cfg: cfg} }
 func (t *Table) Advance(now peer.Time) { t.now = now }
 
 // Counts returns how many calls hold a lock, and how many wait.
-func (t *Table) Counts() (held, waiting int) { return t.held, t.waiting }
+func (t *Table) Counts() (held, waiting int) { return t.calls.held, t.calls.waiting }
 
 // Warning returns how long Lose may take: twice what was measured with a million locks.
-func (t *Table) Warning() time.Duration { return time.Duration(t.queued) * time.Microsecond }
+func (t *Table) Warning() time.Duration { return time.Duration(t.calls.queued) * time.Microsecond }
 
 // Lock starts a call.
 func (t *Table) Lock(c *Call) {
 	switch {
 	case t.closed != nil || t.barred != nil:
 		c.Caller.Failed(cmp.Or(t.closed, t.barred))
-	case t.refuses(c):
+	case t.draining != nil && c.drains():
 		c.Caller.Failed(t.draining)
-	case t.queued >= alg.MaxRequests:
+	case t.calls.queued >= alg.MaxRequests:
 		c.Caller.Failed(errTooMany)
 	case c.Parts != nil:
 		c.at = t.now
@@ -127,8 +125,8 @@ func (t *Table) enqueue(c *Call) {
 	} else {
 		q.waiting.Push(&c.place)
 	}
-	t.count(c, +1)
-	t.noteCall(q, c)
+	t.calls.add(c, +1)
+	t.keeper.noteCall(t.now, q, c)
 	t.review(q)
 }
 
@@ -136,7 +134,7 @@ func (t *Table) enqueue(c *Call) {
 func (t *Table) join(q *queue, c *Call) {
 	c.queue, c.place.Value, c.at = q, c, t.now
 	q.holders.Push(&c.place)
-	t.count(c, +1)
+	t.calls.add(c, +1)
 }
 
 // Unlock ends a call, whether it holds the lock or waits. It does nothing to one
@@ -144,7 +142,7 @@ func (t *Table) join(q *queue, c *Call) {
 func (t *Table) Unlock(c *Call) {
 	if q := c.queue; q != nil {
 		if c.holds() {
-			t.noteUnlock(q, c)
+			t.keeper.noteUnlock(t.now, q, c)
 		}
 		t.forget(c)
 		t.review(q)
@@ -155,31 +153,12 @@ func (t *Table) Unlock(c *Call) {
 }
 
 func (t *Table) forget(c *Call) {
-	t.count(c, -1)
+	t.calls.add(c, -1)
 	if a := c.queue.account; a != nil {
 		a.forget(c)
 	}
 	c.place.Remove()
 	c.queue = nil
-}
-
-// count adds a queued call to the totals, or takes it out.
-func (t *Table) count(c *Call, n int) {
-	t.queued += n
-	holds := c.holds()
-	if c.Try && !holds {
-		t.tries += n
-	}
-	if !c.Try && !c.Shared {
-		c.queue.writers += int32(n)
-	}
-	switch {
-	case c.whole() != c || c.Kind == Group:
-	case holds:
-		t.held += n
-	default:
-		t.waiting += n
-	}
 }
 
 // Fail ends a call that waits.

@@ -39,7 +39,7 @@ func (q *queue) refuses(shared bool) bool {
 func (t *Table) refuse(q *queue, p probe) {
 	m := control.Message{Kind: control.Busy, Request: p.try}
 	if q.holders.Len() > 0 && q.holders.Front().Kind <= Role {
-		holding := t.describe(q.holders.Front()).Holding(t.now)
+		holding := q.holders.Front().describe(t.cfg.ID).Holding(t.now)
 		m.Holding = &holding
 	}
 	t.cfg.Send(p.from, m)
@@ -125,7 +125,7 @@ func (t *Table) Busy(m control.Message) {
 // from taking locks. Those that are nearly due go too, so that a stream of them doesn't cost
 // a look at every name for each.
 func (t *Table) expireTries() {
-	if t.tries == 0 || t.now < t.nextTrySweep {
+	if t.calls.tries == 0 || t.now < t.nextTrySweep {
 		return
 	}
 	problem, patience := t.cfg.Problem(), lease.Within(t.cfg.TTL)

@@ -40,7 +40,7 @@ func (t *Table) watch(q *queue) {
 
 // WantAll makes every hold wanted, now or later.
 func (t *Table) WantAll() {
-	t.allWanted = true
+	t.allWanted, t.keeper.ended = true, true
 	for q := range t.queues.All() {
 		q.wantHolders()
 		t.stopKeeping(q)
