@@ -21,6 +21,9 @@ func (x *exploration) calm() {
 		if n.proc != nil && n.proc.pausedUntil > x.now {
 			x.Run(n.proc.pausedUntil - x.now)
 		}
+		if n.disk.stalledUntil > x.now { // a commit that has begun can't be hurried
+			x.Run(n.disk.stalledUntil - x.now)
+		}
 	}
 }
 
