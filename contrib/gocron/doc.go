@@ -10,8 +10,8 @@
 //
 // gocron doesn't say which tick it is asking about, and may ask late. So a job stays
 // with the first scheduler to run it, whatever the options or the kind of job. It moves
-// when that scheduler stops or removes it, or its node closes or loses its lease, and no
-// sooner than a TTL ([peerlock.WithTTL]) after the last run, unless the lease is lost.
+// when that scheduler stops or removes it, or its node closes, shuts down or loses its lease,
+// and no sooner than a TTL ([peerlock.WithTTL]) after the last run, unless the lease is lost.
 //
 // # Running a job by hand
 //
@@ -31,5 +31,5 @@
 //   - Each scheduler counts [gocron.WithLimitedRuns] for itself.
 //   - gocron gives a job neither the lock's context nor its token, so a job goes on
 //     if the lock is lost. One that must not should use [peerlock.Node.Do] itself.
-//   - [peerlock.Node.Close] waits for what is left of the TTL after the last run.
+//   - [peerlock.Node.Close] and [peerlock.Node.Shutdown] wait for what is left of the TTL after the last run.
 package peerlockcron

@@ -58,14 +58,13 @@ func (e *Elector) IsLeader(ctx context.Context) error {
 	if e.closed {
 		return peerlock.ErrClosed
 	}
-	if e.lock == nil || e.lock.Err() != nil {
+	if e.lock == nil || ending(e.lock) {
 		lock, err := e.node.TryLock(asking, e.name)
 		if err != nil {
 			return err
 		}
 		e.lock, e.recorded = lock, 0
-		// A node that is closing ends its locks, and then waits for them.
-		context.AfterFunc(lock.Context(), func() {
+		whenEnding(lock, func() {
 			defer e.takeTurn()()
 			e.resign(lock)
 		})

@@ -80,15 +80,14 @@ func (l *Locker) Lock(ctx context.Context, name string) (gocron.Lock, error) {
 		return nil, ctx.Err()
 	case o != nil && o.running != nil:
 		return nil, peerlock.ErrLocked
-	case o == nil || o.lock.Err() != nil:
+	case o == nil || ending(o.lock):
 		lock, err := l.try(ctx, name)
 		if err != nil {
 			return nil, err
 		}
 		o = &ownership{lock: lock, scheduled: make(map[jobID]func() bool)}
 		l.owned[name] = o
-		// A node that is closing ends its locks, and then waits for them.
-		context.AfterFunc(lock.Context(), func() { l.review(name, o) })
+		whenEnding(lock, func() { l.review(name, o) })
 	}
 	if o.running = ctx; o.scheduled[job] == nil {
 		o.scheduled[job] = context.AfterFunc(ctx, func() {
@@ -142,7 +141,7 @@ func (l *Locker) try(ctx context.Context, name string) (*peerlock.Lock, error) {
 func (l *Locker) review(name string, o *ownership) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if o.running != nil || len(o.scheduled) > 0 && o.lock.Err() == nil {
+	if o.running != nil || len(o.scheduled) > 0 && !ending(o.lock) {
 		return
 	}
 	if wait := l.ttl - time.Since(o.lastRun); wait > 0 {

@@ -1,6 +1,7 @@
 package peerlockcron_test
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -126,9 +127,19 @@ func TestTheClusterLeaderRunsNoScheduler(t *testing.T) {
 }
 
 func TestTheRunnerStopsJustAfterARun(t *testing.T) {
-	for name, stop := range map[string]func(*fleet){
-		"crash": func(f *fleet) { f.Crash(0) },
-		"close": func(f *fleet) { f.Node(0).Close() },
+	shutDown := func(t *testing.T, f *fleet) {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*ttl)
+		defer cancel()
+		must(t, f.Node(0).Shutdown(ctx))
+	}
+	for name, stop := range map[string]func(*testing.T, *fleet){
+		"crash":     func(_ *testing.T, f *fleet) { f.Crash(0) },
+		"close":     func(_ *testing.T, f *fleet) { f.Node(0).Close() },
+		"shut down": shutDown,
+		"shut down after its scheduler": func(t *testing.T, f *fleet) {
+			must(t, f.schedulers[0].StopJobs())
+			shutDown(t, f)
+		},
 	} {
 		for _, c := range []struct {
 			name         string
@@ -139,7 +150,7 @@ func TestTheRunnerStopsJustAfterARun(t *testing.T) {
 				eachAdapter(t, func(t *testing.T, adapt adapter) {
 					f := newFleet(t, adapt, 3, c.period, c.skew, "report")
 					f.until(3)
-					stop(f)
+					stop(t, f)
 					f.check(t, c.maySkip)
 				})
 			})
