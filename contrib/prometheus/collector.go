@@ -3,7 +3,7 @@
 //	prometheus.MustRegister(peerlockprom.NewCollector(node))
 //
 // No lock name becomes a label, so the number of series depends only on the
-// members, and on the node's calls of Every and Schedule.
+// members, and on the node's calls of Every, Schedule and Shards.
 package peerlockprom
 
 import (

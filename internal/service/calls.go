@@ -2,6 +2,22 @@ package service
 
 import "github.com/peerlock/peerlock/internal/base/compact"
 
+// Lock starts a call, which keeps the holds that it is made under from ending.
+func (s *Service) Lock(c *Call, under ...Hold) {
+	c.Nested = len(under) > 0 && c.Kind != Role // a leader would only be told to stop
+	if c.Try || len(under) == 0 && c.Parts == nil {
+		s.locks.Lock(c)
+	} else if err := s.WatchWait(lockWaiter{s, c}, c.AppendStakes(nil, 0), under); err != nil {
+		c.Caller.Failed(err)
+	} else {
+		s.locks.Lock(c)
+	}
+}
+
+// OnWanted calls wanted once, as soon as another call waits for one that has been granted. It replaces
+// any earlier function for that call, and must not call the Service.
+func (s *Service) OnWanted(c *Call, wanted func()) { s.locks.OnWanted(c, wanted) }
+
 // Unlock releases a call's lock, or withdraws the call.
 func (s *Service) Unlock(c *Call) { s.locks.Unlock(c) }
 
@@ -46,3 +62,6 @@ func (s *Service) WatchRole(name string, changed func(Leader)) error {
 
 // UnwatchRole ends a watch.
 func (s *Service) UnwatchRole(name string) { s.roles.Unwatch(s.now, name) }
+
+// Campaign returns the steps of this node's calls of Lead.
+func (s *Service) Campaign() *Campaign { return s.campaign }

@@ -1,9 +1,10 @@
-// Package service is all that runs under a session: locks, leaders, roles and jobs. It has no
-// say in views or leases, which are the cluster's.
+// Package service is all that runs under a session: locks, leaders, roles, jobs and shards. It has
+// no say in views or leases, which are the cluster's.
 //
 // It is the only door to the parts below it, each of which has one protocol and keeps its own
 // state. It hands them each view and their messages, and ends them together. Users' calls are
-// in calls.go, the cluster's in upcalls.go, and the names that callers need in names.go.
+// in calls.go, jobs.go and shards.go, the cluster's in upcalls.go, and the names that callers need
+// in names.go.
 package service
 
 import (
@@ -135,7 +136,7 @@ func (s *Service) Counts() (held, waiting, votes int) {
 }
 
 // Remembered returns how many entries the node keeps in memory for names, roles and waits. It is 0
-// soon after the last is used.
+// soon after the last is used, except that a watch of a shard's owner lingers.
 func (s *Service) Remembered() int {
 	return s.locks.Remembered() + s.handover.Remembered() + s.censuses.Remembered() +
 		s.roles.Remembered() + s.shards.Remembered() + s.deadlocks.Remembered()
@@ -149,7 +150,7 @@ func (s *Service) Recalling() bool { return s.handover.Recalling() }
 func (s *Service) Drain(reason error) {
 	s.shards.Leave(reason)
 	s.locks.Drain(reason)
-	s.WantAll()
+	s.locks.WantAll()
 }
 
 // Close ends every call, lock and term. A lock still keeps others out until it is unlocked.

@@ -128,9 +128,6 @@ func (d *Directory[V]) Install(v *view.View, self alg.Session) {
 	}
 	d.members = members
 	maps.DeleteFunc(d.synced, func(s alg.Session, _ int64) bool { return !slices.Contains(members, s) })
-	if d.lastSync != 0 {
-		d.tell(newcomers, Message[V]{Op: Sync, Serial: d.lastSync})
-	}
 	if d.published.Len() > 0 && len(newcomers) > 0 {
 		d.tasks.Add(d.published.Walk(func(e *Entry[V]) { d.tell(newcomers, Message[V]{Op: Publish, Entry: *e}) }))
 	}
@@ -141,6 +138,9 @@ func (d *Directory[V]) Install(v *view.View, self alg.Session) {
 				d.review(f, r)
 			}
 		}))
+	}
+	if d.lastSync != 0 {
+		d.sendSync(newcomers)
 	}
 }
 
@@ -206,8 +206,14 @@ func (d *Directory[V]) Sync() (serial int64) {
 	}
 	d.serial++
 	d.lastSync = d.serial
-	d.tell(d.members, Message[V]{Op: Sync, Serial: d.serial})
+	d.sendSync(d.members)
 	return d.serial
+}
+
+// sendSync waits behind the long work, which may still be telling a new member what the answer must cover.
+func (d *Directory[V]) sendSync(to []alg.Session) {
+	m := Message[V]{Op: Sync, Serial: d.lastSync}
+	d.tasks.Then(func() { d.tell(to, m) })
 }
 
 // Synced reports whether every member has had all that this session sent before a Sync.

@@ -1,6 +1,9 @@
 package directory
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestARevisionReplacesAValueAndNeverGoesBack(t *testing.T) {
 	c := newCluster(t)
@@ -45,4 +48,27 @@ func TestAFollowerHasCaughtUpOnceItSeesWhatWasThere(t *testing.T) {
 	expect("an entry that only one of two members lists", false)
 	delete(c.stalled, route{publisher, 1})
 	expect("a majority that agrees", true)
+}
+
+func TestNewMembersAnswerASyncOnlyOnceTheyKnowWhatIsFollowed(t *testing.T) {
+	for _, syncFirst := range []bool{true, false} {
+		c := newCluster(t)
+		w := c.nodes[watcher]
+		w.Follow("k")
+		if syncFirst {
+			w.Sync()
+		}
+		c.install(1, 4, 5, watcher)
+		if !syncFirst {
+			w.Sync()
+		}
+		w.Work(1000)
+		var sent []Op
+		for _, m := range c.queues[route{watcher, 4}] {
+			sent = append(sent, m.Op)
+		}
+		if !slices.Equal(sent, []Op{Follow, Sync}) {
+			t.Errorf("a new member was sent %v", sent)
+		}
+	}
 }

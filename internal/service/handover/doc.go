@@ -16,7 +16,7 @@
 //
 // Under an [alg.Coordinated] algorithm, a session that is late to declare, because it is
 // silent or slow, holds back only the names that it may hold. The coordinator asks the
-// members for an [control.Report] from each epoch: the names on which the session had a place
+// members for a [control.Report] from each epoch: the names on which the session had a place
 // at that member. A name is clear if no report lists it, and the reports rule out a win
 // in every epoch:
 //
@@ -52,5 +52,5 @@
 // An epoch (epoch.go) wraps one Mutex. Its barrier (barrier.go) knows who is awaited, and
 // holds requests in a backlog (backlog.go). Members trade reports (reports.go, retire.go)
 // and file them in a dossier on each late session (dossier.go). The rules above are in
-// evidence.go.
+// evidence.go, and witness.go says who can tell a name's holders.
 package handover

@@ -25,7 +25,7 @@ type dossier struct {
 	usedAt   peer.Time
 }
 
-// A report is an [control.Report] with its names.
+// A report is a [control.Report] with its names.
 type report struct {
 	*control.Report
 	names []string

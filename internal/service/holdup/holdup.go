@@ -1,7 +1,8 @@
 // Package holdup tells what keeps names from being granted although a majority answers.
 //
-// It goes by heartbeats, so it may lag by one and may be wrong. It is for messages to
-// people and for readiness, and no grant depends on it.
+// It goes by heartbeats, so it may lag by one and may be wrong. No grant depends on it. It is for
+// messages to people and for readiness, for failing a try that has waited a TTL, and for not blaming a
+// writer in the search for deadlocks.
 package holdup
 
 import (

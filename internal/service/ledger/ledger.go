@@ -117,7 +117,7 @@ func (l *Ledger) Reset() {
 
 // Begin hands the ledger to a new Mutex, which has recorded nothing yet. It
 // reports whether this epoch's handover has already completed here, in which
-// case the records are all that the coordinator needs to know.
+// case this is a restart within the epoch.
 func (l *Ledger) Begin(epoch uint64) (complete bool) {
 	l.epoch, l.idle = epoch, nil
 	l.mutex++

@@ -60,7 +60,7 @@ func (l *Ledger) SetShare(replicas, seats int) {
 }
 
 // ListAll makes Sweep replace the wide records now, and starts no more. It is for a member
-// that is about to exit, so that its next process knows every vote.
+// that is about to exit, so that its next process can list the votes that it gave.
 func (l *Ledger) ListAll() { l.exiting = true }
 
 // widen starts a wide record for s.

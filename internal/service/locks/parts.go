@@ -82,7 +82,7 @@ func (p *part) Failed(err error) {
 
 func (ps *Parts) start(t *Table, c *Call) {
 	ps.table, ps.call = t, c
-	t.calls.waiting++
+	t.calls.addWaitingParts(c, 1)
 	*t.unfinished.Add(ps) = ps
 	if c.Kind == Semaphore {
 		*t.semaphores.Add(ps) = c
@@ -181,7 +181,7 @@ func (ps *Parts) grant(keep []*part, token int64) {
 	}
 	ps.plan.stop()
 	ps.state = holding
-	t.calls.waiting--
+	t.calls.addWaitingParts(c, -1)
 	t.calls.held++
 	t.unfinished.Delete(ps)
 	c.Caller.Granted(c.clock)
@@ -203,7 +203,7 @@ func (ps *Parts) end() {
 	case holding:
 		t.calls.held--
 	default:
-		t.calls.waiting--
+		t.calls.addWaitingParts(ps.call, -1)
 	}
 	ps.plan.stop()
 	ps.table.unfinished.Delete(ps)

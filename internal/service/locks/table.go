@@ -270,7 +270,7 @@ func (t *Table) Close(reason error) {
 	}
 	t.closed = reason
 	t.WantAll()
-	t.failWaiters(reason)
+	t.failWaiters(reason, everyCall)
 }
 
 // Abort is Close with no more calls to the algorithm.
@@ -283,17 +283,24 @@ func (t *Table) Abort(reason error) {
 func (t *Table) Bar(reason error) {
 	t.barred = reason
 	if reason != nil {
-		t.failWaiters(reason)
+		t.failWaiters(reason, everyCall)
 	}
 }
 
-func (t *Table) failWaiters(reason error) {
+func everyCall(*Call) bool { return true }
+
+// failWaiters fails the waiting calls that match.
+func (t *Table) failWaiters(reason error, match func(*Call) bool) {
 	for ps := range t.unfinished.All() {
-		(*ps).fail(reason)
+		if match((*ps).call) {
+			(*ps).fail(reason)
+		}
 	}
 	for q := range t.queues.All() {
 		for _, c := range slices.Collect(q.waiters()) {
-			t.Fail(c, reason)
+			if match(c) {
+				t.Fail(c, reason)
+			}
 		}
 	}
 }

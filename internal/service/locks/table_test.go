@@ -99,15 +99,8 @@ func (r *rig) expect(t *testing.T, held, waiting, requests int) {
 	h, w := r.Counts()
 	tidy := (r.queues.Get("n") == nil) == (held+waiting == 0)
 	if h != held || w != waiting || len(r.mutex.open) != requests || !tidy {
-		t.Fatalf(
-			"%d hold and %d wait, with the requests %v; want %d, %d and %d",
-			h,
-			w,
-			r.mutex.open,
-			held,
-			waiting,
-			requests,
-		)
+		t.Fatalf("%d hold and %d wait, with the requests %v; want %d, %d and %d",
+			h, w, r.mutex.open, held, waiting, requests)
 	}
 }
 
@@ -261,5 +254,25 @@ func TestATryLockWaitsATTLForAMajority(t *testing.T) {
 	r.work()
 	if r.expect(t, 0, 0, 0); !errors.Is(try.err, errs.ErrNoQuorum) {
 		t.Errorf("it ended with %v", try.err)
+	}
+}
+
+// A silentCensus never learns who has permits.
+type silentCensus struct{ Census }
+
+func (silentCensus) Shares() ([]alg.Share, bool) { return nil, false }
+func (silentCensus) Stop()                       {}
+
+func TestATryThatHasItsTurnAtASemaphoreWaitsNoLonger(t *testing.T) {
+	r := newRig()
+	r.cfg.Census = func(string, func()) Census { return silentCensus{} }
+	r.cfg.Lightened = func(string) {}
+	try := r.start(Call{Try: true, Kind: Semaphore, Parts: Permits(2, 1)})
+	r.win()
+	r.problem = "no majority"
+	r.Advance(ttl)
+	r.work()
+	if r.expect(t, 0, 0, 0); !errors.Is(try.err, errs.ErrNoQuorum) || r.calls != (tally{}) {
+		t.Errorf("it ended with %v, and left the counts %+v", try.err, r.calls)
 	}
 }

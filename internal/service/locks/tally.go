@@ -4,7 +4,7 @@ package locks
 type tally struct {
 	held, waiting int // users' calls
 	queued        int // the calls in all queues, parts included
-	tries         int // the queued tries that do not hold
+	tries         int // the tries that do not hold yet, parts included
 }
 
 // add puts a queued call into the totals, or takes it out.
@@ -23,5 +23,13 @@ func (t *tally) add(c *Call, n int) {
 		t.held += n
 	default:
 		t.waiting += n
+	}
+}
+
+// addWaitingParts does the same for a call with parts, which is in no queue. It may wait although all its tries hold.
+func (t *tally) addWaitingParts(c *Call, n int) {
+	t.waiting += n
+	if c.Try {
+		t.tries += n
 	}
 }

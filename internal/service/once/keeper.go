@@ -10,7 +10,7 @@ import (
 )
 
 // maxCalls bounds a member's calls of the registry, which the service and the cluster's own
-// renewals need too.
+// renewals need too. The SQL registries allow twice as many.
 const maxCalls = 4
 
 // A Store is a registry as a state machine uses it. Each call is answered once, within a later

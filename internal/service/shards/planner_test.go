@@ -34,7 +34,9 @@ func newDesk() *desk {
 	d.deputy.Granted(1)
 	d.review()
 	d.chief.Granted(2)
-	ss.board.work(1)
+	for ss.board.behind() {
+		ss.board.work(1)
+	}
 	return d
 }
 
