@@ -99,15 +99,15 @@ func classifyMySQL(err error) (failure, string) {
 	case "1205":
 		return rolledBack, endTheLocker
 	case "1044", "1142", "1143":
-		return otherFailure, grantRights + " until that table exists"
+		return refused, grantRights + " until that table exists"
 	case "1045":
 		return otherFailure, checkLogin
 	case "1046", "1049":
-		return otherFailure, "name a database that exists in the connection string"
+		return refused, "name a database that exists in the connection string"
 	case "1290", "1792", "1836":
 		return otherFailure, usePrimary
 	case "1054":
-		return otherFailure, "peerlock_registry has other columns than registry.MySQL documents: rename that table"
+		return refused, "peerlock_registry has other columns than registry.MySQL documents: rename that table"
 	}
 	return otherFailure, ""
 }

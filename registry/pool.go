@@ -12,8 +12,9 @@ import (
 
 const (
 	// maxStatements bounds the statements that a registry has under way. Those that it has
-	// abandoned count until their driver lets go of them.
-	maxStatements = 4
+	// abandoned count until their driver lets go of them. A member's jobs may take four, and
+	// while those hang it must still renew, read its record again and read the secret.
+	maxStatements = 8
 
 	// sweepTime is how long an idle connection has to answer a check.
 	sweepTime = time.Second

@@ -110,15 +110,15 @@ func classifyPostgres(err error) (failure, string) {
 	case "55P03":
 		return rolledBack, endTheLocker + ", or that waits for a synchronous standby"
 	case "42501":
-		return otherFailure, grantRights + " on the schema until that table exists"
+		return refused, grantRights + " on the schema until that table exists"
 	case "3F000":
-		return otherFailure, "set search_path to a schema that exists, and GRANT USAGE on it to this user"
+		return refused, "set search_path to a schema that exists, and GRANT USAGE on it to this user"
 	case "28000", "28P01":
 		return otherFailure, checkLogin
 	case "25006":
 		return otherFailure, usePrimary
 	case "42703":
-		return otherFailure, "peerlock_registry has other columns than registry.Postgres documents: rename that table"
+		return refused, "peerlock_registry has other columns than registry.Postgres documents: rename that table"
 	}
 	return otherFailure, ""
 }

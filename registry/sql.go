@@ -42,6 +42,7 @@ const (
 	otherFailure failure = iota // the connection may be to blame
 	noTable
 	duplicateKey
+	refused    // for want of a right, a schema or a column, as it would be on any connection
 	rolledBack // by a deadlock, a serialization failure or a long wait for a lock
 )
 

@@ -194,17 +194,35 @@ func TestCallsToASilentServerEndWithTheirContextAndLeaveLittle(t *testing.T) {
 		r := d.registryOn(db, "billing")
 		version := swap(t, r, "", "first")
 		relay.Set(testserver.Fault{Silent: true})
-		for range 10 {
+		for range 12 {
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 			_, err := r.Swap(ctx, "k", version, nil)
 			cancel()
 			wantTimeout(t, err)
 		}
-		if open := db.Stats().OpenConnections; open > 4 {
+		if open := db.Stats().OpenConnections; open > 8 {
 			t.Errorf("%d connections wait for the server", open)
 		}
 		relay.Set(testserver.Fault{})
 		expect(t, r, version, "first")
+	})
+}
+
+// A member's jobs make up to four calls at once.
+func TestCallsThatHangLeaveRoomForRenewals(t *testing.T) {
+	each(t, direct, func(t *testing.T, d database) {
+		d, relay := d.relayed()
+		db := d.openPool(0)
+		r := d.registryOn(db, "billing")
+		relay.Set(testserver.Fault{Silent: true})
+		ctx, cancel := context.WithCancel(t.Context())
+		var calls sync.WaitGroup
+		defer calls.Wait()
+		defer cancel()
+		for range 7 {
+			calls.Go(func() { _, _, _ = r.Get(ctx, "k") })
+		}
+		wantInUse(t, db, 7)
 	})
 }
 

@@ -102,7 +102,8 @@ func TestAFleetWaitsForLockedRowsOnFewConnections(t *testing.T) {
 		_, err = tx.Exec("UPDATE peerlock_registry SET version = version")
 		must(t, err)
 		s.Work("the rows are locked", testfleet.Outage)
-		// Each replica has four statements under way at most, and the server may not yet have ended as many more.
+		// With no jobs, a replica has four statements under way at most, and the server may not yet
+		// have ended as many more.
 		if now := scan[int](t, d.admin, count); now > before+8*len(s.Replicas) {
 			t.Errorf("the server's connections have gone from %d to %d", before, now)
 		}

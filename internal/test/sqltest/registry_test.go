@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/peerlock/peerlock/internal/test/testproc"
 	"github.com/peerlock/peerlock/registry"
 	"github.com/peerlock/peerlock/registry/registrytest"
 )
@@ -218,7 +219,10 @@ func TestAutocommitMustBeOn(t *testing.T) {
 func TestAnotherTableOfThatNameIsExplained(t *testing.T) {
 	each(t, direct, func(t *testing.T, d database) {
 		d.exec("CREATE TABLE peerlock_registry (id int)")
-		refuses(t, d.registry(), "v", "rename that table")
+		db := d.open()
+		refuses(t, d.registryOn(db, "billing"), "v", "rename that table")
+		// The connection is not to blame, so retries must not churn the program's pool.
+		testproc.Eventually(t, "the connection to be given back", func() bool { return db.Stats().Idle == 1 })
 	})
 }
 
