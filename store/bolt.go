@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -281,42 +280,6 @@ func (b *Bolt) commit(changes []Record) error {
 	}
 	return b.checkFile()
 }
-
-func apply(tx *bbolt.Tx, changes []Record) error {
-	digest, err := headerNumber(tx, digestKey)
-	if err != nil {
-		return err
-	}
-	digest++ // as the transaction ID did
-
-	var name string
-	var cursor *bbolt.Cursor
-	for _, c := range changes {
-		if name != bucketOf(c.Key) {
-			name = bucketOf(c.Key)
-			cursor = tx.Bucket([]byte(name)).Cursor()
-			cursor.Bucket().FillPercent = 1 // keys rise, so gaps would never fill
-		}
-		e, old := encode(c), entry{}
-		old.key, old.value = cursor.Seek(e.key)
-		exists := bytes.Equal(old.key, e.key)
-		if exists {
-			digest -= old.checksum()
-		}
-		if len(c.Value) > 0 {
-			digest += e.checksum()
-			err = put(cursor.Bucket(), e)
-		} else if exists {
-			err = cursor.Delete()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return put(tx.Bucket([]byte(headerBucket)), encodeNumber(digestKey, digest))
-}
-
-func put(b *bbolt.Bucket, e entry) error { return b.Put(e.key, e.value) }
 
 // Close releases the file, until the next Load. Closing again does nothing.
 func (b *Bolt) Close() error {

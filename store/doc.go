@@ -1,6 +1,6 @@
 // Package store keeps a member's votes and its view of the cluster across
-// crashes. [Bolt] keeps them on disk; [Memory] is for tests. Package storetest
-// checks other implementations of [Store].
+// crashes. [Bolt] keeps them on disk; [Memory] is for tests and for a node on
+// its own. Package storetest checks other implementations of [Store].
 //
 // # Format
 //

@@ -137,3 +137,39 @@ func readRecords(tx *bbolt.Tx) ([]Record, error) {
 	}
 	return records, nil
 }
+
+func apply(tx *bbolt.Tx, changes []Record) error {
+	digest, err := headerNumber(tx, digestKey)
+	if err != nil {
+		return err
+	}
+	digest++ // as the transaction ID did
+
+	var name string
+	var cursor *bbolt.Cursor
+	for _, c := range changes {
+		if name != bucketOf(c.Key) {
+			name = bucketOf(c.Key)
+			cursor = tx.Bucket([]byte(name)).Cursor()
+			cursor.Bucket().FillPercent = 1 // keys rise, so gaps would never fill
+		}
+		e, old := encode(c), entry{}
+		old.key, old.value = cursor.Seek(e.key)
+		exists := bytes.Equal(old.key, e.key)
+		if exists {
+			digest -= old.checksum()
+		}
+		if len(c.Value) > 0 {
+			digest += e.checksum()
+			err = put(cursor.Bucket(), e)
+		} else if exists {
+			err = cursor.Delete()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return put(tx.Bucket([]byte(headerBucket)), encodeNumber(digestKey, digest))
+}
+
+func put(b *bbolt.Bucket, e entry) error { return b.Put(e.key, e.value) }

@@ -8,7 +8,8 @@ import (
 	"sync"
 )
 
-// Memory is a [Store] for tests. It keeps its records after Close, so that it
+// Memory is a [Store] for tests and for peerlock.InProcess.
+// It keeps its records after Close, so that it
 // can be handed to a restarted node, but not past the end of the process. It is
 // safe for concurrent use.
 type Memory struct {

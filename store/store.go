@@ -18,9 +18,11 @@ type Record struct {
 //   - Durability. What Commit has acknowledged survives a crash and a power cut.
 //   - Atomicity. A commit that fails or is interrupted applies all its changes or none.
 //   - No going back. Load returns the result of every acknowledged commit: never an
-//     older state, as from a backup or a lagging replica, and never a part. In any
-//     doubt it fails with [ErrDamaged]. Storage that was lost whole may load as empty.
-//   - No copies. Two stores never start from the same records.
+//     older state, as from a lagging replica, and never a part. In any doubt it fails
+//     with [ErrDamaged]. Storage that was lost whole between two runs may load as empty,
+//     and storage that an operator has restored whole may load as its backup: the cluster
+//     allows for both.
+//   - No copies. Two stores never run from the same records.
 //
 // Package storetest checks those that can be checked without a crash.
 //

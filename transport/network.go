@@ -11,8 +11,8 @@ import (
 // firstFreePort is where the search for a port starts when port 0 is asked for.
 const firstFreePort = 49152
 
-// A Network joins hosts in memory, for tests. It uses no port, and works under
-// testing/synctest if it is created inside the bubble.
+// A Network joins hosts in memory, for tests and for peerlock.InProcess. It uses no port,
+// and works under testing/synctest if it is created inside the bubble.
 type Network struct {
 	mu        sync.RWMutex
 	listeners map[address]*listener // closed ones stay, to tell whose address it was

@@ -46,10 +46,7 @@ func (vs *views) propose(serviceWants bool) {
 	if !f.Quorum() {
 		vs.quorumSince = c.now
 	} else if c.IsVoter() && !f.Hesitates(vs.quorumSince) {
-		planner := membership.Planner{
-			Facts: f, Requests: &c.requests, Quarantine: vs.quarantine, Seats: catalog.Seats,
-			Expired: c.leases.expired.Proved, Overdue: c.leases.overdue.Proved,
-		}
+		planner := vs.planner(f)
 		wanted := func() bool { return serviceWants || planner.Wanted() }
 		acceptors, unanimous := f.Acceptors()
 		vs.paxos.Propose(c.now, paxos.Quorum{Acceptors: acceptors, Unanimous: unanimous}, wanted, func() *view.View {
@@ -125,5 +122,13 @@ func (vs *views) onPaxos(e *wire.Envelope) {
 		c.postpone(e)
 	case c.IsVoter() && v.IsVoter(e.From.Store), vs.mayFound():
 		vs.paxos.Receive(c.now, e.From, m)
+	}
+}
+
+func (vs *views) planner(f membership.Facts) membership.Planner {
+	c := vs.c
+	return membership.Planner{
+		Facts: f, Requests: &c.requests, Quarantine: vs.quarantine, Seats: catalog.Seats,
+		Expired: c.leases.expired.Proved, Overdue: c.leases.overdue.Proved,
 	}
 }

@@ -1,10 +1,11 @@
 // Package cluster tells a node who is alive and which view is the newest, and carries its
 // messages in order. It knows nothing of locks: those are the [Service] above it.
 //
-// Each part below this package has one protocol, keeps its own state and knows nothing of
-// the others. This package routes envelopes to them, and turns their effects into envelopes
-// and commits. Its own rules are in two types: heartbeats renews leases and tells the members
-// what this node wants, and views chooses, installs and spreads the views.
+// Each part below this package has one protocol and keeps its own state. Paxos, lease, link and
+// detector stand alone, and the rest build on them. This package routes envelopes to them, and
+// turns their effects into envelopes and commits. Its own rules are in three types: heartbeats
+// renews leases and tells the members what this node wants, views chooses, installs and spreads
+// the views, and [Fleet] does what a member's replica asks of it.
 //
 // It guarantees that a view drops a session only after that session has ended, and that a
 // message is delivered only once its sender's view is installed. It assumes that each step
@@ -42,7 +43,7 @@ type Config struct {
 	// Locator, if set, finds members whose names still lead to their old addresses.
 	Locator Locator
 
-	// PacketSize is the most messages in a packet, or 0 for the usual number.
+	// PacketSize is the most messages in a packet, or 0 for the usual number. Only the simulator sets it.
 	PacketSize int
 
 	// MayRenew is set on a member that a replica runs. It must read the clock, and report whether the member
@@ -137,7 +138,7 @@ func (c *Cluster) Start(service Service, stop func(reason error)) {
 	if saved.Blank() {
 		c.leases.SetFirst()
 	}
-	// Only a test's network has no wait. Under a registry members have no disks, and always start blank.
+	// A network in memory has no wait. Under a registry members have no disks, and always start blank.
 	c.views.restarted = !saved.Blank() && c.cfg.FoundingWait > 0
 	if saved.View.Number == 0 && saved.Acceptor.Instance > 1 {
 		c.discardStore() // it has promised about a view that it no longer knows

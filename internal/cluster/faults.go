@@ -4,7 +4,7 @@ package cluster
 // itself, and a lease takes time to run out. Its methods must be called from a step's event.
 type Faults struct{ Of *Cluster }
 
-// SetDeaf has the node ignore every envelope, its own too, or else stop ignoring them.
+// SetDeaf has the node act on no envelope's message, not even its own, or else act on them again.
 func (f Faults) SetDeaf(deaf bool) {
 	f.Of.mail.deaf = deaf
 	f.Of.heartbeats.hurry()

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/fleet"
@@ -84,11 +83,8 @@ func (f *Fleet) GoAlone(version uint64) {
 		vs.announce(accepted)
 	}
 	if c.View().MembersVersion == version && len(vs.voters) == 2 && c.IsVoter() && !c.Quorum() {
-		planner := membership.Planner{
-			Facts: c.facts(), Requests: &c.requests, Seats: catalog.Seats, Alone: true,
-			Expired: c.leases.expired.Proved, Overdue: c.leases.overdue.Proved,
-		}
-		planner.Peers = withPartner{planner.Peers, f.partner}
+		planner := vs.planner(c.facts())
+		planner.Alone, planner.Peers = true, withPartner{planner.Peers, f.partner}
 		vs.announce(planner.Plan())
 	}
 }

@@ -129,15 +129,3 @@ func (h *heartbeats) renew(e *wire.Envelope) (promised bool, refusal errs.Proble
 func (h *heartbeats) remembers(s alg.Session) bool {
 	return h.c.leases.Remembers(s) || h.c.View().Has(s)
 }
-
-// onLeave takes word that a session has ended, and tells the sender once a view has dropped it.
-func (h *heartbeats) onLeave(e *wire.Envelope) {
-	c := h.c
-	if h.remembers(e.Leave) {
-		c.requests.Leave(c.View(), e.From, e.Leave)
-		c.reviewDue = true
-	}
-	if !c.View().Has(e.Leave) && e.View < c.View().Number {
-		c.views.sendTo(e.From)
-	}
-}

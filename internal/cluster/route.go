@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/screen"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
@@ -94,4 +95,21 @@ func (c *Cluster) receivePostponed() {
 			c.route(e)
 		}
 	}
+}
+
+// Dialled reports an attempt to connect to addr, and what went wrong, if anything.
+func (c *Cluster) Dialled(addr, trouble string) {
+	c.peers.SetTrouble(addr, trouble)
+	if trouble == "" {
+		c.heartbeats.ping(wire.Address{Addr: addr})
+	}
+}
+
+// Connected reports a new connection to a process.
+func (c *Cluster) Connected(p peer.Incarnation) { c.courier.Reconnected(p) }
+
+// Disconnected reports that a process has no connection left.
+func (c *Cluster) Disconnected(p peer.Incarnation) {
+	c.peers.Lost(p)
+	c.reviewDue = true
 }

@@ -23,9 +23,6 @@ func (c *Cluster) Session() alg.Session { return c.session.Joined() }
 // Deadline returns when the session ends unless it is renewed, or 0.
 func (c *Cluster) Deadline() peer.Time { return c.session.Deadline() }
 
-// Clock reads the Lamport clock.
-func (c *Cluster) Clock() int64 { return c.clock.Now() }
-
 // ClusterTime returns a Unix time that the clocks of a majority of members have reached,
 // or 0 if too few are heard.
 func (c *Cluster) ClusterTime() time.Duration { return c.facts().TimeOfDay(c.views.voters) }

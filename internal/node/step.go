@@ -23,7 +23,7 @@ type Step struct {
 	Gather bool
 
 	// Budget is the most pieces of long work to do: 0 for the usual number, and
-	// negative for none.
+	// negative for none. Only the simulator sets it.
 	Budget int
 }
 

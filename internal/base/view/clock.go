@@ -74,16 +74,17 @@ func (c *Clock) Now() int64 { return c.now }
 
 // Tick advances the clock and returns it. It fails while the range is used up, and in a quarantine.
 func (c *Clock) Tick() (int64, bool) {
-	next := c.now - c.now%Step + Step
-	if next >= c.ceiling || c.stopped {
+	if c.UsedUp() || c.stopped {
 		return 0, false
 	}
-	c.now = next
+	c.now = c.next()
 	return c.now, true
 }
 
+func (c *Clock) next() int64 { return c.now - c.now%Step + Step }
+
 // UsedUp reports whether the range has no tick left.
-func (c *Clock) UsedUp() bool { return c.now-c.now%Step+Step >= c.ceiling }
+func (c *Clock) UsedUp() bool { return c.next() >= c.ceiling }
 
 // Witness moves the clock up to another node's.
 func (c *Clock) Witness(theirs int64) { c.now = max(c.now, min(theirs, c.ceiling-1)) }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"slices"
 
-	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 )
@@ -67,64 +66,4 @@ func (m *Machine) unfitVoter() string {
 func (m *Machine) volunteerOverdue() bool {
 	e := m.registry.record.applicant(m.member.version)
 	return e != nil && (m.contacts.stopped(*e) || m.due(m.contacts.find(e.ID).listedAt+lease.Silence(m.cfg.TTL)))
-}
-
-// applicant returns the entry that may yet be added to the members of that version, or nil.
-func (r *Record) applicant(version uint64) *Entry {
-	if i := slices.IndexFunc(r.Members, func(e Entry) bool { return e.Version >= version }); i >= 0 {
-		return &r.Members[i]
-	}
-	return nil
-}
-
-// voters returns the entries of a view's members.
-func (r *Record) voters(v *view.View) Entries {
-	return slices.DeleteFunc(slices.Clone(r.Members), func(e Entry) bool { return v.Member(e.ID) == nil })
-}
-
-// on counts the entries on a host's machine.
-func (es Entries) on(h Host) (count int) {
-	for _, e := range es {
-		if e.Host.Machine == h.Machine {
-			count++
-		}
-	}
-	return count
-}
-
-// wanted reports whether the members would be better with one on this replica: because they are too few, or
-// because two of them share a machine and this one is on another. At each new vacancy it draws when to volunteer.
-func (m *Machine) wanted() bool {
-	o := m.facts.Client
-	if m.cfg.Self.Addr == "" || !m.facts.Reachable || m.facts.Running || m.exit.begun {
-		return false
-	}
-	if o.Down != 0 || !o.View.Confirmed() {
-		return false
-	}
-	voters := m.registry.record.voters(o.View)
-	crowded := slices.ContainsFunc(voters, func(e Entry) bool { return voters.on(e.Host) > 1 })
-	if len(o.View.Members) > Size || len(o.View.Members) == Size && (!crowded || voters.on(m.cfg.Self) > 0) {
-		return false
-	}
-	if n := &m.newcomer; n.vacancy != o.View.MembersVersion {
-		n.vacancy, n.volunteerAt = o.View.MembersVersion, max(n.volunteerAt, m.now+m.dice.stagger(m.registry.replicas()))
-		if voters.on(m.cfg.Self) > 0 && m.registry.replicas() > 2*len(o.View.Members)+1 {
-			n.volunteerAt += 2 * soon // a replica on another machine comes first
-		}
-		m.registry.readAt = n.volunteerAt
-	}
-	return true
-}
-
-// volunteer returns the record that lists a member of this replica, if one is wanted and no other has come first.
-func (m *Machine) volunteer() *Record {
-	w, version := &m.registry, m.facts.Client.View.MembersVersion
-	if !m.wanted() || !w.watched(m.newcomer.volunteerAt) || !w.justRead(m.now) {
-		return nil
-	}
-	if w.record.applicant(version) != nil || w.record.Version > version {
-		return nil
-	}
-	return m.enlist(w.record, version)
 }

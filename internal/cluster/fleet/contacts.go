@@ -150,7 +150,7 @@ func (m *Machine) ask(c *contact) {
 	}
 	c.busy, c.question, c.askedAt, c.farewell = true, q, m.now, ""
 	c.asked++
-	m.env.Ask(q, callTime(max(m.cfg.Lease, DefaultLease)))
+	m.env.Ask(q, patientCallTime(m.cfg.Lease))
 }
 
 // Answered answers [Env.Ask]. If there is no answer but proof that the host is dead, that has Stopped set.

@@ -105,3 +105,40 @@ func (n *newcomer) noteElsewhere(r *Record) *Record {
 	next.Elsewhere, next.Waited = slices.Clone(n.elsewhere), 0
 	return &next
 }
+
+// wanted reports whether the members would be better with one on this replica: because they are too few, or
+// because two of them share a machine and this one is on another. At each new vacancy it draws when to volunteer.
+func (m *Machine) wanted() bool {
+	o := m.facts.Client
+	if m.cfg.Self.Addr == "" || !m.facts.Reachable || m.facts.Running || m.exit.begun {
+		return false
+	}
+	if o.Down != 0 || !o.View.Confirmed() {
+		return false
+	}
+	voters := m.registry.record.voters(o.View)
+	crowded := slices.ContainsFunc(voters, func(e Entry) bool { return voters.on(e.Host) > 1 })
+	if len(o.View.Members) > Size || len(o.View.Members) == Size && (!crowded || voters.on(m.cfg.Self) > 0) {
+		return false
+	}
+	if n := &m.newcomer; n.vacancy != o.View.MembersVersion {
+		n.vacancy, n.volunteerAt = o.View.MembersVersion, max(n.volunteerAt, m.now+m.dice.stagger(m.registry.replicas()))
+		if voters.on(m.cfg.Self) > 0 && m.registry.replicas() > 2*len(o.View.Members)+1 {
+			n.volunteerAt += 2 * soon // a replica on another machine comes first
+		}
+		m.registry.readAt = n.volunteerAt
+	}
+	return true
+}
+
+// volunteer returns the record that lists a member of this replica, if one is wanted and no other has come first.
+func (m *Machine) volunteer() *Record {
+	w, version := &m.registry, m.facts.Client.View.MembersVersion
+	if !m.wanted() || !w.watched(m.newcomer.volunteerAt) || !w.justRead(m.now) {
+		return nil
+	}
+	if w.record.applicant(version) != nil || w.record.Version > version {
+		return nil
+	}
+	return m.enlist(w.record, version)
+}

@@ -35,6 +35,9 @@ type member struct {
 	versionAt  peer.Time
 }
 
+// graceEnd is the latest that its backers can keep its right going without another write.
+func (me *member) graceEnd() peer.Time { return me.sentAt + trusted(span(me.Lease, me.Grace)) }
+
 // enlist returns r with a new member of this replica, which may be added at that version of the members.
 func (m *Machine) enlist(r *Record, version uint64) *Record {
 	m.member = &member{
@@ -202,7 +205,7 @@ func (m *Machine) start(r *Record) {
 // right returns the member's, as it stands.
 func (m *Machine) right() Right {
 	me := m.member
-	backed := me.sentAt + trusted(span(me.Lease, me.Grace))
+	backed := me.graceEnd()
 	for _, id := range me.backers {
 		backed = min(backed, m.contacts.find(id).vouchedUntil)
 	}

@@ -44,7 +44,7 @@ func (m *Machine) TimeLeft() (left time.Duration, ok bool) {
 	if me == nil || !me.started {
 		return 0, false
 	}
-	return max(me.sentAt+trusted(span(me.Lease, me.Grace))-m.now, 0), true
+	return max(me.graceEnd()-m.now, 0), true
 }
 
 // OnCopy reports whether the registry is a copy of one that a live cluster uses.

@@ -151,3 +151,26 @@ func (r *Record) rightsEnd(backer string) (wait time.Duration) {
 	}
 	return wait
 }
+
+// applicant returns the entry that may yet be added to the members of that version, or nil.
+func (r *Record) applicant(version uint64) *Entry {
+	if i := slices.IndexFunc(r.Members, func(e Entry) bool { return e.Version >= version }); i >= 0 {
+		return &r.Members[i]
+	}
+	return nil
+}
+
+// voters returns the entries of a view's members.
+func (r *Record) voters(v *view.View) Entries {
+	return slices.DeleteFunc(slices.Clone(r.Members), func(e Entry) bool { return v.Member(e.ID) == nil })
+}
+
+// on counts the entries on a host's machine.
+func (es Entries) on(h Host) (count int) {
+	for _, e := range es {
+		if e.Host.Machine == h.Machine {
+			count++
+		}
+	}
+	return count
+}

@@ -47,6 +47,9 @@ func checkGap(lease time.Duration) time.Duration { return min(renewalGap(lease),
 // that hangs at its end all fit in the lease.
 func callTime(lease time.Duration) time.Duration { return max(lease/5, time.Second) }
 
+// patientCallTime is for calls that renew nothing, and may have to connect first.
+func patientCallTime(lease time.Duration) time.Duration { return callTime(max(lease, DefaultLease)) }
+
 // missTime is how long a member may be out of reach before it is replaced. A connection is made again sooner.
 func missTime(ttl time.Duration) time.Duration { return min(ttl/16, 200*time.Millisecond) }
 

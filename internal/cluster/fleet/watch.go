@@ -164,12 +164,12 @@ func (m *Machine) supersedes(r *Record) bool {
 		!r.excludes(me.Entry)
 }
 
-// timeout is longer on a replica that has nothing to renew, since its calls may have to connect first.
+// timeout is longer on a replica that has nothing to renew.
 func (m *Machine) timeout() time.Duration {
 	if m.member != nil {
 		return callTime(m.cfg.Lease)
 	}
-	return callTime(max(m.cfg.Lease, DefaultLease))
+	return patientCallTime(m.cfg.Lease)
 }
 
 // patience has a member go on reading while a call hangs. The registry may come back from an outage with an

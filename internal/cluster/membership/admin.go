@@ -3,7 +3,6 @@ package membership
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -164,62 +163,6 @@ func (a *Admin) send(f Facts, op *operation, version uint64) {
 		op.Version, op.resendAt = version, f.Now+lease.Tick(f.TTL)
 		a.cfg.Send(op.AdminRequest)
 	}
-}
-
-// stillNew reports whether a node's word that it was never a member is newer than the
-// last change of members. If not, it may have been added and removed behind this node's
-// back, and would stop just as it was added again.
-func (f Facts) stillNew(r Profile) bool {
-	return r.View >= f.View.MembersVersion || r.View == 0 && r.AskedAt >= f.MembersChangedAt
-}
-
-// review reports whether a member change is done, or what stands in its way.
-func (op *operation) review(f Facts) (done bool, obstacle error) {
-	m := f.View.Member(op.ID)
-	isThere := m != nil && m.Addr == op.Addr && m.Store != 0
-	if op.Kind == Remove && m == nil || op.Kind == Add && isThere {
-		return true, nil
-	}
-	if op.Kind == Add {
-		if err := op.checkNewcomer(f, m); err != nil {
-			return false, err
-		}
-	}
-	if op.Kind == Remove && len(f.View.Members) == 1 {
-		return false, errors.New("it is the last member; to end the cluster, stop it")
-	}
-	if members := op.apply(f.View); members != nil && !f.viable(members) {
-		return false, errNoMajorityLeft
-	}
-	return false, nil
-}
-
-// checkNewcomer checks the process that is to become the member m, which may be nil,
-// and notes its store.
-func (op *operation) checkNewcomer(f Facts, m *view.Member) error {
-	v := f.View
-	occupies := func(other view.Member) bool { return other.Addr == op.Addr && other.ID != op.ID }
-	if i := slices.IndexFunc(v.Members, occupies); i >= 0 {
-		return fmt.Errorf("%s is the address of the member %q", op.Addr, v.Members[i].ID)
-	}
-	c, answers := f.Peers.At(op.Addr)
-	switch {
-	case m == nil && len(v.Members) == view.MaxMembers:
-		return fmt.Errorf("the cluster has its limit of %d members", view.MaxMembers)
-	case !answers:
-		return fmt.Errorf("nothing answers at %s%s; start the member first, with a peer list that includes it",
-			op.Addr, f.trouble(op.Addr))
-	case c.Profile.Cluster != 0 && c.Profile.Cluster != v.Cluster:
-		return fmt.Errorf("the node at %s belongs to another cluster, and a new member needs an empty data directory",
-			op.Addr)
-	case m != nil && c.Store == m.Store:
-		return nil
-	case m != nil && f.Peers.Reaches(m.Store):
-		return fmt.Errorf("the ID %q is in use by a live member", op.ID)
-	}
-	op.Store = c.Store
-	settings := v.Settings
-	return fits(c, op.ID, &settings)
 }
 
 // Receive takes a member's reply.

@@ -4,7 +4,8 @@
 //
 // It guarantees that a view drops a session only if that has left or is proved expired,
 // and changes at most one voter, so that every majority overlaps those of the view
-// before. It assumes that each view is planned from the one just before it.
+// before. A founding does neither, and waits out every lease instead. It assumes that each
+// view is planned from the one just before it.
 package membership
 
 import (
@@ -27,13 +28,14 @@ type Config struct {
 	Settings view.Settings
 
 	Unix  time.Duration // the time of day at Time 0
-	Range int64         // the least width of a view's range
+	Range int64         // the least width of a view's range; only the simulator varies it
 
 	Floor     int64         // the least token of a cluster that this member founds
 	TokenLead time.Duration // how far ranges are ahead of the time of day; 0 outside tests
 
 	// FoundingWait is how long a blank member waits for the leases of its predecessor, and the
-	// least that a quarantine lasts. It is 0 only on a test's network, which then has neither wait.
+	// least that a quarantine lasts. It is 0 under a registry, where the fleet does the waiting, and on
+	// a network in memory, as for InProcess and in tests.
 	FoundingWait time.Duration
 }
 

@@ -1,11 +1,9 @@
 package membership
 
 import (
-	"cmp"
 	"slices"
 
 	alg "github.com/peerlock/peerlock/algorithms"
-	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 )
 
@@ -152,61 +150,4 @@ func (p Planner) confirmLeader(next *view.View) {
 			next.Leader, next.Term, next.LeaderLabel = s.ID, next.Floor, p.Requests.sessions[s.ID].label
 		}
 	}
-}
-
-// nextMembers returns the members after one change, or nil if none is due.
-func (p Planner) nextMembers() []view.Member {
-	v := p.View
-	for _, req := range p.Requests.admin {
-		if req.Version == v.MembersVersion && req.expires > p.Now {
-			if members := req.apply(v); members != nil && p.viable(members) {
-				return members
-			}
-		}
-	}
-	// A blank store under a known ID is swapped in by two views: the old store out,
-	// then the new one in. While the old one has a session, it may be alive.
-	for i, m := range v.Members {
-		c, ok := p.successor(m)
-		if !ok || !p.canSwapIn(c, m) {
-			continue
-		}
-		members := slices.Clone(v.Members)
-		if m.Store == 0 {
-			members[i].Store = c.Store
-		} else if v.Latest(m) == nil && !p.Peers.Reaches(m.Store) {
-			members[i].Store = 0
-		}
-		if members[i] != m && p.viable(members) {
-			return members
-		}
-	}
-	return nil
-}
-
-// viable reports whether members has a majority that can choose a view, and adds
-// nobody who is not answering.
-func (f Facts) viable(members []view.Member) bool {
-	voters := view.Voters(members)
-	silentNewcomer := func(s peer.StoreID) bool { return !f.View.IsVoter(s) && !f.Peers.Reaches(s) }
-	return voters.Majority(f.healthy) && !slices.ContainsFunc(voters, silentNewcomer)
-}
-
-// apply returns the members after a change, or nil if there is nothing to change.
-func (r AdminRequest) apply(v *view.View) []view.Member {
-	members := slices.Clone(v.Members)
-	byID := func(m view.Member, id string) int { return cmp.Compare(m.ID, id) }
-	i, there := slices.BinarySearchFunc(members, r.ID, byID)
-	switch {
-	case r.Kind == Void:
-		return members
-	case r.Kind == Remove && there:
-		return slices.Delete(members, i, i+1)
-	case r.Kind == Add && there && members[i].Addr != r.Addr:
-		members[i].Addr = r.Addr
-		return members
-	case r.Kind == Add && !there && r.Store != 0 && !v.IsVoter(r.Store) && len(members) < view.MaxMembers:
-		return slices.Insert(members, i, view.Member{ID: r.ID, Addr: r.Addr, Store: r.Store})
-	}
-	return nil
 }

@@ -103,7 +103,7 @@ func (k *checker) checkStep(p *process) {
 		}
 	}
 	v := p.View()
-	k.reach(ClockRanOut, v.Number > 0 && p.Clock() == v.Ceiling-view.Step)
+	k.reach(ClockRanOut, v.Number > 0 && p.Base().Clock.Now() == v.Ceiling-view.Step)
 	if v == p.view || v.Number == 0 || p.node.Client || k.world.fleet.superseded(p) {
 		return
 	}
