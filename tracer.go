@@ -22,7 +22,7 @@ type Tracer interface {
 // A Call is what a caller has asked for, as a [Tracer] sees it.
 type Call struct {
 	Names       []string // several only for LockAll
-	Kind        string   // as in [Holder]
+	Kind        string   // "lock" or "semaphore"
 	Label       string
 	Shared, Try bool
 	Weight      int // for a semaphore

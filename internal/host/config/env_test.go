@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock"
+	"github.com/peerlock/peerlock/internal/host/config"
 	"github.com/peerlock/peerlock/internal/host/mtls"
 	"github.com/peerlock/peerlock/internal/test/testcert"
 	"github.com/peerlock/peerlock/internal/test/testnet"
@@ -167,6 +168,16 @@ func TestVariablesWinOverEarlierOptionsOnly(t *testing.T) {
 		s.member(peerlock.FromEnv(), peerlock.WithSecret(nextSecret))
 		s.join("", peerlock.WithSecret(nextSecret))
 	})
+}
+
+func TestAVariableCanTakeWithInsecureBack(t *testing.T) {
+	for value, want := range map[string]bool{"": true, "false": false} {
+		t.Setenv("PEERLOCK_INSECURE", value)
+		o := config.Options{Insecure: true}
+		if config.FromEnv(&o); o.Insecure != want {
+			t.Errorf("with PEERLOCK_INSECURE=%s, Insecure is %v", value, o.Insecure)
+		}
+	}
 }
 
 func TestABadVariableIsNamed(t *testing.T) {

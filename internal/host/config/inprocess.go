@@ -41,10 +41,15 @@ func newInProcess(o Options) (*Config, error) {
 	return c, nil
 }
 
+// listsPeers is false for a list of nothing, as from a template with no values.
+func (o *Options) listsPeers() bool {
+	return strings.Trim(strings.Join(o.PeerLists, ""), ", \t\r\n") != ""
+}
+
 // namesOthers returns an option which says that there are other nodes, or "".
 func (o *Options) namesOthers() string {
 	switch {
-	case strings.Trim(strings.Join(o.PeerLists, ""), ", \t\r\n") != "":
+	case o.listsPeers():
 		return "WithPeers"
 	case o.UseRegistry:
 		return "WithRegistry"

@@ -64,7 +64,7 @@ func (c *Config) checkRegistry() error {
 	case c.Registry == nil:
 		return errors.New("the registry is nil; give WithRegistry one from package registry, " +
 			"such as registry.Postgres(db, name)")
-	case strings.TrimSpace(strings.Join(c.PeerLists, "")) != "":
+	case c.listsPeers():
 		return errors.New("WithRegistry and WithPeers contradict each other, since replicas find each other in " +
 			"the registry; use one")
 	case strings.TrimSpace(c.DataDir) != "" || c.Store != nil:

@@ -23,6 +23,8 @@ type Setup struct {
 	Algorithm, Election        string
 	Replicas, VirtualNodes     int
 	Security
+
+	saidSecure bool // Insecure was given as false
 }
 
 // Security is how a Setup protects connections.
@@ -50,13 +52,12 @@ func (s *Setup) Flags(member bool) *flag.FlagSet {
 	f.StringVar(&s.TLSCert, "tls-cert", "", "a PEM `file` with this node's certificate, in place of a secret")
 	f.StringVar(&s.TLSKey, "tls-key", "", "a PEM `file` with that certificate's key")
 	f.StringVar(&s.TLSCA, "tls-ca", "", "a PEM `file` with the authority that signs the nodes' certificates")
-	f.BoolVar(&s.Insecure, "insecure", false, "allow plain TCP off loopback, "+
-		"where anyone who reaches a member controls the cluster")
+	f.BoolFunc("insecure", "allow plain TCP off loopback, where anyone who reaches a member controls the cluster",
+		s.setInsecure)
 	if member {
 		f.StringVar(&s.ID, "id", "", "this member's `ID` in the peer list (default the host name)")
 		f.StringVar(&s.Listen, "listen", "", "the `address` to listen on (default from the peer list)")
-		f.StringVar(&s.DataDir, "data-dir", "", "the `directory` for this member's votes; "+
-			"never restore it from a backup")
+		f.StringVar(&s.DataDir, "data-dir", "", "the `directory` for this member's votes")
 		f.Func("algorithm", "the lock algorithm's `name`: lin (the default), centralized, "+
 			"ricart-agrawala or token-ring", choose(catalog.AlgorithmNames, &s.Algorithm))
 		f.Func("election", "the election's `name`: bully (the default), ring, ring-max or chang-roberts",
@@ -67,6 +68,12 @@ func (s *Setup) Flags(member bool) *flag.FlagSet {
 			count(&s.VirtualNodes))
 	}
 	return f
+}
+
+func (s *Setup) setInsecure(text string) (err error) {
+	s.Insecure, err = strconv.ParseBool(text)
+	s.saidSecure = !s.Insecure
+	return err
 }
 
 // Apply replaces those options that s gives.
@@ -86,6 +93,7 @@ func (s *Setup) Apply(o *Options) {
 	if s.Security != (Security{}) {
 		o.Security, o.Secrets, o.UseTLS, o.Insecure = s.Security, nil, false, false
 	}
+	o.Insecure = o.Insecure && !s.saidSecure
 }
 
 // FromEnv applies the variables of a member's flags.

@@ -72,7 +72,7 @@ func (k *disk) write() error {
 			for len(k.commits) > 0 && err == nil {
 				err = k.commit(<-k.commits)
 			}
-			return guard(k.store.Close)
+			return errors.Join(err, guard(k.store.Close))
 		}
 		if err != nil && !k.reopen(err, ticker.C) {
 			return nil

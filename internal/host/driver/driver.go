@@ -35,7 +35,7 @@ import (
 	"github.com/peerlock/peerlock/store"
 )
 
-// closeTimeout bounds the wait for a stalled disk.
+// closeTimeout bounds the wait for a stalled disk or registry.
 const closeTimeout = 5 * time.Second
 
 // A Driver is one running node.
@@ -133,7 +133,7 @@ func launch(c *config.Config, changed func()) (d *Driver, err error) {
 	}, &host{driver: d}, records)
 	if err != nil {
 		err = fmt.Errorf("can't start from %s: %w", c.StoreName(), err)
-		return nil, errors.Join(err, d.mesh.Close(), d.disk.store.Close())
+		return nil, errors.Join(err, d.mesh.Close(), guard(d.disk.store.Close))
 	}
 	if c.JobRegistry != nil {
 		d.jobStore = jobstore.New(c.JobRegistry, d.step)
@@ -248,6 +248,9 @@ func (d *Driver) Close() error {
 	case <-d.closed:
 		return d.closeErr
 	case <-time.After(closeTimeout):
+		if d.hosting.replica != nil {
+			return errors.New("peerlock: the node has stopped, but a call of its registry is hanging")
+		}
 		return errors.New("peerlock: the node has stopped, but a write to its store is hanging; " +
 			"the store is closed when that returns")
 	}

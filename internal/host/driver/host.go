@@ -23,7 +23,7 @@ func (h *host) Send(to wire.Address, e *wire.Envelope) {
 	case err != nil:
 		panic(err) // the limits on views and packets keep every envelope encodable
 	case to.Incarnation != 0:
-		h.driver.mesh.SendIn(&h.driver.outgoing, uint64(to.Incarnation), frame)
+		h.driver.mesh.Send(&h.driver.outgoing, uint64(to.Incarnation), frame)
 	default:
 		h.driver.mesh.SendTo(to.Addr, frame)
 	}

@@ -45,18 +45,21 @@ func (c *jobCall) ClusterTime() (unix time.Duration, err error) {
 	return unix, c.explain(err)
 }
 
-// Sleep is between two runs, so a shutdown ends it.
+// Sleep ends with a shutdown if it is between two runs. Under the lock it is part of a run, which may finish.
 func (c *jobCall) Sleep(duration time.Duration) error {
-	d := c.driver
+	d, welcome := c.driver, c.driver.accepting
+	if c.handle != nil {
+		welcome = context.Background()
+	}
 	_, err := ask(c.ctx, d, func(done func(struct{})) func() {
 		wake := func() { d.callStep(false, func() { done(struct{}{}) }) }
-		timer, unwatch := time.AfterFunc(duration, wake), context.AfterFunc(d.accepting, wake)
+		timer, unwatch := time.AfterFunc(duration, wake), context.AfterFunc(welcome, wake)
 		return func() {
 			timer.Stop()
 			unwatch()
 		}
 	})
-	return c.explain(cmp.Or(err, d.refusal()))
+	return c.explain(cmp.Or(err, context.Cause(welcome)))
 }
 
 func (c *jobCall) Ask(r service.JobRequest) (service.JobReply, error) {

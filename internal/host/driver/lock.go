@@ -34,7 +34,9 @@ type Handle struct {
 }
 
 // WhenDropped implements [monitor.Handle].
-func (h *Handle) WhenDropped(f func()) { runtime.AddCleanup(h, func(f func()) { f() }, f) }
+func (h *Handle) WhenDropped(f func()) (stop func()) {
+	return runtime.AddCleanup(h, func(f func()) { f() }, f).Stop
+}
 
 // Acquire waits for a lock.
 func (d *Driver) Acquire(ctx context.Context, r Request) (h *Handle, err error) {

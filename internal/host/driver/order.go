@@ -8,7 +8,7 @@ import (
 )
 
 // Order returns the indices of holders, sorted by name, token, time and node. It sorts small keys that
-// begin where the names differ, since moving and comparing whole holders took a third of a long listing.
+// begin where the names differ, since moving and comparing whole holders is slow.
 func Order(holders []Holder) []int {
 	type key struct {
 		head  uint64

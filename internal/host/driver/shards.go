@@ -52,6 +52,8 @@ func (d *Driver) RunShards(ctx context.Context, g Group, fn func(context.Context
 	return r.err
 }
 
+var _ service.ShardHost = (*shardRun)(nil)
+
 // A shardRun is one call of RunShards. It is the [service.ShardHost] of its worker, so its exported
 // methods run within steps.
 type shardRun struct {

@@ -45,7 +45,7 @@ func (d *Driver) Ready(ctx context.Context) (err error) {
 		err, unfit = cmp.Or(d.disk.err, d.refusal()), d.unfit()
 		return d.node.Ready() && unfit == "" || err != nil
 	})
-	if timedOut := waitErr != nil && errors.Is(waitErr, ctx.Err()); timedOut && unfit != "" {
+	if timedOut(ctx, waitErr) && unfit != "" {
 		waitErr = fmt.Errorf("%w: %s: %w", errs.ErrNoQuorum, unfit, ctx.Err())
 	}
 	return errors.Join(waitErr, err)

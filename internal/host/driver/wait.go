@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -81,15 +82,23 @@ func ask[T any](ctx context.Context, d *Driver, start func(done func(T)) (cancel
 		cancel   func()
 		answer   signal
 		answered bool
+		over     bool // the result is being read outside steps, so a late answer must leave it alone
 	)
 	d.step(func() {
 		cancel = start(func(r T) {
-			result, answered = r, true
-			answer.raise()
+			if !over {
+				result, answered = r, true
+				answer.raise()
+			}
 		})
 	})
 	err = d.await(ctx, &answer, "", func() bool { return answered })
-	d.step(cancel)
+	d.step(func() {
+		if cancel != nil { // as it stays if the step panicked
+			cancel()
+		}
+		over = true
+	})
 	if answered {
 		return result, nil // even if the node has stopped since, having removed itself
 	}
@@ -136,3 +145,6 @@ func isClosed(done <-chan struct{}) bool {
 		return false
 	}
 }
+
+// timedOut reports whether a wait failed because its context had ended.
+func timedOut(ctx context.Context, err error) bool { return err != nil && errors.Is(err, ctx.Err()) }

@@ -24,9 +24,9 @@ func Keys() []string { return service.JobKeys() }
 // ones are passed over. Call it once their cluster has stopped, and until it succeeds, before any
 // job runs. It leaves alone a key that a run has written, so it may be repeated or late.
 func Import(ctx context.Context, r registry.Registry, slotRecords ...[]byte) error {
-	var all []storedView
+	var all []StoredView
 	for _, record := range slotRecords {
-		views, err := viewsIn(record)
+		views, err := ViewsIn(record)
 		if err != nil {
 			return fmt.Errorf("can't read the jobs in a slot's record: %w", err)
 		}
@@ -35,7 +35,7 @@ func Import(ctx context.Context, r registry.Registry, slotRecords ...[]byte) err
 	if len(all) == 0 {
 		return nil
 	}
-	newest := slices.MaxFunc(all, storedView.compare).View
+	newest := slices.MaxFunc(all, StoredView.compare).View
 	for i, value := range service.ImportedJobs(newest) {
 		if value == nil {
 			continue
@@ -59,21 +59,22 @@ func put(ctx context.Context, r registry.Registry, key string, value []byte) err
 	}
 }
 
-// A storedView is one that a slot's member had installed, or had accepted in Paxos. A success was
+// A StoredView is one that a slot's member had installed, or had accepted in Paxos. A success was
 // acknowledged once its view was chosen, which may be before any member had stored it as installed.
 // One that was accepted and never chosen does no harm, since it too has only real successes.
-type storedView struct {
+type StoredView struct {
 	*view.View
 	ballot paxos.Ballot // at which it was accepted, or above all others if it was installed
 }
 
 // compare orders views as Paxos would choose among them.
-func (v storedView) compare(w storedView) int {
+func (v StoredView) compare(w StoredView) int {
 	return cmp.Or(cmp.Compare(v.Number, w.Number), cmp.Compare(v.ballot.Round, w.ballot.Round),
 		cmp.Compare(v.ballot.Proposer, w.ballot.Proposer))
 }
 
-func viewsIn(record []byte) (views []storedView, err error) {
+// ViewsIn returns the views in a slot's record of format 1.
+func ViewsIn(record []byte) (views []StoredView, err error) {
 	if len(record) == 0 {
 		return nil, nil
 	}
@@ -102,7 +103,7 @@ func viewsIn(record []byte) (views []storedView, err error) {
 		case !a.Value.Valid():
 			return nil, errors.New("its view makes no sense")
 		default:
-			views = append(views, storedView{a.Value, a.Accepted})
+			views = append(views, StoredView{a.Value, a.Accepted})
 		}
 	}
 	return views, nil

@@ -33,7 +33,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 		b.Run(name+"/mesh", func(b *testing.B) {
 			server, client := newNode(b, loopback(1, secret)), newNode(b, loopback(2, secret))
 			echoed := make(chan struct{}, 1)
-			server.cfg.Handler = responder{server, server.Send}
+			server.cfg.Handler = responder{server, func(to uint64, frame []byte) { server.Send(nil, to, frame) }}
 			client.cfg.Handler = responder{client, func(uint64, []byte) { echoed <- struct{}{} }}
 			server.Start()
 			client.Start()
@@ -41,7 +41,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 			<-client.news
 			b.ReportAllocs()
 			for b.Loop() {
-				client.Send(1, frame)
+				client.Send(nil, 1, frame)
 				<-echoed
 			}
 		})

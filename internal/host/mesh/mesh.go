@@ -104,10 +104,8 @@ func (m *Mesh) Start() {
 
 // Send queues a copy of frame for a process. It drops the frame if there is no
 // connection, the queue is full, or the frame is empty or over [MaxFrame].
-func (m *Mesh) Send(incarnation uint64, frame []byte) { m.SendIn(nil, incarnation, frame) }
-
-// SendIn is like Send, but the frame may wait until the batch is flushed.
-func (m *Mesh) SendIn(batch *Batch, incarnation uint64, frame []byte) {
+// With a batch, the frame may wait until that is flushed.
+func (m *Mesh) Send(batch *Batch, incarnation uint64, frame []byte) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	if p := m.peers[incarnation]; p != nil && len(p.conns) > 0 {

@@ -20,20 +20,20 @@ func TestFramesGoBothWays(t *testing.T) {
 			equal(t, "client", <-client.news, "up 1")
 			equal(t, "member", <-member.news, "up 2")
 
-			client.Send(1, nil)
-			client.Send(1, make([]byte, MaxFrame+1))
-			client.Send(9, []byte("to nobody"))
+			client.Send(nil, 1, nil)
+			client.Send(nil, 1, make([]byte, MaxFrame+1))
+			client.Send(nil, 9, []byte("to nobody"))
 			client.SendTo("nowhere:1", []byte("to nobody"))
 			for _, size := range []int{1, minBuffer, maxRead + 1, MaxFrame} {
 				frame := []byte(strings.Repeat("x", size))
 				want := string(frame)
 				client.SendTo(member.addr(), frame)
-				member.Send(2, frame)
+				member.Send(nil, 2, frame)
 				clear(frame)
 				equal(t, "intact", <-member.frames == "2:"+want && <-client.frames == "1:"+want, true)
 			}
 			for i := range 1000 {
-				client.Send(1, fmt.Append(nil, i))
+				client.Send(nil, 1, fmt.Append(nil, i))
 			}
 			for i := range 1000 {
 				equal(t, "frame", <-member.frames, fmt.Sprint("2:", i))
@@ -51,7 +51,7 @@ func TestDiallingOneself(t *testing.T) {
 		equal(t, "dial", <-n.troubles, nil)
 		n.SendTo(n.addr(), []byte("by address"))
 		equal(t, "frame", <-n.frames, "1:by address")
-		n.Send(1, []byte("by incarnation"))
+		n.Send(nil, 1, []byte("by incarnation"))
 		equal(t, "frame", <-n.frames, "1:by incarnation")
 	})
 }
@@ -101,8 +101,8 @@ func TestQueuedFramesLeaveFirst(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, w world) {
 				a, b := w.start(1), w.start(2, "h1:1")
-				b.Send(1, make([]byte, MaxFrame))
-				b.Send(1, []byte("goodbye"))
+				b.Send(nil, 1, make([]byte, MaxFrame))
+				b.Send(nil, 1, []byte("goodbye"))
 				end(b)
 				pass(10 * timeout)
 				<-a.frames
@@ -126,7 +126,7 @@ func TestKeepAlivesSuitThePeerAndOnlyFillSilence(t *testing.T) {
 		equal(t, "keep-alives", idle, 40)
 
 		for range 50 {
-			a.Send(2, []byte("x"))
+			a.Send(nil, 2, []byte("x"))
 			pass(timeout / 5)
 		}
 		frames, bytes := a.Traffic()
@@ -192,8 +192,8 @@ func TestFreshConnectionDisplacesADeadOne(t *testing.T) {
 			a := w.start(runs[0])
 			b := w.start(runs[1], a.addr())
 			exchange := func() int {
-				a.Send(runs[1], []byte("x"))
-				b.Send(runs[0], []byte("x"))
+				a.Send(nil, runs[1], []byte("x"))
+				b.Send(nil, runs[0], []byte("x"))
 				synctest.Wait()
 				return len(a.frames) + len(b.frames)
 			}
@@ -230,7 +230,7 @@ func TestUpNeverOvertakesDown(t *testing.T) {
 		b.Keep([]string{"h1:1"})
 		equal(t, "news", <-a.news+", "+<-a.news+", "+<-a.news, "up 2, down 2, up 2")
 		pass(timeout)
-		a.Send(2, []byte("x"))
+		a.Send(nil, 2, []byte("x"))
 		equal(t, "frame", <-b.frames, "1:x")
 	})
 }
@@ -241,11 +241,11 @@ func TestStuckPeerDelaysNobody(t *testing.T) {
 		w.call(hello{incarnation: 3, timeout: timeout}.encode())
 		began := time.Now()
 		for range 20 {
-			a.Send(3, make([]byte, 1<<20))
+			a.Send(nil, 3, make([]byte, 1<<20))
 			synctest.Wait()
 		}
 		equal(t, "queued", len(a.peers[3].conns[0].out.queue), 7*(headerSize+1<<20))
-		a.Send(2, []byte("x"))
+		a.Send(nil, 2, []byte("x"))
 		equal(t, "frame", <-b.frames, "1:x")
 		equal(t, "Close", a.Close(), nil)
 		equal(t, "time taken", time.Since(began), flushTime)
@@ -258,11 +258,11 @@ func TestQueueShrinks(t *testing.T) {
 		a := w.start(1)
 		w.start(2, "h1:1")
 		for range 2 {
-			a.Send(2, make([]byte, 1<<20))
+			a.Send(nil, 2, make([]byte, 1<<20))
 			synctest.Wait()
 		}
 		for range 10 {
-			a.Send(2, []byte("ping"))
+			a.Send(nil, 2, []byte("ping"))
 			pass(timeout / 10)
 		}
 		out := a.peers[2].conns[0].out

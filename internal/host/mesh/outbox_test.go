@@ -46,9 +46,9 @@ func TestSendNeverWaitsAndKeepsOrder(t *testing.T) {
 			for i := range frames {
 				// The first fill the socket from this goroutine, and the later ones mix with the writer's.
 				if i > frames*3/4 && i%2 == 0 {
-					sender.Send(1, frame(i))
+					sender.Send(nil, 1, frame(i))
 				} else {
-					sender.SendIn(&batch, 1, frame(i))
+					sender.Send(&batch, 1, frame(i))
 					batch.Flush()
 				}
 			}
@@ -58,7 +58,7 @@ func TestSendNeverWaitsAndKeepsOrder(t *testing.T) {
 					t.Fatalf("frame %d is wrong: it ends in %q", i, got[len(got)-8:])
 				}
 			}
-			sender.SendIn(&batch, 1, []byte("goodbye"))
+			sender.Send(&batch, 1, []byte("goodbye"))
 			if want := runtime.GOOS != "windows"; (batch.size == 1) != want {
 				t.Errorf("the batch has %d connections to write", batch.size)
 			}
@@ -77,8 +77,8 @@ func TestABatchReachesMorePeersThanItWritesTo(t *testing.T) {
 	}
 	var batch Batch
 	for i := range clients {
-		member.SendIn(&batch, uint64(2+i), []byte("first"))
-		member.SendIn(&batch, uint64(2+i), []byte("second"))
+		member.Send(&batch, uint64(2+i), []byte("first"))
+		member.Send(&batch, uint64(2+i), []byte("second"))
 	}
 	batch.Flush()
 	for _, c := range clients {

@@ -30,18 +30,19 @@ const (
 // A Call is a monitor's record of one call for a lock, and then of the lock. It lives inside the
 // driver's own, so that it costs no allocation.
 type Call struct {
-	call   *service.Call
-	handle Handle // until it is watched
-	token  int64
-	since  peer.Time // when the wait began, and then the hold
-	ended  bool
-	place  compact.Element[*Call]
+	call    *service.Call
+	handle  Handle // until it is watched
+	unwatch func() // from then on
+	token   int64
+	since   peer.Time // when the wait began, and then the hold
+	ended   bool
+	place   compact.Element[*Call]
 }
 
 // A Handle is the caller's reference to its lock.
 type Handle interface {
 	// WhenDropped has f called, on any goroutine, once nothing refers to the handle.
-	WhenDropped(f func())
+	WhenDropped(f func()) (stop func())
 }
 
 // timed reports whether the call counts in the figures. A role's candidates wait for as long as its
@@ -97,6 +98,9 @@ func (m *Monitor) TimedOut(c *Call) {
 func (m *Monitor) Ended(c *Call, why error) {
 	c.ended = true
 	c.place.Remove()
+	if c.unwatch != nil {
+		c.unwatch() // it refers to the hold's context, whose values may refer to the handle and keep it for ever
+	}
 	if c.token == 0 {
 		return
 	}
@@ -172,7 +176,7 @@ func (m *Monitor) logDroppedHolds() {
 		if c.timed() {
 			w.watched.Push(&c.place)
 		}
-		c.handle.WhenDropped(func() {
+		c.unwatch = c.handle.WhenDropped(func() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.dropped = append(w.dropped, c)

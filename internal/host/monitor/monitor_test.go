@@ -146,7 +146,10 @@ func TestViewsAreToldOfByTheirChanges(t *testing.T) {
 // A handle can be dropped at will.
 type handle struct{ drop func() }
 
-func (h *handle) WhenDropped(f func()) { h.drop = f }
+func (h *handle) WhenDropped(f func()) (stop func()) {
+	h.drop = f
+	return func() {}
+}
 
 func (b *bench) ask(kind service.Kind, name string) (*Call, *handle) {
 	c, h := new(Call), new(handle)

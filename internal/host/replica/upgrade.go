@@ -6,11 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/peerlock/peerlock/internal/base/codec"
-	"github.com/peerlock/peerlock/internal/base/journal"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/fleet"
-	"github.com/peerlock/peerlock/internal/cluster/storage"
 	"github.com/peerlock/peerlock/internal/host/jobstore"
 	"github.com/peerlock/peerlock/registry"
 )
@@ -31,7 +28,7 @@ type slot struct {
 	} `json:"store"`
 }
 
-// A closedSlot keeps the last release out of a slot, and keeps what that had for an upgrade that is repeated.
+// A closedSlot keeps a release of format 1 out of a slot, and keeps what that had for an upgrade that is repeated.
 type closedSlot struct {
 	Format int             `json:"format"`
 	Was    json.RawMessage `json:"was,omitempty"`
@@ -155,7 +152,7 @@ func inherit(r *fleet.Record, values [][]byte, ttl time.Duration) error {
 		if s.State != "free" {
 			hosts, sessions = max(hosts, s.Lease), max(sessions, ttl)
 		}
-		views, err := s.views()
+		views, err := jobstore.ViewsIn(value)
 		if err != nil {
 			return errDamaged
 		}
@@ -168,24 +165,4 @@ func inherit(r *fleet.Record, values [][]byte, ttl time.Duration) error {
 	}
 	r.Owed = hosts + sessions
 	return nil
-}
-
-// views returns the one that the slot's member had installed, and the one that it had accepted.
-func (s slot) views() (views []*view.View, err error) {
-	for _, stored := range s.Store {
-		var acceptor storage.Acceptor
-		switch stored.Key {
-		case journal.ViewKey:
-			err = codec.Unmarshal(stored.Value, &acceptor.Value)
-		case journal.AcceptorKey:
-			err = codec.Unmarshal(stored.Value, &acceptor)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if acceptor.Value != nil {
-			views = append(views, acceptor.Value)
-		}
-	}
-	return views, nil
 }

@@ -3,12 +3,14 @@ package contract
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/peerlock/peerlock"
 	. "github.com/peerlock/peerlock/internal/test/testcluster"
@@ -129,6 +131,26 @@ func TestLongWaitsThatAlternateLogOneLineForEachName(t *testing.T) {
 		}
 		c.Pass(70 * time.Second)
 		Equal(c, "lines", strings.Count(strings.Join(c.Logs.Lines(), ""), "over a minute"), 2)
+	})
+}
+
+func TestAnUnlockedLockIsFreedThoughItsContextRefersToIt(t *testing.T) {
+	type request struct{ lock *peerlock.Lock }
+	type requestKey struct{}
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Found(1)[0]
+		serve := func() weak.Pointer[request] {
+			r := new(request)
+			r.lock = must(c)(n.Lock(context.WithValue(c.Ctx, requestKey{}, r), "name"))
+			c.Pass(2 * time.Second) // from then on, the node watches for it to be dropped
+			c.OK(errors.Join(r.lock.Context().Err(), r.lock.Unlock()))
+			return weak.Make(r)
+		}
+		served := serve()
+		c.Eventually("the request is freed", func() bool {
+			runtime.GC()
+			return served.Value() == nil
+		})
 	})
 }
 

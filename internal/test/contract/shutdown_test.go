@@ -274,3 +274,24 @@ func TestShutdownEndsAJobThatRepeatsUnderAHold(t *testing.T) {
 		Is(c, job.Wait(), peerlock.ErrClosed)
 	})
 }
+
+// The next holder of a job's lock first waits for a late success of the last.
+func TestShutdownLetsAJobRunThatHasItsLockButHasYetToBegin(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n := c.Found(3)
+		run := func(n *Node, fn func(context.Context, int64) error) Future[bool] {
+			defer c.Pass(TTL / 4)
+			return Spawn(c, func() (bool, error) { return n.Once(c.Ctx, "job", 1, fn) })
+		}
+		first := run(n[0], func(ctx context.Context, _ int64) error {
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		second := run(n[1], func(context.Context, int64) error { return nil })
+		n[0].Isolate()
+		c.Eventually("the lock has passed on", func() bool { return n[1].Status().Held == 1 })
+		c.OK(n[1].Shutdown(c.Ctx))
+		Equal(c, "it ran", second.Get(), true)
+		Is(c, first.Wait(), peerlock.ErrLost)
+	})
+}
