@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"flag"
-	"fmt"
 	"log/slog"
-	"os"
 	"strings"
 	"time"
 
@@ -81,29 +79,43 @@ func (c *cluster) start(opts ...peerlock.Option) (*peerlock.Node, error) {
 // join starts a client and waits until it is ready. If there is a node, the caller
 // must leave, even with an error.
 func (c *cluster) join(ctx context.Context) (*peerlock.Node, error) {
+	return c.joinExcusing(ctx, func(bool) (bool, error) { return c.waitsForLeases(), nil })
+}
+
+// An excuse reports whether the client's present problem is one to wait out, so that the time is not spent
+// connecting. It is told if that time is up, and may end the wait with an error of its own.
+type excuse func(late bool) (excused bool, err error)
+
+func (c *cluster) joinExcusing(ctx context.Context, excuse excuse) (*peerlock.Node, error) {
 	node, err := c.startClient()
 	if err != nil {
 		return nil, err
 	}
 	for connectBy := time.Now().Add(c.ConnectTimeout); ; {
 		err := c.awaitReady(ctx, node, min(quietWait, time.Until(connectBy)))
-		if exitStatus(err) != exitUnreachable || ctx.Err() != nil {
+		if exitStatus(err) != exitUnreachable {
 			return node, err
 		}
-		if c.problem.Cause == errs.LeasesMayStand { // that time is not spent connecting
-			c.tellOfWait()
+		late := ctx.Err() != nil || time.Now().After(connectBy)
+		switch excused, refusal := excuse(late); {
+		case refusal != nil:
+			return node, refusal
+		case excused && ctx.Err() == nil:
 			connectBy = time.Now().Add(c.ConnectTimeout)
-		} else if time.Now().After(connectBy) {
+		case late || c.lacksSecret() && c.problem.Cause == errs.NotTrusted:
 			return node, err
 		}
 	}
 }
 
-func (c *cluster) tellOfWait() {
-	if !c.toldOfWait {
+// waitsForLeases reports whether the cluster is waiting out earlier leases, and says so once.
+func (c *cluster) waitsForLeases() bool {
+	waits := c.problem.Cause == errs.LeasesMayStand
+	if waits && !c.toldOfWait {
 		c.toldOfWait = true
-		fmt.Fprintln(os.Stderr, "peerlock: waiting:", inFlagTerms.Replace(c.problem.Text))
+		go say("waiting: " + inFlagTerms.Replace(c.problem.Text))
 	}
+	return waits
 }
 
 func (c *cluster) startClient() (*peerlock.Node, error) {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/peerlock/peerlock"
 )
@@ -100,9 +99,7 @@ func newJobsReport(jobs []peerlock.Job) jobsReport {
 	for i, j := range jobs {
 		r[i] = jobReport{Name: j.Name, Seq: j.Seq, Failures: j.Failures, Error: j.Error}
 		r[i].Succeeded = j.Succeeded.UTC().Truncate(time.Second)
-		if !utf8.ValidString(j.Name) {
-			r[i].NameBase64 = []byte(j.Name)
-		}
+		r[i].NameBase64 = bytesUnlessUTF8(j.Name)
 	}
 	return r
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/peerlock/peerlock"
 )
@@ -37,4 +38,12 @@ func resolveName(ctx context.Context, node *peerlock.Node, word string) string {
 		}
 	}
 	return word
+}
+
+// bytesUnlessUTF8 returns a name that JSON's strings can't carry exactly, for a field in base64, or else nil.
+func bytesUnlessUTF8(name string) []byte {
+	if utf8.ValidString(name) {
+		return nil
+	}
+	return []byte(name)
 }

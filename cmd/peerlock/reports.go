@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/web"
@@ -141,9 +140,7 @@ func newCall(kind, name, label string, shared bool, since time.Time) call {
 	if shared {
 		c.Mode = "shared"
 	}
-	if !utf8.ValidString(name) {
-		c.NameBase64 = []byte(name)
-	}
+	c.NameBase64 = bytesUnlessUTF8(name)
 	return c
 }
 

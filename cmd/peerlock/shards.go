@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/peerlock/peerlock"
 )
@@ -71,9 +70,7 @@ func newShardsReport(groups []peerlock.ShardGroup) shardsReport {
 	r := make(shardsReport, len(groups))
 	for i, g := range groups {
 		r[i] = groupReport{Name: g.Name, shardCounts: shardCounts{Count: g.Count, Owned: g.Owned, Unowned: g.Unowned}}
-		if !utf8.ValidString(g.Name) {
-			r[i].NameBase64 = []byte(g.Name)
-		}
+		r[i].NameBase64 = bytesUnlessUTF8(g.Name)
 		for _, s := range g.Shares {
 			r[i].Stuck += s.Stuck
 			counts := shardCounts{s.Count, s.Owned, s.Unowned, s.Stuck}
