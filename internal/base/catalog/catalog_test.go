@@ -16,7 +16,8 @@ func TestLookupFindsEveryPairingAndNoOther(t *testing.T) {
 			}
 		}
 	}
-	if backend, method := Lookup(view.Settings{Algorithm: "maekawa", Election: "raft"}); backend != nil || method != nil {
+	backend, method := Lookup(view.Settings{Algorithm: "maekawa", Election: "raft"})
+	if backend != nil || method != nil {
 		t.Errorf("Lookup of unknown names = %v, %v", backend, method)
 	}
 }

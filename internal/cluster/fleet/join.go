@@ -122,7 +122,8 @@ func (m *Machine) wanted() bool {
 		return false
 	}
 	if n := &m.newcomer; n.vacancy != o.View.MembersVersion {
-		n.vacancy, n.volunteerAt = o.View.MembersVersion, max(n.volunteerAt, m.now+m.dice.stagger(m.registry.replicas()))
+		n.vacancy = o.View.MembersVersion
+		n.volunteerAt = max(n.volunteerAt, m.now+m.dice.stagger(m.registry.replicas()))
 		if voters.on(m.cfg.Self) > 0 && m.registry.replicas() > 2*len(o.View.Members)+1 {
 			n.volunteerAt += 2 * soon // a replica on another machine comes first
 		}

@@ -167,7 +167,8 @@ func (c *Config) ForMember(s fleet.Start, t transport.Transport, mayRenew func(t
 		Options: Options{
 			ID: s.ID, Listen: s.ID, TTL: c.TTL, Transport: t, Store: noStore{}, Logger: c.Logger.With("replica", c.ID),
 		},
-		Peers: s.Seeds, Settings: s.Settings, TokenLead: c.TokenLead, Hosted: Hosted{Floor: s.Floor, MayRenew: mayRenew},
+		Peers: s.Seeds, Settings: s.Settings, TokenLead: c.TokenLead,
+		Hosted:      Hosted{Floor: s.Floor, MayRenew: mayRenew},
 		JobRegistry: c.Registry,
 	}
 }

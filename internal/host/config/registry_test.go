@@ -15,7 +15,8 @@ func TestTheAdvertisedAddressFollowsTheListeningOne(t *testing.T) {
 		{":0", "", "192.0.2.1:4321", "192.0.2.1:4321"},
 		{"", "outside:17400", "[::]:7400", "outside:17400"},
 	} {
-		cfg, err := New(Options{TTL: DefaultTTL, Listen: c.listen, RegistryOptions: RegistryOptions{Registry: registry.Memory(), UseRegistry: true, Advertise: c.advertise}})
+		options := RegistryOptions{Registry: registry.Memory(), UseRegistry: true, Advertise: c.advertise}
+		cfg, err := New(Options{TTL: DefaultTTL, Listen: c.listen, RegistryOptions: options})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -52,7 +53,8 @@ func TestTheAdvertisedAddressIsTheOneThatTheMachineRoutesFrom(t *testing.T) {
 		{machine()[:3], "", "", "2001:db8::1"},
 		{machine()[:1], "", six, "127.0.0.1"},
 	} {
-		if got := routable(c.all, routes4.defaultInterface(c.v4), routes6.defaultInterface(c.v6)); got.String() != c.want {
+		got := routable(c.all, routes4.defaultInterface(c.v4), routes6.defaultInterface(c.v6))
+		if got.String() != c.want {
 			t.Errorf("got %s, want %s", got, c.want)
 		}
 	}

@@ -225,7 +225,9 @@ func (d *Driver) writeLog() error {
 	var reason error
 	d.step(func() { reason = d.node.Stopped() })
 	replaced := d.config.MayRenew != nil && errors.Is(reason, cluster.ErrRemoved) // as a replica's member often is
-	if reason != errs.ErrClosed && !replaced {                                    //nolint:errorlint // a plain Close is no news
+
+	//nolint:errorlint // a plain Close is no news
+	if reason != errs.ErrClosed && !replaced {
 		d.monitor.Log(slog.LevelError, "stopped", slog.String("reason", reason.Error()))
 	}
 	return nil

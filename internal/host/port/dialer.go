@@ -66,7 +66,8 @@ func (d *Dialer) join(ctx context.Context, h fleet.Host, generation uint64) (net
 	case err != nil:
 		return nil, fmt.Errorf("its replica advertises %s, which WithAdvertise sets: %w", h.Addr, err)
 	case !r.Joined:
-		return nil, errors.Join(fmt.Errorf("%q answers there, and runs no member of this cluster", r.Self.ID), c.Close())
+		err := fmt.Errorf("%q answers there, and runs no member of this cluster", r.Self.ID)
+		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }

@@ -23,7 +23,8 @@ func fixture(t testing.TB) []byte {
 func TestFormatTwoIsReadAndWritten(t *testing.T) {
 	entry := func(id string) fleet.Entries {
 		host := fleet.Host{
-			Incarnation: 1<<62 - 1, ID: "web-" + id, Addr: "192.0.2.7:7400", Machine: "m", Network: "n", Listen: ":7400",
+			Incarnation: 1<<62 - 1, ID: "web-" + id, Addr: "192.0.2.7:7400",
+			Machine: "m", Network: "n", Listen: ":7400",
 		}
 		return fleet.Entries{{
 			ID: id, Host: host, Version: 4, Lease: 15 * time.Second, Grace: time.Minute, TTL: 4 * time.Second,

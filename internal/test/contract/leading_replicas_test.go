@@ -17,7 +17,8 @@ func TestReplicasLeadInPlaceOfTheirMembers(t *testing.T) {
 			for _, n := range all {
 				got, err := n.Leader(c.Ctx)
 				c.OK(err)
-				Equal(c, "the leader", got, peerlock.Leader{ID: leader.ID, Addr: addr, Term: term, Self: n == leader, Done: got.Done})
+				want := peerlock.Leader{ID: leader.ID, Addr: addr, Term: term, Self: n == leader, Done: got.Done}
+				Equal(c, "the leader", got, want)
 			}
 		}
 		expect(all[3], all[3].Addr) // nobody is inside Lead

@@ -77,7 +77,9 @@ func TestMemberChangesThatAreRefused(t *testing.T) {
 		c.HasMembers(n...)
 
 		n[2].Crash()
-		c.Eventually("both miss it", func() bool { return !n[0].Status().Members[2].Up && !n[1].Status().Members[2].Up })
+		c.Eventually("both miss it", func() bool {
+			return !n[0].Status().Members[2].Up && !n[1].Status().Members[2].Up
+		})
 		Says(c, n[0].RemoveMember(c.Ctx, n[1].ID), `"n1"`, "no live majority")
 		c.OK(n[0].RemoveMember(c.Ctx, n[2].ID))
 		c.HasMembers(n[:2]...)

@@ -116,7 +116,9 @@ func timeLock(f *Fleet, r Replica, name string) Future[time.Duration] {
 }
 
 func TestMostReplicasFail(t *testing.T) {
-	for name, fail := range map[string]func(Replica){"killed": func(r Replica) { r.Crash() }, "cut off": Replica.CutOff} {
+	for name, fail := range map[string]func(Replica){
+		"killed": func(r Replica) { r.Crash() }, "cut off": Replica.CutOff,
+	} {
 		for victims, wait := range map[int]time.Duration{
 			2: RegistryLease, 3: RegistryLease + RegistryGrace, 4: RegistryLease + RegistryGrace,
 		} {
@@ -166,7 +168,8 @@ func TestImpatientSuccessorsWaitOutTheDeadBetweenThem(t *testing.T) {
 			crashAll(old)
 			// What each has watched since it last wrote is lost with it.
 			const wait = RegistryLease + RegistryGrace + TTL
-			timed(f, "resuming", wait+wait/patience*time.Second+2*time.Second, func() {
+			restarts := int(wait / patience)
+			timed(f, "resuming", wait+time.Duration(restarts)*time.Second+2*time.Second, func() {
 				r := f.Launch()
 				for ; r.Ready(f.After(patience)) != nil && f.Ctx.Err() == nil; r = f.Launch() {
 					r.Crash()
