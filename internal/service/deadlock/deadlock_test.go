@@ -97,3 +97,33 @@ func TestAStepSendsTheEdgesOfOneLargeWaitAtMost(t *testing.T) {
 		}
 	}
 }
+
+// A reader waits to share the lock "x".
+type reader struct {
+	Waiter
+	behindWriter bool
+}
+
+func (r *reader) Awaits(held []locks.Stake) (locks.Stake, []locks.Stake, bool) {
+	want := lock("x")
+	want.Shared = true
+	return want, held, true
+}
+
+func (r *reader) BehindWriter() bool { return r.behindWriter }
+
+func TestAReadersEdgeStandsOnlyWhileItsWriterWaits(t *testing.T) {
+	c, r := newCrowd(), &reader{behindWriter: true}
+	c.Watch(r, []Hold{manyNames{lock("y")}})
+	c.tick()
+	c.tick()
+	edge := &Edge{Serial: c.serial}
+	(*c.published.Get(edge.Serial)).behindWriter = true
+	if !c.stands(edge) {
+		t.Error("it is denied although nothing has changed")
+	}
+	r.behindWriter = false
+	if c.stands(edge) {
+		t.Error("it is confirmed although the writer has given up")
+	}
+}

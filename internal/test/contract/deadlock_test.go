@@ -82,6 +82,8 @@ func TestACallThatWaitsForItsOwnLockFailsAtOnce(t *testing.T) {
 		} {
 			hold := pair[0].get(c, c.Ctx)
 			c.OK(a.Do(hold.Context(), "between", func(between context.Context, _ int64) error {
+				between, cancel := context.WithTimeout(between, time.Second)
+				defer cancel()
 				c.Within(0, func() {
 					Is(c, fmt.Errorf("%s: %w", name, ErrOf(pair[1](hold.Context()))), peerlock.ErrDeadlock)
 					Is(c, fmt.Errorf("%s: %w", name, ErrOf(pair[1](between))), peerlock.ErrDeadlock)

@@ -34,7 +34,9 @@ func TestAFoundingOnLoopbackWaitsForAPausedHolder(t *testing.T) {
 		member = blank()
 		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 		defer cancel()
-		_, err = member.Lock(ctx, "x")
+		if _, err = member.Lock(ctx, "x"); err == nil {
+			t.Fatal("two holders")
+		}
 		Says(t, err, "waits 5s", "in case a lock from before is still held")
 		Must(t, held.Err())
 

@@ -28,7 +28,12 @@ func (s script) expectRefused(c *Call) {
 
 func TestLockAllsInOppositeOrdersAreServedAndFenceEachName(t *testing.T) {
 	eachBackend(t, func(s script, m []*Node) {
+		// Both wait for their first name, and so come to their second together.
+		blocker := m[2].LockAll("a", "b")
+		s.await("a third holds both", blocker.Held)
 		first, second := m[0].LockAll("a", "b"), m[1].LockAll("b", "a")
+		s.Run(s.TTL / 16)
+		blocker.Unlock()
 		s.await("one holds", func() bool { return first.Held() || second.Held() })
 		first.Unlock()
 		second.Unlock()
@@ -187,11 +192,16 @@ func TestASurveyLeavesOutNoHolderThatIsLateToDeclare(t *testing.T) {
 		calls := s.lockMany(x)
 		s.Run(s.TTL) // so that the votes are stored by name
 		s.mute(x)
-		s.restart(m[1])
-		s.restart(m[2])
-		for _, c := range calls[:8] {
-			_, answered := s.holders(m[1], c.call.Name, s.TTL/64)
-			s.expect("the survey waits for the holder", !answered)
+		for _, restarted := range m[1:] {
+			restarted.Kill()
+			s.rejoin(restarted)
+			for _, wait := range []time.Duration{0, 3 * s.TTL} { // after which it trusts its disk
+				s.Run(wait)
+				for _, c := range calls[:8] {
+					_, answered := s.holders(restarted, c.call.Name, s.TTL/64)
+					s.expect("the survey waits for the holder", !answered)
+				}
+			}
 		}
 	}
 }

@@ -48,6 +48,22 @@ func TestScalingToZeroLeavesNoSessionToWaitFor(t *testing.T) {
 	s.expect("the first lock is quick", s.Until(time.Second, s.fleet.Launch().Client.Lock("x").Held))
 }
 
+// To a client, that is how a change of members looks until it has connected to the new ones.
+func TestAReplicaThatIsBrieflyOutOfTouchStillLeaves(t *testing.T) {
+	s, r := newFleetScript(t, 4)
+	client := r[3].Client
+	session := client.Machine().Session()
+	s.outOfReach(client)
+	s.await("it has no majority", func() bool { return !client.Machine().Quorum() })
+	r[3].Close()
+	s.Run(s.TTL / 64)
+	s.Intercept = nil
+	s.expect("its session ends before its lease", s.Until(s.TTL/4, func() bool {
+		_, live := s.View().Search(session)
+		return !live
+	}))
+}
+
 // The other may have told clients of that view, so the survivor can't give its number to another.
 func TestASurvivorKeepsTheViewThatTheOtherTookAsChosen(t *testing.T) {
 	for turn := range 2 {
