@@ -130,7 +130,9 @@ func (c *Cluster) Client(id string, member *Node) *Node {
 	c.Helper()
 	n := c.NewNode(id)
 	n.Client, n.peers = true, []string{member.Addr}
-	return n.Start().AwaitReady()
+	n.Start().AwaitReady()
+	c.Pass(0) // until every member has the view that admits it
+	return n
 }
 
 // ClientOr starts a client if clients can lock, and otherwise returns the member.
