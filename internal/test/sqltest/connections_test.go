@@ -222,7 +222,7 @@ func TestCallsThatHangLeaveRoomForRenewals(t *testing.T) {
 		for range 7 {
 			calls.Go(func() { _, _, _ = r.Get(ctx, "k") })
 		}
-		wantInUse(t, db, 7)
+		testproc.Eventually(t, "all seven calls to have a connection", func() bool { return db.Stats().InUse == 7 })
 	})
 }
 
