@@ -25,7 +25,7 @@ func (c *roleCandidacy) win(ctx context.Context) (term, error) {
 		return term{}, err
 	}
 	c.handle = h
-	d.callStep(false, func() {
+	d.callStep(true, func() {
 		if h.reason() == nil {
 			d.node.Service.AssumeRole(c.name, h.token, d.node.Addr(), h.call.Label)
 		}

@@ -19,10 +19,11 @@ func (d *Driver) step(event func()) {
 
 // callStep is step for Lock and Unlock, of which there may be thousands at once. They
 // pass a gate first, so that a heartbeat waits for the mutex behind one of them and not all.
-func (d *Driver) callStep(unlocking bool, event func()) {
+// An event whose caller awaits no answer, such as an Unlock, gathers its messages to share the next step's packets.
+func (d *Driver) callStep(gather bool, event func()) {
 	d.gate.Lock()
-	// Another call is likely to follow an Unlock, or a grant to another caller.
-	outgoing := d.takeStep(unlocking || d.waking.Load() > 0, event)
+	// Another call is also likely to follow a grant to another caller.
+	outgoing := d.takeStep(gather || d.waking.Load() > 0, event)
 	d.gate.Unlock()
 	outgoing.Flush()
 }
