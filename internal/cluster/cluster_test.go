@@ -180,3 +180,24 @@ func TestARemovedMemberIsStopped(t *testing.T) {
 		t.Errorf("it stopped with %v, and the change is confirmed: %v", c.stopped, a.View().Confirmed())
 	}
 }
+
+func TestALateHeartbeatDoesNotPutTheClustersTimeBack(t *testing.T) {
+	n, a, _, _ := newNetwork(t)
+	var late []wire.Envelope
+	n.lost = func(to *member, e *wire.Envelope) bool {
+		if to == a && (e.Ping != nil || e.Pong != nil) && n.now < ttl {
+			late = append(late, *e)
+		}
+		return false
+	}
+	n.await("later heartbeats", func() bool { return n.now > 3*ttl })
+	want := a.ClusterTime()
+	for _, e := range late {
+		if a.Receive(&e); a.ClusterTime() != want {
+			t.Fatalf("the time went back by %v", want-a.ClusterTime())
+		}
+	}
+	if len(late) == 0 {
+		t.Error("no heartbeat was late")
+	}
+}

@@ -155,9 +155,11 @@ func (h *heartbeats) onPong(e *wire.Envelope) {
 	}
 	wasReachable := c.peers.Reachable(from.Incarnation)
 	r := h.heard(e, p.Node, 0, true)
-	r.Bootstrap, r.View, r.AskedAt = p.Bootstrap, e.View, p.SentAt
-	r.StoreFailing, r.Unix = p.StoreFailing, p.Unix-c.now
-	r.Restarted, r.FoundingWait, r.Warning = p.Restarted, p.FoundingWait, p.Warning
+	if p.SentAt >= r.AskedAt {
+		r.Bootstrap, r.View, r.AskedAt = p.Bootstrap, e.View, p.SentAt
+		r.StoreFailing, r.Unix = p.StoreFailing, p.Unix-c.now
+		r.Restarted, r.FoundingWait, r.Warning = p.Restarted, p.FoundingWait, p.Warning
+	}
 	if c.peers.Answered(p.Addr, from.Incarnation) || p.Restarted {
 		c.reviewDue = true
 	}

@@ -23,7 +23,10 @@ func (h *heartbeats) onPing(e *wire.Envelope) {
 		return
 	}
 	r := h.heard(e, p.Node, p.TTL, p.Hears)
-	r.StoreFailing, r.Unix, r.Restarted = p.Request.Status.StoreFailing, p.Unix-c.now, p.Restarted
+	if p.SentAt >= r.PingedAt {
+		r.PingedAt, r.Unix = p.SentAt, p.Unix-c.now
+		r.StoreFailing, r.Restarted = p.Request.Status.StoreFailing, p.Restarted
+	}
 	if v.IsVoter(e.From.Store) {
 		c.views.quarantine.Heard(c.now, p.Quarantine)
 		c.reviewDue = c.reviewDue || p.Restarted // an attempt that is under way must not count on it

@@ -78,8 +78,9 @@ func (v *View) MayFollow(prev *View, seats Seats) bool {
 		return true
 	}
 	sameCluster := v.Cluster == prev.Cluster && v.Settings == prev.Settings
-	later := v.Number > prev.Number && v.Floor >= prev.Ceiling && v.MembersVersion >= prev.MembersVersion
-	if !sameCluster || !later {
+	later := v.Number > prev.Number && v.Floor >= prev.Ceiling
+	forgets := v.MembersVersion < prev.MembersVersion || v.Term < prev.Term
+	if !sameCluster || !later || forgets {
 		return false
 	}
 	// What a version stands for has either changed since prev, or is just as it was.

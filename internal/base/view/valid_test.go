@@ -68,6 +68,7 @@ func TestAViewMustFollowFromTheOneBefore(t *testing.T) {
 		"another cluster":      {func(v *View) { v.Cluster++ }, false},
 		"other settings":       {func(v *View) { v.Settings.Replicas++ }, false},
 		"tokens used before":   {func(v *View) { v.Floor-- }, false},
+		"an earlier term":      {func(v *View) { v.Term-- }, false},
 		"older members":        {func(v *View) { v.MembersVersion-- }, false},
 	} {
 		next := example()

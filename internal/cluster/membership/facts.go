@@ -39,11 +39,13 @@ type Config struct {
 	FoundingWait time.Duration
 }
 
-// A Profile is what a process has said about itself in heartbeats.
+// A Profile is what a process has said about itself in heartbeats. One that a later heartbeat has
+// overtaken changes nothing here: it would put the process's clock back by its delay.
 type Profile struct {
 	Cluster      uint64
 	StoreFailing bool
 	Warning      string        // a member's, for operators
+	PingedAt     peer.Time     // when it last asked, by its own clock
 	Restarted    bool          // it has started from its disk, and knows of no view that notes this
 	Unix         time.Duration // its time of day at this node's Time 0
 

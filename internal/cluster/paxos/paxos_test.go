@@ -201,6 +201,35 @@ func TestProposersTakeTurnsByRank(t *testing.T) {
 	c.expectChosen(t, 1)
 }
 
+// Its rival is in reach, and has stopped proposing.
+func TestAHighBallotAloneIsNoReasonToWaitLong(t *testing.T) {
+	c, m := newCluster(3)
+	for range 20 {
+		c.propose(m[0])
+		c.run(among(m[1]))
+		m[0].Abandon()
+	}
+	start := c.now
+	c.propose(m[1])
+	if waited := c.now - start; waited != 4*tick {
+		t.Errorf("it waited %v", waited)
+	}
+	c.run(among(m...))
+	c.expectChosen(t, 2)
+}
+
+func TestEachCollisionDoublesTheWait(t *testing.T) {
+	c, m := newCluster(3)
+	c.propose(m[0])
+	for collisions := 1; collisions <= 5; collisions++ {
+		m[0].Receive(c.now, m[1].Process, &Message[int]{Phase: Rejected, Ballot: Ballot{uint64(2 * collisions), 1}})
+		start := c.now
+		if c.propose(m[0]); c.now-start != tick<<collisions {
+			t.Fatalf("after %d collisions it waited %v", collisions, c.now-start)
+		}
+	}
+}
+
 func TestOneValueIsChosenWhateverGoesWrong(t *testing.T) {
 	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 0))

@@ -6,9 +6,10 @@ import (
 	"github.com/peerlock/peerlock/internal/base/peer"
 )
 
-// turns decides when a proposer may start. Proposers go by rank, and after a collision
-// wait for longer with each round and each rank, so that one of them is left alone for
-// as long as it needs.
+// turns decides when a proposer may start. Proposers go by rank, and wait for longer with
+// each rank and each time that one displaces another, so that one of them is left alone for
+// as long as it needs. A ballot's round is no measure of that: a lone proposer raises it
+// whenever its quorum changes.
 type turns struct {
 	peers     Peers
 	acceptors peer.Voters
@@ -21,6 +22,7 @@ type turns struct {
 	round     uint64           // the highest seen
 	rival     peer.Incarnation // the proposer that it last yielded to
 	notBefore peer.Time        // the end of that back-off
+	displaced int              // how often it has seen a proposer displace another, or begin
 }
 
 func (t *turns) waiting() bool { return t.since != 0 }
@@ -50,7 +52,10 @@ func (t *turns) nextRound(promised Ballot) uint64 {
 // yield backs off for the proposer of b. Collided tells that this one had an attempt under way.
 func (t *turns) yield(now peer.Time, b Ballot, collided bool) {
 	if b.Round > t.round || collided {
-		t.notBefore = now + t.byRank(1)<<min(b.Round, 12)
+		if collided || b.Proposer != t.rival {
+			t.displaced++
+		}
+		t.notBefore = now + t.byRank(1)<<min(t.displaced, 12)
 	}
 	t.round, t.rival = b.Round, b.Proposer
 }
