@@ -23,7 +23,11 @@ func NewHolder(ttl time.Duration) *Holder {
 // counts from when it was asked for, which is before the voter started counting.
 func (h *Holder) Promised(now peer.Time, by peer.StoreID, askedAt peer.Time, voters peer.Voters) (extended bool) {
 	h.asked[by] = max(h.asked[by], askedAt)
-	// The lease runs from the latest time since which a majority has been asked and has promised.
+	return h.count(now, voters)
+}
+
+// count runs the lease from the latest time since which a majority has been asked and has promised.
+func (h *Holder) count(now peer.Time, voters peer.Voters) (extended bool) {
 	for _, voter := range voters {
 		at, ok := h.asked[voter]
 		since := func(s peer.StoreID) bool {

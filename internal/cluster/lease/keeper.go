@@ -95,8 +95,10 @@ func (k *Keeper) Check(now peer.Time) {
 	}
 }
 
-// Install follows a new view, which may admit, evict or drop the session.
+// Install follows a new view, which may admit, evict or drop the session. The promises that it
+// has may be a majority of that view's members, though they were none of the last.
 func (k *Keeper) Install(now peer.Time, v *view.View) {
+	k.lease.count(now, view.Voters(v.Members))
 	s := v.Session(k.id)
 	k.joined = k.joined || s != nil // even if it is evicted at once, the members must hear of its end
 	if k.joined && (s == nil || s.Evicting) {

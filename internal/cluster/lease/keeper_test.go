@@ -64,6 +64,19 @@ func TestTheDeadlineLeavesTimeToWarn(t *testing.T) {
 	}
 }
 
+func TestPromisesCountAtOnceTowardsNewMembers(t *testing.T) {
+	f := joined()
+	before := f.Deadline()
+	if f.Promised(5*sec, f.first, 1, 4*sec, peer.Voters{1, 2}) {
+		t.Fatal("one promise of two counted")
+	}
+	alone := with(view.Session{ID: f.first})
+	alone.Members = []view.Member{{ID: "a", Store: 1}}
+	if f.Install(6*sec, alone); f.Deadline() != before+4*sec {
+		t.Errorf("the deadline has gone from %v to %v", before, f.Deadline())
+	}
+}
+
 func TestAnEndIsFinal(t *testing.T) {
 	const now = 8 * sec
 	for name, end := range map[string]func(*fixture){
