@@ -155,7 +155,7 @@ func (h *heartbeats) onPong(e *wire.Envelope) {
 	}
 	wasReachable := c.peers.Reachable(from.Incarnation)
 	r := h.heard(e, p.Node, 0, true)
-	if p.SentAt >= r.AskedAt {
+	if p.SentAt >= r.AskedAt && p.SentAt <= c.now {
 		r.Bootstrap, r.View, r.AskedAt = p.Bootstrap, e.View, p.SentAt
 		r.StoreFailing, r.Unix = p.StoreFailing, p.Unix-c.now
 		r.Restarted, r.FoundingWait, r.Warning = p.Restarted, p.FoundingWait, p.Warning

@@ -64,10 +64,12 @@ func (d *Detector[R]) Heard(p peer.Process, id string, until peer.Time, mutual b
 		e = &entry[R]{Contact: Contact[R]{Process: p, ID: id}}
 		d.byIncarnation[p.Incarnation] = e
 	}
-	if e.Store != p.Store && d.byStore[e.Store] == e { // it has discarded its store
-		delete(d.byStore, e.Store)
+	if e.Store != p.Store { // it has discarded a store, and what it said with one is not true of the other
+		if d.byStore[e.Store] == e {
+			delete(d.byStore, e.Store)
+		}
+		e.Contact = Contact[R]{Process: p, ID: e.ID}
 	}
-	e.Store = p.Store
 	if e.Store != 0 {
 		d.byStore[e.Store] = e
 	}

@@ -79,3 +79,13 @@ func TestOnlyWatchedAddressesAreKept(t *testing.T) {
 		t.Error("a trouble outlasted its address")
 	}
 }
+
+// A late heartbeat must not make a store that was discarded look like its blank successor.
+func TestAProfileIsOfOneStore(t *testing.T) {
+	d := New[string](self, "a")
+	*d.Heard(peer.Process{Incarnation: other.Incarnation, Store: 3}, "b", 5, true) = "blank"
+	d.Heard(other, "b", 5, true)
+	if c, _ := d.With(other.Store); c != (Contact[string]{Process: other, ID: "b"}) {
+		t.Errorf("the contact is %+v", c)
+	}
+}

@@ -39,8 +39,8 @@ type Config struct {
 	FoundingWait time.Duration
 }
 
-// A Profile is what a process has said about itself in heartbeats. One that a later heartbeat has
-// overtaken changes nothing here: it would put the process's clock back by its delay.
+// A Profile is what a process has said about itself in heartbeats. A ping or pong that a later one of its
+// kind has overtaken changes nothing here: it would put the process's clock back by its delay.
 type Profile struct {
 	Cluster      uint64
 	StoreFailing bool
