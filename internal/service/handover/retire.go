@@ -31,12 +31,25 @@ func (h *Handover) Retire() (done bool) {
 	}
 	e, r := h.epoch, h.retirement
 	calling := func() bool { return h.now < r.endsAt && anyLive(r.absent, e.roster) }
-	if !r.second && !calling() {
+	if !r.second && !calling() && !h.awaitsAnHeir() {
 		r.second, r.endsAt = true, math.MaxInt64
 		h.cfg.Ledger.ListAll()
 		h.bequeath()
 	}
-	return !calling() && !e.sweepDue()
+	return r.second && !calling() && !e.sweepDue()
+}
+
+// awaitsAnHeir reports whether the first call goes on for longer, because no other member has answered.
+// On a slow network all may be late, and the reports would then go to nobody.
+func (h *Handover) awaitsAnHeir() bool {
+	e, r := h.epoch, h.retirement
+	return len(e.roster.Peers) > 1 && len(h.heirs()) == 0 && h.now < r.endsAt+answerTime
+}
+
+// heirs returns the other members that have answered.
+func (h *Handover) heirs() []alg.Peer {
+	noHeir := func(p alg.Peer) bool { return p.Session == h.epoch.self || h.retirement.absent[p.Session] }
+	return slices.DeleteFunc(slices.Clone(h.epoch.roster.Peers), noHeir)
 }
 
 func (h *Handover) callRoll() {
@@ -67,8 +80,7 @@ func (h *Handover) bequeath() {
 			rs.open(h.now, s)
 		}
 	}
-	noHeir := func(p alg.Peer) bool { return p.Session == e.self || absent[p.Session] }
-	heirs := slices.DeleteFunc(slices.Clone(e.roster.Peers), noHeir)
+	heirs := h.heirs()
 	clear(absent)
 	if len(rs.dossiers) == 0 {
 		return

@@ -132,6 +132,8 @@ func report(seed uint64) string {
 	var trace strings.Builder
 	err := Explore(seed, &trace).Err()
 	lines := strings.Split(trace.String(), "\n")
-	return fmt.Sprintf("seed %d: %v\nreplay: go test ./internal/test/sim -v -run Replay -seed %d\n%s\n       ...\n%s",
-		seed, err, seed, lines[0], strings.Join(lines[max(len(lines)-25, 1):], "\n"))
+	replay := fmt.Sprintf("go test ./internal/test/sim -v -run Replay -seed %d -jobs=%v -shards %v",
+		seed, alwaysJobs, shardChance)
+	return fmt.Sprintf("seed %d: %v\nreplay: %s\n%s\n       ...\n%s",
+		seed, err, replay, lines[0], strings.Join(lines[max(len(lines)-25, 1):], "\n"))
 }

@@ -195,6 +195,16 @@ func TestACleanExitLeavesNoWideRecord(t *testing.T) {
 	s.expectHeld(s.lockMany(y), false)
 }
 
+func TestAMemberThatLeavesWaitsForAnHeirOnASlowNetwork(t *testing.T) {
+	s, m := newScript(t, "centralized", 3)
+	x, y := s.longLived(), s.client()
+	s.mute(x)
+	s.Delay = s.TTL / 32
+	m[0].Close()
+	s.await("it exits", func() bool { return m[0].proc == nil })
+	s.expectHeld(s.lockNames(y, 24, s.TTL/2), true)
+}
+
 func TestNobodyIsReportedOnUnlessItIsLate(t *testing.T) {
 	for _, algorithm := range coordinated {
 		s, m := newScript(t, algorithm, 5)
