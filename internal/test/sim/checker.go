@@ -113,13 +113,16 @@ func (k *checker) checkStep(p *process) {
 			return // this member has yet to hear that its history has ended
 		}
 	}
-	if known := k.views[v.Number]; known == nil || k.historyLost {
+	known := k.views[v.Number]
+	if known == nil || k.historyLost {
 		k.views[v.Number] = v
 	} else if known != v && !reflect.DeepEqual(normal(*known), normal(*v)) {
 		k.failf("two views numbered %d:\n%+v\n%+v", v.Number, known, v)
 	}
-	// Under wrong clocks, a new cluster may start below the last.
-	if v.Floor > k.view.Floor || v.Number == 1 && v.Cluster != k.view.Cluster && k.world.clocksUntrusted() {
+	// Under wrong clocks, a founding may start below the last, if that is of another cluster or has been lost.
+	foundsAnew := v.Number == 1 && v.Cluster != k.view.Cluster
+	foundsAgain := k.awaitsFounding && known == k.view && v.MembersVersion == v.Number && v.Floor != known.Floor
+	if v.Floor > k.view.Floor || (foundsAnew || foundsAgain) && k.world.clocksUntrusted() {
 		prev := k.view
 		k.checkView(prev, v)
 		k.view, k.fewestVoters = v, min(k.fewestVoters, len(view.Voters(v.Members)))
