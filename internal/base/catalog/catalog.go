@@ -33,7 +33,7 @@ var Elections = []alg.ElectionMethod{
 // Defaults are the settings of a cluster whose founders ask for no others.
 var Defaults = view.Settings{
 	Algorithm: Backends[0].Name, Election: Elections[0].Name,
-	Replicas: view.DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes,
+	Replicas: 3, VirtualNodes: ring.DefaultVirtualNodes,
 }
 
 // Lookup returns the algorithms that the settings name, or nil for one that this

@@ -5,9 +5,6 @@ import (
 	"fmt"
 )
 
-// DefaultReplicas is the number of coordinators for each name under Lin.
-const DefaultReplicas = 3
-
 // Settings are what all nodes must agree on. They are fixed at founding. In a
 // node's own settings, a zero field means "whatever the cluster uses".
 type Settings struct {

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/peerlock/peerlock/internal/base/catalog"
 	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
-	"github.com/peerlock/peerlock/ring"
 )
 
 var errFounded = errors.New("its data directory belongs or belonged to a cluster, and a new member needs an empty one")
@@ -67,7 +67,7 @@ func (f Facts) founders(settings *view.Settings) (members []view.Member) {
 		}
 		members = append(members, m)
 	}
-	*settings = settings.Or(view.Settings{Replicas: view.DefaultReplicas, VirtualNodes: ring.DefaultVirtualNodes})
+	*settings = settings.Or(catalog.Defaults)
 	return members
 }
 

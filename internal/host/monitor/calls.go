@@ -59,8 +59,8 @@ type callWatch struct {
 	watched   compact.List[*Call] // the older holds that are timed
 	recent    recent              // waits that have ended
 
-	logged   map[string]bool // the keys of the long waits that were logged in the minute from loggedAt
-	loggedAt peer.Time
+	window reminder        // began with a line about a long wait
+	logged map[string]bool // the keys of the long waits that have had a line in it
 
 	// The runtime's own goroutine adds to dropped, and must not wait for a step.
 	mu      sync.Mutex
@@ -146,12 +146,13 @@ func (m *Monitor) logLongWaits() {
 		w.inquiring.Push(&c.place)
 		m.service.Inquire(c.call)
 	})
-	if now-w.loggedAt >= longWait {
+	if w.window.due(now) {
 		w.logged = nil
 	}
 	m.takeAged(&w.inquiring, longWait+1, func(c *Call) {
 		if w.logged == nil {
-			w.logged, w.loggedAt = make(map[string]bool), now
+			w.logged = make(map[string]bool)
+			w.window.tell(now)
 		}
 		blocker := m.service.Blocker(c.call)
 		key := service.Key(blocker.Kind, blocker.Name)
