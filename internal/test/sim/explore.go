@@ -101,14 +101,13 @@ func (x *exploration) drawWorkload() {
 		x.names = append(x.names, fmt.Sprint("name", i+x.rand.IntN(8)*3))
 	}
 	x.shared, x.try, x.impatient = pick(x.World, 0, 0, 0.3, 0.8), pick(x.World, 0, 0.1, 0.4), pick(x.World, 0, 0.1, 0.5)
-	x.think, x.hold = x.TTL/pick[time.Duration](x.World, 1, 3, 8, 16), x.TTL/pick[time.Duration](x.World, 2, 16, 64,
-		256)
+	x.think = x.TTL / pick[time.Duration](x.World, 1, 3, 8, 16)
+	x.hold = x.TTL / pick[time.Duration](x.World, 2, 16, 64, 256)
 	x.lingering, x.nesting = pick(x.World, 0, 0.02, 0.2), x.chance(0.2)
 	x.shards = drawShardLoad(x)
 	x.jobs, x.scheduled = x.chance(0.15), x.chance(0.05)
-	x.several, x.counted, x.revoking = pick(x.World, 0, 0, 0, 0.3), pick(x.World, 0, 0, 0, 0, 0, 0, 0.2,
-		0.7), pick(x.World, 0, 0, 0, 0.1)
-	x.repeating = pick(x.World, 0, 0, 0.6)
+	x.several, x.counted = pick(x.World, 0, 0, 0, 0.3), pick(x.World, 0, 0, 0, 0, 0, 0, 0.2, 0.7)
+	x.revoking, x.repeating = pick(x.World, 0, 0, 0, 0.1), pick(x.World, 0, 0, 0.6)
 	x.sizes = pick(x.World, []int{1}, []int{2}, []int{3}, []int{5}, []int{2, 3})
 }
 
