@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/service/leader"
 	"github.com/peerlock/peerlock/internal/service/roles"
+	"github.com/peerlock/peerlock/registry"
 )
 
 // refused times a call that must fail with an error that has the text.
@@ -60,6 +63,42 @@ func tryJobs(t *testing.T, node *peerlock.Node) {
 	refused(t, "Forget", run(strings.Repeat("x", size+1))) // too many bytes
 	must(t, run("x")())
 	refused(t, "Forget", run("y")) // too many names
+}
+
+// tryFleetJobs fills a registry with the longest names, until one is refused.
+func tryFleetJobs(t *testing.T, _ *peerlock.Node) {
+	replica, err := peerlock.New(peerlock.WithRegistry(registry.Memory()), peerlock.WithListen("127.0.0.1:0"))
+	must(t, err)
+	defer func() { must(t, replica.Close()) }()
+	run := func(name string) error {
+		_, err := replica.Once(bounded(t), name, 1, func(context.Context, int64) error { return nil })
+		return err
+	}
+	all := names("", 2*maxFleetJobs, maxName)
+	taken := slices.IndexFunc(all, func(name string) bool { return run(name) != nil })
+	jobs, err := replica.Jobs(bounded(t))
+	if err != nil || taken < maxFleetJobs || len(jobs) != taken {
+		t.Fatalf("%d names were taken, and %d are listed: %v", taken, len(jobs), err)
+	}
+	refused(t, "Forget", func() error { return run(all[taken]) })
+}
+
+// tryShards has one node own every shard of the largest group.
+func tryShards(t *testing.T, node *peerlock.Node) {
+	ctx, stop := context.WithCancel(bounded(t))
+	defer stop()
+	var owned atomic.Int64
+	work := func(ctx context.Context, _ int, _ int64) error {
+		if owned.Add(1) == maxShards {
+			stop()
+		}
+		<-ctx.Done()
+		return nil
+	}
+	refused(t, strconv.Itoa(maxShards), func() error { return node.Shards("group", maxShards+1).Run(ctx, work) })
+	if err := node.Shards("group", maxShards).Run(ctx, work); !errors.Is(err, context.Canceled) {
+		t.Errorf("%d shards were owned: %v", owned.Load(), err)
+	}
 }
 
 func tryLockAll(t *testing.T, node *peerlock.Node) {

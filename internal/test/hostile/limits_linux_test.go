@@ -42,6 +42,8 @@ const (
 	maxParts       = 10_000 // names in a LockAll, and permits in a semaphore
 	maxJobs        = 1024
 	maxJobBytes    = 64 << 10
+	maxFleetJobs   = 10_000 // under a registry
+	maxShards      = 16_384
 	maxEdges       = 65_536
 	maxRoles       = 2_097_152
 )
@@ -59,6 +61,8 @@ var limits = []struct {
 	{"clients", true, 384, tryClients, nil},
 	{"locks", true, 3072, nil, tryLocks},
 	{"jobs", false, 384, nil, tryJobs},
+	{"fleet-jobs", true, 384, nil, tryFleetJobs},
+	{"shards", true, 384, nil, tryShards},
 	{"names", false, 384, nil, tryLockAll},
 	{"permits", false, 384, nil, tryPermits},
 	{"labels", false, 384, nil, tryLabels},
