@@ -103,6 +103,7 @@ func (n *Node) start() {
 	}
 	if len(n.disk.records) == 0 && !n.Client {
 		n.blank() // its identity never reached the disk
+		w.noteLoss()
 	}
 	cfg := membership.Config{
 		ID: n.ID, Process: peer.Process{Incarnation: p.incarnation, Store: n.disk.identity}, TTL: n.TTL,
