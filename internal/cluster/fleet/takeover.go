@@ -62,12 +62,13 @@ func (m *Machine) waitOut() *Record {
 	case !w.justRead(m.now):
 		return nil
 	}
-	r := m.contacts.withStopped(w.record)
-	known := *r
-	known.Elsewhere = slices.Concat(r.Elsewhere, n.elsewhere)
+	proved := m.contacts.withStopped(w.record)
+	listed := *proved
 	if m.admitted() {
-		m.cfg.complete(&known, m.facts.Client.View)
+		m.cfg.complete(&listed, m.facts.Client.View)
 	}
+	known := listed
+	known.Elsewhere = slices.Concat(listed.Elsewhere, n.elsewhere)
 	switch wait := known.rightsEnd(""); {
 	case wait == 0:
 		return known.end(w.waited)
@@ -78,8 +79,8 @@ func (m *Machine) waitOut() *Record {
 			m.env.NewSecret() // for all that it can tell, the record is a copy
 		}
 		return known.end(w.waited)
-	case r != w.record:
-		return r
+	case proved != w.record:
+		return &listed // without the voters that the registry has forgotten, a stranger could think all had stopped
 	}
 	return w.credit()
 }

@@ -70,6 +70,16 @@ func TestAGenerationEndsAtOnceWhenAllAreProvedStopped(t *testing.T) {
 	b.takes("the founding", ttl, b.founded)
 }
 
+func TestAProofOfAStopListsTheVotersThatTheRegistryHasForgotten(t *testing.T) {
+	b := newJoined(t, "a")
+	b.facts.Client = Outlook{View: viewOf(5, "b"), Down: 1}
+	b.answers["a"] = Answer{Stopped: true}
+	b.await("the proof is passed on", func() bool { return b.record.Members[0].Stopped })
+
+	stranger := newBench(t, b.record)
+	stranger.takes("the end", wholeWait-b.record.Waited, stranger.ended)
+}
+
 func TestAFoundingWaitsForWhatTheRegistryMayHaveLost(t *testing.T) {
 	b := newBench(t, nil)
 	b.takes("in an empty one", ttl, b.founded)
