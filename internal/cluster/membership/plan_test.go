@@ -312,3 +312,17 @@ func TestNoLeaderIsNamedInAQuarantine(t *testing.T) {
 		t.Fatalf("the view is %+v", v)
 	}
 }
+
+func TestARestartIsNotedByAMajority(t *testing.T) {
+	b := newBoard()
+	b.hear("c", 3).Restarted = true
+	if got, all := b.Acceptors(); !all || !slices.Equal(got, peer.Voters{1, 2}) {
+		t.Errorf("of three, it takes %v (all of them: %v), want the two that kept running", got, all)
+	}
+	two := *b.View
+	two.Members = []view.Member{two.Members[0], two.Members[2]}
+	b.install(&two)
+	if got, all := b.Acceptors(); !all || !slices.Equal(got, peer.Voters{1, 3}) {
+		t.Errorf("of two, it takes %v (all of them: %v), want both", got, all)
+	}
+}

@@ -13,7 +13,8 @@ import (
 
 // A member that starts from its disk can't tell whether that disk is a restored backup. The members
 // that kept running remember what it has forgotten, provided that every majority has one of them.
-// So the view that notes a restart is chosen by all who can take part, and not by any majority.
+// So the view that notes a restart is chosen by all of them that can take part, and not by any
+// majority. Those that restarted are asked only if the others are too few.
 //
 // If a majority has restarted or is out of reach, those that answer may have forgotten a whole
 // session, whose lease still stands. That view then begins a quarantine, in which no token is taken
@@ -34,10 +35,15 @@ func (f Facts) majorityRestarted() bool {
 	return f.Voters.Majority(func(s peer.StoreID) bool { return f.hasRestarted(*f.View.Voter(s)) })
 }
 
+// keptRunning reports whether a voter can say what it remembers, and has had no chance to forget.
+func (f Facts) keptRunning(s peer.StoreID) bool {
+	return !f.hasRestarted(*f.View.Voter(s)) && f.healthy(s)
+}
+
 // MajorityWasDown reports whether a member has restarted, and makes a majority with others that have, or
 // that can't say what they remember. Members that went down together need not come back together.
 func (f Facts) MajorityWasDown() bool {
-	inDoubt := func(s peer.StoreID) bool { return f.hasRestarted(*f.View.Voter(s)) || !f.healthy(s) }
+	inDoubt := func(s peer.StoreID) bool { return !f.keptRunning(s) }
 	return slices.ContainsFunc(f.View.Members, f.hasRestarted) && f.Voters.Majority(inDoubt)
 }
 
@@ -46,7 +52,11 @@ func (f Facts) Acceptors() (acceptors peer.Voters, unanimous bool) {
 	if !slices.ContainsFunc(f.View.Members, f.hasRestarted) || f.MajorityWasDown() || !f.Healthy() {
 		return f.Voters, false
 	}
-	return slices.DeleteFunc(slices.Clone(f.Voters), func(s peer.StoreID) bool { return !f.healthy(s) }), true
+	needed := f.healthy
+	if f.Voters.Majority(f.keptRunning) {
+		needed = f.keptRunning // so that a member which keeps crashing can't hold up one view after another
+	}
+	return slices.DeleteFunc(slices.Clone(f.Voters), func(s peer.StoreID) bool { return !needed(s) }), true
 }
 
 // MarkDoubted returns a view that is about to be proposed, as [view.View.Doubted] if it overlooks that a majority

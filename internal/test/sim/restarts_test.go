@@ -36,6 +36,17 @@ func TestALeaseEndsAlthoughEveryMemberKeepsRestarting(t *testing.T) {
 	}
 }
 
+func TestAMemberThatDiesAsSoonAsItIsHeardHoldsUpNoView(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	c, number := m[2], s.View().Number
+	c.Kill()
+	s.drop(func(from, _ *Node, e *wire.Envelope) bool { return from == c && e.Paxos != nil })
+	c.Start()
+	s.Run(s.TTL / 64)
+	c.Crash()
+	s.expect("a view is chosen before it is missed", s.Until(s.TTL/4, func() bool { return s.View().Number > number }))
+}
+
 // noteSilence leaves b's disk with a note on a holder that a can't hear, and then stalls
 // it. The holder lives on the promises of b and c.
 func noteSilence(t *testing.T) (s script, b, x *Node, held *Call) {
