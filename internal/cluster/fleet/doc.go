@@ -49,9 +49,10 @@
 // Nobody renews a copy. So a replica joins only once its own registry shows a renewal that is newer than
 // a member's answer, and ends no generation while a majority of it answers.
 //
-// A registry that loses writes is caught in three ways. Whoever has joined a generation puts its record back
+// A registry that loses writes is caught in four ways. Whoever has joined a generation puts its record back
 // over an older one, and a right that begins from nothing waits for longer than that takes. A member that
 // is taken out while it may be alive stays a backer for a lease, in case the registry forgets its removal.
+// Whoever writes that a member has stopped also lists the others that it knows of, so that they are waited for.
 // And a replica that sees a break in the registry's answers starts its waits again, and does not go on alone.
 // After a mere stall it goes on alone once its claim has stood for as long as putting back takes.
 //

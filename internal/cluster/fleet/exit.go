@@ -87,6 +87,7 @@ func (m *Machine) lastWrite() *Record {
 	if len(v.Members) > 1 || !v.Confirmed() {
 		m.noteStopped(m.exit.stopped.ID)
 		next := *m.contacts.withStopped(r)
+		m.cfg.complete(&next, v)
 		next.Ceiling = max(r.Ceiling, v.Ceiling)
 		if next.rightsEnd("") == 0 {
 			return next.end(m.registry.waited)

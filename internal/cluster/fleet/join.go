@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
 )
 
 // A newcomer is a replica's way into a cluster.
@@ -57,7 +58,11 @@ func (m *Machine) join(r *Record) {
 }
 
 func (m *Machine) adopt(r *Record) {
-	if old := m.joined; old == nil || old.Generation != r.Generation || !old.Members.sameIDs(r.Members) {
+	anew := m.joined == nil || m.joined.Generation != r.Generation
+	if anew {
+		m.facts.Client = Outlook{View: new(view.View)} // what it showed was of another generation
+	}
+	if anew || !m.joined.Members.sameIDs(r.Members) {
 		m.env.Follow(r.Generation, r.Members.seeds())
 	}
 	m.joined, m.newcomer.copied = r, false

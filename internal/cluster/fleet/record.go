@@ -63,6 +63,12 @@ func (es Entries) Find(id string) *Entry {
 	return nil
 }
 
+// with returns the entries, followed by those of more that they lack.
+func (es Entries) with(more Entries) Entries {
+	listed := func(e Entry) bool { return es.Find(e.ID) != nil }
+	return slices.Concat(es, slices.DeleteFunc(slices.Clone(more), listed))
+}
+
 func (es Entries) sameIDs(other Entries) bool {
 	return slices.EqualFunc(es, other, func(a, b Entry) bool { return a.ID == b.ID })
 }

@@ -63,12 +63,11 @@ func (m *Machine) waitOut() *Record {
 		return nil
 	}
 	proved := m.contacts.withStopped(w.record)
-	listed := *proved
+	known := *proved
+	known.Elsewhere = proved.Elsewhere.with(n.elsewhere)
 	if m.admitted() {
-		m.cfg.complete(&listed, m.facts.Client.View)
+		m.cfg.complete(&known, m.facts.Client.View)
 	}
-	known := listed
-	known.Elsewhere = slices.Concat(listed.Elsewhere, n.elsewhere)
 	switch wait := known.rightsEnd(""); {
 	case wait == 0:
 		return known.end(w.waited)
@@ -80,7 +79,7 @@ func (m *Machine) waitOut() *Record {
 		}
 		return known.end(w.waited)
 	case proved != w.record:
-		return &listed // without the voters that the registry has forgotten, a stranger could think all had stopped
+		return &known // without the members that the registry has forgotten, a stranger could think all had stopped
 	}
 	return w.credit()
 }

@@ -80,6 +80,43 @@ func TestAProofOfAStopListsTheVotersThatTheRegistryHasForgotten(t *testing.T) {
 	stranger.takes("the end", wholeWait-b.record.Waited, stranger.ended)
 }
 
+func TestAProofOfAStopListsTheMembersThatAnAnswerNamed(t *testing.T) {
+	b, ahead := newBench(t, running("a")), running("a", "b")
+	ahead.Serial++
+	b.answers["a"] = serving(ahead)
+	b.run(time.Second)
+	clear(b.answers)
+	b.down = true // for longer than an answer counts, so that it does not take the record for a copy
+	b.run(DefaultLease)
+	b.down, b.answers["a"] = false, Answer{Stopped: true}
+	b.await("the proof is passed on", func() bool { return b.record.Members[0].Stopped })
+
+	stranger := newBench(t, b.record)
+	stranger.takes("the end", wholeWait-b.record.Waited, stranger.ended)
+}
+
+func TestAProofOfAStopListsNoVoterOfTheLastGeneration(t *testing.T) {
+	b := newJoined(t, "a")
+	b.facts.Client = Outlook{View: viewOf(9, "a"), Down: 1}
+	next := running("b", "c")
+	next.Generation++
+	b.put(next)
+	b.answers["b"], b.answers["c"] = serving(next), Answer{Stopped: true}
+	b.run(time.Second)
+	b.edit(func(r *Record) { r.Serial++ })
+	b.await("the proof is passed on", func() bool { return b.record.Members[1].Stopped })
+	b.expect("the list is as it was", b.record.Members.sameIDs(next.Members))
+}
+
+func TestAMemberThatLeavesListsTheVotersThatTheRegistryHasForgotten(t *testing.T) {
+	b := newMember(t, "b", "c")
+	b.miss()
+	b.edit(func(r *Record) { r.Members, r.Serial, r.Version = r.Members[:1], 1, 0 })
+	b.step(b.m.Leave)
+	b.await("it leaves", b.m.Left)
+	b.expect("all are listed", !b.ended() && len(b.record.Members) == 3)
+}
+
 func TestAFoundingWaitsForWhatTheRegistryMayHaveLost(t *testing.T) {
 	b := newBench(t, nil)
 	b.takes("in an empty one", ttl, b.founded)
