@@ -125,6 +125,20 @@ func (r *Record) renews(old *Record) bool {
 	return r.Generation == old.Generation && r.Serial > old.Serial
 }
 
+// hasLost reports whether r is of the same generation as old, and lacks its last renewal. A standby that never
+// had that one may have another member's under the same serial.
+func (r *Record) hasLost(old *Record) bool {
+	return old.renews(r) || r.continues(old) && r.renewer() != old.renewer()
+}
+
+// renewer returns the ID of the member that made the last renewal, or "" if that is not listed.
+func (r *Record) renewer() string {
+	if i := slices.IndexFunc(r.Members, func(e Entry) bool { return e.Renewed == r.Serial }); i >= 0 {
+		return r.Members[i].ID
+	}
+	return ""
+}
+
 // continues reports whether r is of the same generation as old, and has been neither renewed nor ended since.
 func (r *Record) continues(old *Record) bool {
 	return r.Generation == old.Generation && r.Serial == old.Serial && r.Ended == old.Ended

@@ -32,6 +32,9 @@ func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {
 	for _, upset := range []func(*bench){
 		func(b *bench) { b.edit(func(r *Record) { r.Serial, r.Waited = r.Serial+1, 0 }) },
 		func(b *bench) { b.edit(func(r *Record) { r.Serial-- }) },
+		func(b *bench) { // a standby, on which another member has made a renewal with the same serial
+			b.edit(func(r *Record) { r.Members[0].Renewed, r.Waited = r.Serial, 0 })
+		},
 		(*bench).hiccup,
 		func(b *bench) { // a pause
 			b.await("it is idle", func() bool { return len(b.pending) == 0 })

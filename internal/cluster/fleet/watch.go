@@ -20,7 +20,7 @@ type watch struct {
 
 	renewedAt peer.Time // when it last saw a member renew
 
-	// A break is a failed call, a gap between answers, or a serial that went back. Writes may be lost in one.
+	// A break is a failed call, a gap between answers, or a renewal that is gone. Writes may be lost in one.
 	brokenAt peer.Time // when the last ended
 	// A stall is a gap between answers that is too short for a break, but may have hidden a quick failover.
 	stalledAt peer.Time // when the last ended
@@ -61,7 +61,7 @@ func (w *watch) watched(t peer.Time) bool {
 // take follows an answer, which is a break if it comes over maxGap after the last.
 func (w *watch) take(now peer.Time, r *Record, version string, maxGap time.Duration) {
 	old := w.record
-	broken := old != nil && (w.failed || now-w.seenAt > maxGap || old.renews(r))
+	broken := old != nil && (w.failed || now-w.seenAt > maxGap || r.hasLost(old))
 	if broken || w.failed {
 		w.brokenAt = now
 	}
