@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
@@ -102,6 +103,7 @@ func TestCappedNode(t *testing.T) {
 	}
 	size := uint64(*capped) << 20
 	must(t, syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: size, Max: size}))
+	debug.SetMemoryLimit(int64(size) / 8 * 7) // or the collector would let the heap double, whatever the cap
 
 	p := newPort(t)
 	lease := patience / 12
