@@ -56,7 +56,8 @@ func (m *Machine) enlist(r *Record, version uint64) *Record {
 func (m *Machine) renewal(r *Record) *Record {
 	me, v := m.member, m.facts.Member.View
 	next := *r
-	next.Serial, next.Waited, next.Elsewhere = max(r.Serial, me.Renewed)+1, 0, nil
+	next.Serial, next.Renewer = max(r.Serial, me.Renewed)+1, me.ID
+	next.Waited, next.Elsewhere = 0, nil
 	next.Ceiling = max(r.Ceiling, v.Ceiling, view.CeilingAt(m.facts.Unix))
 	m.trim(&next)
 	m.cfg.complete(&next, v)

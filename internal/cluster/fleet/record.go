@@ -92,6 +92,7 @@ func (es Entries) longestTTL() (ttl time.Duration) {
 type Record struct {
 	Generation uint64 // rises with each founding, and with the time of day; 0 before the first
 	Serial     uint64 // rises with each write by a member
+	Renewer    string // the ID of the member that made the last
 	Settings   view.Settings
 	Ceiling    int64 // above every token taken by the time of the last renewal; once it has ended, above all
 	Replicas   int   // about how many there are, so that each can keep its share of the calls small
@@ -128,15 +129,7 @@ func (r *Record) renews(old *Record) bool {
 // hasLost reports whether r is of the same generation as old, and lacks its last renewal. A standby that never
 // had that one may have another member's under the same serial.
 func (r *Record) hasLost(old *Record) bool {
-	return old.renews(r) || r.continues(old) && r.renewer() != old.renewer()
-}
-
-// renewer returns the ID of the member that made the last renewal, or "" if that is not listed.
-func (r *Record) renewer() string {
-	if i := slices.IndexFunc(r.Members, func(e Entry) bool { return e.Renewed == r.Serial }); i >= 0 {
-		return r.Members[i].ID
-	}
-	return ""
+	return old.renews(r) || r.continues(old) && r.Renewer != old.Renewer
 }
 
 // continues reports whether r is of the same generation as old, and has been neither renewed nor ended since.
@@ -152,8 +145,8 @@ func (r *Record) end(stood time.Duration) *Record {
 
 func (r *Record) endWith(ceiling int64, owed time.Duration) *Record {
 	return &Record{
-		Generation: r.Generation, Serial: r.Serial, Settings: r.Settings, Ceiling: ceiling, Replicas: r.Replicas,
-		Version: r.Version, Ended: true, Owed: owed,
+		Generation: r.Generation, Serial: r.Serial, Renewer: r.Renewer, Settings: r.Settings, Ceiling: ceiling,
+		Replicas: r.Replicas, Version: r.Version, Ended: true, Owed: owed,
 	}
 }
 

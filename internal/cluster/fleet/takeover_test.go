@@ -33,7 +33,7 @@ func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {
 		func(b *bench) { b.edit(func(r *Record) { r.Serial, r.Waited = r.Serial+1, 0 }) },
 		func(b *bench) { b.edit(func(r *Record) { r.Serial-- }) },
 		func(b *bench) { // a standby, on which another member has made a renewal with the same serial
-			b.edit(func(r *Record) { r.Members[0].Renewed, r.Waited = r.Serial, 0 })
+			b.edit(func(r *Record) { r.Renewer, r.Waited = "a", 0 })
 		},
 		(*bench).hiccup,
 		func(b *bench) { // a pause
@@ -48,6 +48,27 @@ func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {
 		b.expect("the record has no more than it has seen since", b.record.Waited <= time.Second)
 		b.takes("the end", wholeWait-time.Second, b.ended)
 	}
+}
+
+// The old primary shows an end that its standby never had. There the generation goes on, and ends later.
+func TestASecondEndUnderTheSameSerialStartsTheWaitAgain(t *testing.T) {
+	backer := newMember(t, "b", "c")
+	backer.await("it is idle", func() bool { return len(backer.pending) == 0 })
+	standby := *backer.record // the last write that was acknowledged
+	backer.miss()
+	backer.mute = true
+	backer.await("the end on the old primary", backer.ended)
+
+	standby.Serial, standby.Renewer = standby.Serial+1, "b"
+	second := standby.end(0)
+	backer.expect("both ends have one serial", second.Serial == backer.record.Serial)
+	backer.expect("each names its renewer", backer.record.Renewer == backer.start.ID && second.Renewer == "b")
+
+	b := newBench(t, backer.record)
+	b.run(time.Second)
+	b.put(second)
+	took := b.await("the founding", b.founded)
+	b.expect("it has waited for the second end's leases", took >= second.Owed)
 }
 
 func TestWaitsAddUp(t *testing.T) {

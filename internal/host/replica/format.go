@@ -34,6 +34,7 @@ type storedRecord struct {
 	Format     int    `json:"format"`
 	Generation uint64 `json:"generation,string"`
 	Serial     uint64 `json:"serial"`
+	Renewer    string `json:"renewer,omitempty"`
 	storedSettings
 	Ceiling int64 `json:"ceiling,string"`
 	Fleet   int   `json:"fleet"`
@@ -89,9 +90,10 @@ func encode(r *fleet.Record) []byte {
 		return stored
 	}
 	data, _ := json.Marshal(storedRecord{ // these types always encode
-		Format: format, Generation: r.Generation, Serial: r.Serial, storedSettings: storedSettings(r.Settings),
-		Ceiling: r.Ceiling, Fleet: r.Replicas, Members: store(r.Members), Version: r.Version, Former: store(r.Former),
-		Survivor: r.Survivor, Elsewhere: store(r.Elsewhere), Ended: r.Ended, Owed: r.Owed, Waited: r.Waited,
+		Format: format, Generation: r.Generation, Serial: r.Serial, Renewer: r.Renewer,
+		storedSettings: storedSettings(r.Settings), Ceiling: r.Ceiling, Fleet: r.Replicas,
+		Members: store(r.Members), Version: r.Version, Former: store(r.Former), Survivor: r.Survivor,
+		Elsewhere: store(r.Elsewhere), Ended: r.Ended, Owed: r.Owed, Waited: r.Waited,
 	})
 	return data
 }
@@ -136,8 +138,9 @@ func decode(data []byte) (*fleet.Record, error) {
 		return entries
 	}
 	return &fleet.Record{
-		Generation: s.Generation, Serial: s.Serial, Settings: view.Settings(s.storedSettings), Ceiling: s.Ceiling,
-		Replicas: s.Fleet, Members: load(s.Members), Version: s.Version, Former: load(s.Former), Survivor: s.Survivor,
+		Generation: s.Generation, Serial: s.Serial, Renewer: s.Renewer,
+		Settings: view.Settings(s.storedSettings), Ceiling: s.Ceiling, Replicas: s.Fleet,
+		Members: load(s.Members), Version: s.Version, Former: load(s.Former), Survivor: s.Survivor,
 		Elsewhere: load(s.Elsewhere), Ended: s.Ended, Owed: s.Owed, Waited: s.Waited,
 	}, nil
 }

@@ -34,6 +34,7 @@ func TestFormatTwoIsReadAndWritten(t *testing.T) {
 	want := &fleet.Record{
 		Generation: 1<<60 + 1, Serial: 9, Settings: catalog.Defaults, Ceiling: 1<<59 + 1, Replicas: 12, Version: 5,
 		Members: entry("a"), Former: entry("b"), Elsewhere: entry("c"), Survivor: "a", Waited: time.Second,
+		Renewer: "a",
 	}
 	if got := encode(want); !bytes.Equal(got, fixture(t)) {
 		t.Errorf("wrote %s", got)
