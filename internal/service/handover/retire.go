@@ -31,10 +31,12 @@ func (h *Handover) Retire() (done bool) {
 	}
 	e, r := h.epoch, h.retirement
 	calling := func() bool { return h.now < r.endsAt && anyLive(r.absent, e.roster) }
-	if !r.second && !calling() && !h.awaitsAnHeir() {
-		r.second, r.endsAt = true, math.MaxInt64
-		h.cfg.Ledger.ListAll()
-		h.bequeath()
+	if !r.second && !calling() {
+		h.cfg.Ledger.ListAll() // at once, since a member with no heir may soon find that it has no majority, and exit
+		if !h.awaitsAnHeir() {
+			r.second, r.endsAt = true, math.MaxInt64
+			h.bequeath()
+		}
 	}
 	return r.second && !calling() && !e.sweepDue()
 }

@@ -195,6 +195,25 @@ func TestACleanExitLeavesNoWideRecord(t *testing.T) {
 	s.expectHeld(s.lockMany(y), false)
 }
 
+func TestAMemberThatFindsNoHeirLeavesNoWideRecord(t *testing.T) {
+	s, m := newScriptFor(t, Config{Members: 3, TTL: time.Second, Settings: view.Settings{Algorithm: "lin"}})
+	x, y := s.longLived(), s.client()
+	s.lockMany(x)
+	s.mute(x)
+	for _, n := range m {
+		s.Partition(n)
+		n.Close()
+	}
+	s.await("all exit", func() bool { return m[0].proc == nil && m[1].proc == nil && m[2].proc == nil })
+	s.Heal()
+	s.mute(x)
+	for _, n := range m {
+		n.Start()
+	}
+	s.Run(4 * s.TTL)
+	s.expectServed(y, "with nobody to vouch")
+}
+
 func TestAMemberThatLeavesWaitsForAnHeirOnASlowNetwork(t *testing.T) {
 	s, m := newScript(t, "centralized", 3)
 	x, y := s.longLived(), s.client()
