@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"net"
-	"os"
 	"regexp"
 	"strings"
 	"syscall"
@@ -87,39 +86,25 @@ func TestAMemberOutOfDescriptorsSaysSo(t *testing.T) {
 
 func TestNothingDependsOnItsOutputBeingRead(t *testing.T) {
 	t.Parallel()
-	for name, spoil := range map[string]func(r, w *os.File) error{
-		"closed": func(r, _ *os.File) error { return r.Close() },
-		"full": func(_, w *os.File) error {
-			size, err := unix.FcntlInt(w.Fd(), unix.F_GETPIPE_SZ, 0)
-			if err == nil {
-				_, err = w.Write(make([]byte, size))
-			}
-			return err
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
+	for _, pipe := range []string{"closed", "full"} {
+		t.Run(pipe, func(t *testing.T) {
 			t.Parallel()
-			r, w, err := os.Pipe()
-			if err != nil || spoil(r, w) != nil {
-				t.Fatal("no pipe", err)
-			}
-			defer r.Close()
-			defer w.Close()
+			stderr := unread(t, pipe == "full")
 			addrs := testproc.Addrs(t, 3)
 			// Two members log a warning at once.
 			u := newUser(t).with("PEERLOCK_PEERS=a="+addrs[0]+",b="+addrs[1], "PEERLOCK_CONNECT_TIMEOUT=1m")
-			unread := func(args ...string) *process {
+			start := func(args ...string) *process {
 				cmd := testproc.Self("peerlock", args...)
-				cmd.Env, cmd.Stderr = u.env, w
+				cmd.Env, cmd.Stderr = u.env, stderr
 				return &process{testproc.Start(t, cmd), t}
 			}
-			a := unread("serve", "--id", "a", "--data-dir", t.TempDir(), "--http", addrs[2])
-			b := unread("serve", "--id", "b", "--data-dir", t.TempDir())
+			a := start("serve", "--id", "a", "--data-dir", t.TempDir(), "--http", addrs[2])
+			b := start("serve", "--id", "b", "--data-dir", t.TempDir())
 			u.ok("run", "job", "--", "true")
 			testproc.Eventually(t, "a to be ready", func() bool {
 				return u.start("health", "--http", addrs[2]).Wait() == 0
 			})
-			unread("members", "remove", "z").expect(0, "")
+			start("members", "remove", "z").expect(0, "")
 			u.ok("members", "remove", "b")
 			b.expect(exitFailed, "")
 			a.Signal(syscall.SIGTERM)

@@ -36,9 +36,11 @@ func TestEveryRunsOnceInAPeriod(t *testing.T) {
 	if out := u.ok("run", forAges, "a", "echo", "ran"); out != "ran\n" {
 		t.Errorf("once it is forgotten, the job prints %q", out)
 	}
-	for runs := 0; runs < 2; {
+	runs := 0
+	testproc.Eventually(t, "a run in a later period", func() bool {
 		runs += strings.Count(u.ok("run", "--every", "50ms", "b", "echo", "ran"), "ran")
-	}
+		return runs >= 2
+	})
 }
 
 func TestEveryLeavesAFailedPeriodToAnotherHost(t *testing.T) {

@@ -4,9 +4,13 @@ package main
 
 import (
 	"context"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 func TestShardsShowsEachGroupAndNode(t *testing.T) {
@@ -23,13 +27,12 @@ func TestShardsShowsEachGroupAndNode(t *testing.T) {
 		return nil
 	}
 	until := func(group string, cond func(groupReport) bool) {
-		for {
-			for _, g := range ask[shardsReport](u, "shards") {
-				if (g.Name == group || string(g.NameBase64) == group) && cond(g) {
-					return
-				}
-			}
-		}
+		t.Helper()
+		testproc.Eventually(t, "the group "+strconv.Quote(group), func() bool {
+			return slices.ContainsFunc(ask[shardsReport](u, "shards"), func(g groupReport) bool {
+				return (g.Name == group || string(g.NameBase64) == group) && cond(g)
+			})
+		})
 	}
 	runs.Go(func() { _ = x.Shards("outbox", 4).Run(t.Context(), work) })
 	runs.Go(func() { _ = y.Shards("outbox", 4).Run(t.Context(), work) })
