@@ -9,11 +9,6 @@ import (
 	"github.com/peerlock/peerlock/transport"
 )
 
-func loopback(incarnation uint64, secret string) Config {
-	cfg := Config{Transport: transport.TCP{}, Listen: anyPort, Incarnation: incarnation, Timeout: 5 * time.Second}
-	return secure(cfg, secret)
-}
-
 // A responder is a Handler that calls a function for each frame.
 type responder struct {
 	*node

@@ -140,6 +140,12 @@ func overEach(t *testing.T, test func(t *testing.T, config func(incarnation uint
 	}
 }
 
+// loopback is for a test in real time over TCP alone. No load can reach its timeout either.
+func loopback(incarnation uint64, word string) Config {
+	cfg := Config{Transport: transport.TCP{}, Listen: anyPort, Incarnation: incarnation, Timeout: time.Minute}
+	return secure(cfg, word)
+}
+
 // secure puts cfg under a secret made from word, if there is one.
 func secure(cfg Config, word string) Config {
 	if word != "" {

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
-	"time"
-
-	"github.com/peerlock/peerlock/transport"
 )
 
 // A stalled is a Handler that takes no frames until it is let go.
@@ -25,17 +22,11 @@ func (s *stalled) Frames(from uint64, frames [][]byte) {
 func TestSendNeverWaitsAndKeepsOrder(t *testing.T) {
 	for name, word := range map[string]string{"plain": "", "tls": "word"} {
 		t.Run(name, func(t *testing.T) {
-			config := func(incarnation uint64) Config {
-				cfg := Config{
-					Transport: transport.TCP{}, Listen: anyPort, Incarnation: incarnation, Timeout: time.Minute,
-				}
-				return secure(cfg, word)
-			}
-			cfg, slow := config(1), &stalled{letGo: make(chan struct{})}
+			cfg, slow := loopback(1, word), &stalled{letGo: make(chan struct{})}
 			cfg.Handler = slow
 			slow.node = newNode(t, cfg)
 			slow.Start()
-			sender := start(t, config(2), slow.addr())
+			sender := start(t, loopback(2, word), slow.addr())
 			equal(t, "news", <-sender.news, "up 1")
 
 			const frames = 2000
