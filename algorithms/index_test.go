@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestClaimsVisitsAllThatStayWhileOthersComeAndGo(t *testing.T) {
+func TestNamesOfVisitsAllThatStayWhileOthersComeAndGo(t *testing.T) {
 	for seed := range uint64(100) {
 		var qs Queues
 		r, unseen := rand.New(rand.NewPCG(seed, 0)), make(map[string]bool)

@@ -142,7 +142,7 @@ func TestATryLockIsAnnouncedToAll(t *testing.T) {
 }
 
 func TestAHolderThatWatchesHearsOfAWaiter(t *testing.T) {
-	c := script.NewCluster(t, tokenring.Backend, 3, 0)
+	c := newCluster(t)
 	c.Lock(1, 1)
 	c.Run()
 	c.Watch(1)

@@ -28,9 +28,7 @@ type adapter func(*peerlock.Node) gocron.SchedulerOption
 // eachAdapter runs test in fake time, with the Locker and with the Elector.
 func eachAdapter(t *testing.T, test func(*testing.T, adapter)) {
 	for name, adapt := range map[string]adapter{
-		"locker": func(n *peerlock.Node) gocron.SchedulerOption {
-			return gocron.WithDistributedLocker(peerlockcron.NewLocker(n))
-		},
+		"locker": lockerOf,
 		"elector": func(n *peerlock.Node) gocron.SchedulerOption {
 			return gocron.WithDistributedElector(peerlockcron.NewElector(n, "app"))
 		},

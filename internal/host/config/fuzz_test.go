@@ -11,8 +11,8 @@ import (
 // Each line of an input is a variable, named as its flag is.
 func FuzzEnvironment(f *testing.F) {
 	for _, env := range []string{
-		"", "ttl= 2.5 \nalgorithm=Token " +
-			"Ring\nelection=ring\nreplicas=5\nvirtual-nodes=64", "ttl=5000", "ttl=NaN", "ttl=25h",
+		"", "ttl= 2.5 \nalgorithm=Token Ring\nelection=ring\nreplicas=5\nvirtual-nodes=64",
+		"ttl=5000", "ttl=NaN", "ttl=25h",
 		"replicas=-1", "insecure=yes", "insecure=1\npeers=a=example.com:1,\nlisten=:2", "listen=:2",
 		"listen=:\x12", "id=\x1b[2J",
 	} {

@@ -270,11 +270,8 @@ func TestWhichReportsClearAName(t *testing.T) {
 				t.Errorf("it reports %+v", own)
 			}
 			waiting = d.request(rival, alg.Ask, "held")
-			if d.hear(
-				silent,
-				alg.Message{Kind: alg.Declared},
-			); !d.voted(waiting) ||
-				d.disk[journal.HandoverKey] == nil {
+			d.hear(silent, alg.Message{Kind: alg.Declared})
+			if !d.voted(waiting) || d.disk[journal.HandoverKey] == nil {
 				t.Error("the declaration does not end the handover")
 			}
 		})
@@ -354,10 +351,8 @@ func TestEpochsInQuickSuccessionDoNotHideASilence(t *testing.T) {
 	}
 	a.pass(2 * keep)
 	a.pass(2 * keep)
-	if own, names := a.ownReport(
-		1,
-	); !own.Granted || !own.Carried || own.Next != 2 ||
-		!slices.Equal(names, []string{"held"}) {
+	own, names := a.ownReport(1)
+	if !own.Granted || !own.Carried || own.Next != 2 || !slices.Equal(names, []string{"held"}) {
 		t.Errorf("it reports %+v with %q", own, names)
 	}
 	a.hear(silent, alg.Message{Kind: alg.Declared})

@@ -235,10 +235,8 @@ func TestABarCanBeLiftedButNotAClose(t *testing.T) {
 	r.win()
 	r.Close(errs.ErrClosed)
 	r.Bar(nil)
-	if third := r.start(
-		Call{},
-	); !errors.Is(first.err, barred) || second.token == 0 ||
-		!errors.Is(third.err, errs.ErrClosed) {
+	third := r.start(Call{})
+	if !errors.Is(first.err, barred) || second.token == 0 || !errors.Is(third.err, errs.ErrClosed) {
 		t.Errorf("the calls ended with %v, the token %d and %v", first.err, second.token, third.err)
 	}
 }

@@ -37,7 +37,7 @@ func TestACalendarFindsItsLatestTickInFewCalls(t *testing.T) {
 	}
 }
 
-func TestAPeriodIsTruncates(t *testing.T) {
+func TestAPeriodAgreesWithTimeTruncate(t *testing.T) {
 	random, epoch := rand.New(rand.NewPCG(1, 2)), time.Unix(0, 0)
 	for range 1000 {
 		length := MinPeriod + time.Duration(random.Int64N(1<<random.IntN(62)))

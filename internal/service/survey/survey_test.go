@@ -218,7 +218,7 @@ func TestACancelledSurveyLeavesNothing(t *testing.T) {
 func TestASurveyOfOneNameWaitsOutAQuarantine(t *testing.T) {
 	c := newCluster()
 	c.view.Quarantine = 1
-	c.nodes[1].Start(Query{Name: "n"}, func(h []locks.Holder) { c.answers = append(c.answers, h) })
+	c.startForOneName(1)
 	c.expect(t)
 	c.census.find(3)
 	c.expect(t)
