@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"net"
 	"testing"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/peerlock/peerlock"
 	"github.com/peerlock/peerlock/internal/host/config"
+	"github.com/peerlock/peerlock/internal/test/testproc"
 	"github.com/peerlock/peerlock/store"
 	"github.com/peerlock/peerlock/transport"
 )
@@ -21,13 +21,7 @@ import (
 // or even a common context would supply an order of its own, and hide a missing one.
 func TestALockOrdersMemoryForTheRaceDetector(t *testing.T) {
 	const rounds = 100
-	nodes, err := threeOnLoopback(t)
-	for tries := 1; err != nil && tries < 5; tries++ { // another process may have taken a port
-		nodes, err = threeOnLoopback(t)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	nodes := threeOnLoopback(t)
 
 	counter := 0
 	var callers errgroup.Group
@@ -46,29 +40,16 @@ func TestALockOrdersMemoryForTheRaceDetector(t *testing.T) {
 	}
 }
 
-// threeOnLoopback starts three members on the default transport, at ports that were
-// free a moment before.
-func threeOnLoopback(t *testing.T) (nodes []*peerlock.Node, err error) {
+// threeOnLoopback starts three members on the default transport.
+func threeOnLoopback(t *testing.T) (nodes []*peerlock.Node) {
 	var peers []string
-	var ports []net.Listener
-	for i := range 3 {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return nil, err
-		}
-		defer l.Close()
-		ports, peers = append(ports, l), append(peers, fmt.Sprintf("n%d=%s", i, l.Addr()))
+	for i, addr := range testproc.Addrs(t, 3) {
+		peers = append(peers, fmt.Sprintf("n%d=%s", i, addr))
 	}
-	for i, l := range ports {
-		_ = l.Close()
-		n, err := peerlock.New(peerlock.WithID(fmt.Sprint("n", i)), peerlock.WithPeers(peers...),
+	for i := range peers {
+		nodes = append(nodes, open(t, peerlock.WithID(fmt.Sprint("n", i)), peerlock.WithPeers(peers...),
 			peerlock.WithTransport(config.Fresh{Transport: transport.TCP{}}),
-			peerlock.WithStore(store.NewMemory()), peerlock.WithLogger(slog.New(slog.DiscardHandler)))
-		if err != nil {
-			return nil, err
-		}
-		t.Cleanup(func() { _ = n.Close() })
-		nodes = append(nodes, n)
+			peerlock.WithStore(store.NewMemory()), peerlock.WithLogger(slog.New(slog.DiscardHandler))))
 	}
-	return nodes, nil
+	return nodes
 }
