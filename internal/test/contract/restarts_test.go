@@ -11,23 +11,22 @@ import (
 // longTTL is several times the period of the crash loops.
 const longTTL = 10 * time.Second
 
-// loopUntil kills and restarts n again and again, and reports whether cond came to hold
-// within limit.
-func loopUntil(c *Cluster, n *Node, period, limit time.Duration, cond func() bool) bool {
+// crashLoop kills and restarts n once in each period, for that long. It makes the checks ten times in a period.
+func crashLoop(c *Cluster, n *Node, period, length time.Duration, checks ...func()) {
 	const looks = 10
-	for i, end := 0, time.Now().Add(limit); !cond(); i++ {
+	for i, end := 0, time.Now().Add(length); ; i++ {
+		for _, check := range checks {
+			check()
+		}
 		if !time.Now().Before(end) {
-			return false
+			return
 		}
 		if i%looks == 0 {
 			n.Start()
 		}
 		c.Pass(period / looks)
 	}
-	return true
 }
-
-func never() bool { return false }
 
 // Each restart beside a dead member begins a quarantine, so a grant must wait for the last. The lease must not.
 func TestADeadHoldersLockIsFreeThroughRestarts(t *testing.T) {
@@ -38,7 +37,7 @@ func TestADeadHoldersLockIsFreeThroughRestarts(t *testing.T) {
 		waiter := m[0].Queue(Write, "x")
 		holder.Crash()
 		m[2].Crash()
-		loopUntil(c, m[1], 3*time.Second, 3*longTTL, never)
+		crashLoop(c, m[1], 3*time.Second, 3*longTTL)
 		if clients, err := m[0].Clients(c.Ctx); err != nil || len(clients) > 0 {
 			c.Fatalf("the clients are %v, %v", clients, err)
 		}
@@ -56,7 +55,7 @@ func TestADeadLeaderIsReplacedThroughRestarts(t *testing.T) {
 				m := c.Found(3)
 				c.Agree(m[2], m...)
 				m[2].Crash()
-				loopUntil(c, m[1], 3*time.Second, 3*longTTL, never)
+				crashLoop(c, m[1], 3*time.Second, 3*longTTL)
 				if c.Pass(longTTL); m[0].Status().Leader != "n0" { // the last restart's quarantine has ended
 					c.Fatalf("the leader is %q", m[0].Status().Leader)
 				}
@@ -84,9 +83,8 @@ func TestACrashLoopSoonCostsTheOthersNothing(t *testing.T) {
 			}
 		}
 		term := c.Agree(m[1], m[0], m[1])
-		loopUntil(c, m[2], period, 8*longTTL, func() bool {
+		crashLoop(c, m[2], period, 8*longTTL, func() {
 			c.Within(AtOnce, func() { serves(m...) })
-			return false
 		})
 		Equal(c, "the term", m[0].Status().Term, term)
 
@@ -122,8 +120,8 @@ func TestOrdinaryRestartsCostNoRank(t *testing.T) {
 func TestAFlappingMemberServesWhenNoOtherCan(t *testing.T) {
 	EachBackend(t, func(c *Cluster) {
 		m := c.Found(3)
-		loopUntil(c, m[1], TTL/2, 2*TTL, never)
-		loopUntil(c, m[2], TTL/2, 2*TTL, never)
+		crashLoop(c, m[1], TTL/2, 2*TTL)
+		crashLoop(c, m[2], TTL/2, 2*TTL)
 		m[0].Crash()
 		c.Within(2*TTL, func() {
 			c.Touch("x", m[1], m[2])
