@@ -68,3 +68,21 @@ func TestEvict(t *testing.T) {
 		Says(c, operator.Evict(c.Ctx, ""), "the ID")
 	})
 }
+
+func TestALongListOfHoldersTakesFewMessages(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		n, names := c.Found(3), sortedNames(2000)
+		must(c)(n[0].LockAll(c.Ctx, names...))
+		c.FallsSilent(n)
+		before := Messages(n)
+		holders, err := n[1].Holders(c.Ctx, "")
+		c.OK(err)
+		Equal(c, "holders", len(holders), len(names))
+		for i, h := range holders {
+			Equal(c, "holder", h.Name+" "+h.ID, names[i]+" "+n[0].ID)
+		}
+		if sent := Messages(n) - before; sent > uint64(len(names)/20) {
+			c.Errorf("it took %d messages", sent)
+		}
+	})
+}

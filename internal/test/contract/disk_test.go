@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"syscall"
@@ -177,5 +178,57 @@ func TestAnotherMembersDirectoryIsNeverErased(t *testing.T) {
 		Is(c, n[1].Ready(c.Ctx), peerlock.ErrClosed)
 		n[1].Crash()
 		c.Touch("x", n[2].OnDisk(n[1].Disk.Dir).Start().AwaitReady())
+	})
+}
+
+func TestNewNamesNeedNoCommit(t *testing.T) {
+	for _, size := range []int{3, 5} {
+		Simulate(t, peerlock.Lin, func(c *Cluster) {
+			const locks = 2000
+			n := c.Found(size)
+			commits := func() (total uint64) {
+				for _, member := range n {
+					total += member.Status().Commits.Count
+				}
+				return total
+			}
+			c.Pass(TTL)
+			before := commits()
+			for i := range locks {
+				c.Touch(fmt.Sprint("name", i), n[0])
+				c.Pass(10 * time.Millisecond)
+			}
+			if got := commits() - before; got > uint64(2*size) {
+				c.Errorf("%d members made %d commits for %d locks", size, got, locks)
+			}
+		})
+	}
+}
+
+// The simulator checks that the steps which follow are short.
+func TestADiskStallsUnderManyRequestsAndRecovers(t *testing.T) {
+	Simulate(t, peerlock.Lin, func(c *Cluster) {
+		const requests = 20_000
+		n := c.Found(3)
+		client, held := c.Client("client", n[0]), n[0].Hold(Write, "held")
+		c.Pass(TTL)
+		for _, member := range n {
+			member.Disk.Delay.Store(int64(TTL / 2))
+		}
+		for i := range requests {
+			c.Tasks.Go(func() {
+				if _, err := client.Take(c.Ctx, Write, fmt.Sprint("name", i)); err != nil {
+					c.Error(err)
+				}
+			})
+		}
+		c.Pass(TTL / 4)
+		Equal(c, "the waiting calls", client.Status().Waiting, requests)
+		for _, member := range n {
+			member.Disk.Delay.Store(0)
+		}
+		c.Pass(TTL / 2)
+		Equal(c, "the locks held", client.Status().Held, requests)
+		c.OK(held.Err())
 	})
 }

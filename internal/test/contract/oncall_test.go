@@ -112,8 +112,7 @@ func TestAWaitOfOverAMinuteLogsOneLine(t *testing.T) {
 		}
 		c.Pass(59 * time.Second)
 		Equal(c, "early lines", len(lines()), 0)
-		c.Pass(2 * time.Second)
-		c.Pass(70 * time.Second)
+		c.Pass(72 * time.Second) // into the third minute
 		holder := "holder=" + n[0].ID + " holder_label=backup"
 		if got := lines(); len(got) != 1 || !strings.Contains(got[0], "lock=x") ||
 			!strings.Contains(got[0], holder) {
@@ -130,7 +129,7 @@ func TestLongWaitsThatAlternateLogOneLineForEachName(t *testing.T) {
 			n.Queue(Write, name)
 		}
 		c.Pass(70 * time.Second)
-		Equal(c, "lines", strings.Count(strings.Join(c.Logs.Lines(), ""), "over a minute"), 2)
+		Equal(c, "lines", strings.Count(c.Logs.String(), "over a minute"), 2)
 	})
 }
 
@@ -166,7 +165,22 @@ func TestADroppedLockIsReportedAndStaysHeld(t *testing.T) {
 			return slices.ContainsFunc(c.Logs.Lines(), namesIt)
 		})
 		n.Refused("dropped")
-		Equal(c, "a false report", strings.Contains(strings.Join(c.Logs.Lines(), ""), "lock=kept"), false)
+		Equal(c, "a false report", strings.Contains(c.Logs.String(), "lock=kept"), false)
 		c.OK(kept.Unlock())
 	})
+}
+
+func TestRevokeSucceedsThoughTheHolderExitsAtOnce(t *testing.T) {
+	for _, mode := range []Mode{Write, Read} {
+		Simulate(t, peerlock.Lin, func(c *Cluster) {
+			n := c.Found(3)
+			holder := c.Client("holder", n[0])
+			held := holder.Hold(mode, "x")
+			revoke := Spawn(c, func() (int, error) { return 0, n[1].Revoke(c.Ctx, "x", held.Token()) })
+			<-held.Context().Done()
+			c.Pass(TTL / 100)
+			holder.Crash()
+			revoke.Get()
+		})
+	}
 }

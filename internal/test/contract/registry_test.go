@@ -19,19 +19,19 @@ func onFleet(t *testing.T, test func(*Fleet), opts ...peerlock.Option) {
 func TestNewSaysWhatIsWrongWithARegistrysOptions(t *testing.T) {
 	r := peerlock.WithRegistry(registry.Memory())
 	for want, opts := range map[string][]peerlock.Option{
-		"WithRegistry and WithPeers":        {r, peerlock.WithPeers("a=localhost:1")},
-		"leave out WithDataDir":             {r, peerlock.WithDataDir(t.TempDir())},
-		"and WithStore":                     {r, peerlock.WithStore(store.NewMemory())},
-		"the registry is nil":               {peerlock.WithRegistry(nil)},
-		"only members can lock":             {r, peerlock.WithAlgorithm(peerlock.RicartAgrawala)},
-		"lin or centralized":                {r, peerlock.WithAlgorithm(peerlock.TokenRing)},
-		"give WithRegistryLease 500ms to":   {r, peerlock.WithRegistryLease(15)},
-		"WithAdvertise needs":               {r, peerlock.WithAdvertise("0.0.0.0:7400")},
-		"give WithListen host:port":         {r, peerlock.WithListen("7400")},
-		"give WithRegistryGrace 0, or":      {r, peerlock.WithRegistryGrace(60)},
-		"shorter than 16 bytes":             {r, peerlock.WithSecret("short")},
-		"apply only with WithRegistry":      {peerlock.WithAdvertise("a:1")},
-		"WithRegistryLease and WithAdverti": {peerlock.WithRegistryLease(time.Minute)},
+		"WithRegistry and WithPeers":          {r, peerlock.WithPeers("a=localhost:1")},
+		"leave out WithDataDir":               {r, peerlock.WithDataDir(t.TempDir())},
+		"and WithStore":                       {r, peerlock.WithStore(store.NewMemory())},
+		"the registry is nil":                 {peerlock.WithRegistry(nil)},
+		"only members can lock":               {r, peerlock.WithAlgorithm(peerlock.RicartAgrawala)},
+		"lin or centralized":                  {r, peerlock.WithAlgorithm(peerlock.TokenRing)},
+		"give WithRegistryLease 500ms to":     {r, peerlock.WithRegistryLease(15)},
+		"WithAdvertise needs":                 {r, peerlock.WithAdvertise("0.0.0.0:7400")},
+		"give WithListen host:port":           {r, peerlock.WithListen("7400")},
+		"give WithRegistryGrace 0, or":        {r, peerlock.WithRegistryGrace(60)},
+		"shorter than 16 bytes":               {r, peerlock.WithSecret("short")},
+		"apply only with WithRegistry":        {peerlock.WithAdvertise("a:1")},
+		"WithRegistryLease and WithAdvertise": {peerlock.WithRegistryLease(time.Minute)},
 	} {
 		Says(t, ErrOf(peerlock.New(opts...)), want)
 	}

@@ -141,16 +141,16 @@ func TestSilentNodesDelayNoWatcher(t *testing.T) {
 }
 
 func TestATermOutlastsARollingRestartOfTheMembers(t *testing.T) {
-	EachFleet(t, func(f *Fleet) {
-		n := f.Found(3)
-		leader, watcher := f.Client("leader", n[0]), f.Client("watcher", n[0])
+	eachBackendWithClients(t, func(c *Cluster) {
+		n := c.Found(3)
+		leader, watcher := c.Client("leader", n[0]), c.Client("watcher", n[0])
 		term := leader.StandFor("r", nil).Win()
-		seen := roleLeaders(f.Cluster, "r", leader, term, watcher)
+		seen := roleLeaders(c, "r", leader, term, watcher)
 		for _, member := range n {
 			member.Roll()
-			roleLeaders(f.Cluster, "r", leader, term, member)
+			roleLeaders(c, "r", leader, term, member)
 		}
-		expectOver(f.Cluster, false, seen)
+		expectOver(c, false, seen)
 	})
 }
 
@@ -213,7 +213,7 @@ func TestASecondLeadIsPointedToRole(t *testing.T) {
 		first.Withdraw()
 		term := n.Stand(nil).Win()
 		c.Pass(time.Second)
-		warned := strings.Contains(strings.Join(c.Logs.Lines(), ""), "Role")
+		warned := strings.Contains(c.Logs.String(), "Role")
 		Equal(c, "a warning to one that follows a cancelled call", warned, false)
 
 		err := n.Lead(c.After(TTL), nil)

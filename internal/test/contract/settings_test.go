@@ -129,3 +129,38 @@ func TestAnotherProtocolVersionIsNamed(t *testing.T) {
 		c.AwaitLog(n[0], versions)
 	})
 }
+
+func TestNamesOfAlgorithmsAndElections(t *testing.T) {
+	for _, b := range Algorithms {
+		var back peerlock.Algorithm
+		text, err := b.MarshalText()
+		Must(t, err)
+		Must(t, back.UnmarshalText(text))
+		Equal(t, "the algorithm", back, b)
+	}
+	for _, e := range Elections {
+		var back peerlock.Election
+		text, err := e.MarshalText()
+		Must(t, err)
+		Must(t, back.UnmarshalText(text))
+		Equal(t, "the election", back, e)
+	}
+	var a peerlock.Algorithm
+	spellings := map[string]peerlock.Algorithm{
+		" LIN\n":          peerlock.Lin,
+		"Centralised":     peerlock.Centralized,
+		"Ricart–Agrawala": peerlock.RicartAgrawala,
+		"token_ring":      peerlock.TokenRing,
+		"Token Ring":      peerlock.TokenRing,
+	}
+	for text, want := range spellings {
+		Must(t, a.UnmarshalText([]byte(text)))
+		Equal(t, text, a, want)
+	}
+	Says(t, a.UnmarshalText([]byte("raft")), `"raft"`, "lin, centralized")
+	Says(t, new(peerlock.Election).UnmarshalText(nil), "bully, ring")
+
+	// So the harness leaves none out.
+	Says(t, ErrOf(peerlock.Algorithm(len(Algorithms)).MarshalText()), "unknown algorithm")
+	Says(t, ErrOf(peerlock.Election(len(Elections)).MarshalText()), "unknown election")
+}
