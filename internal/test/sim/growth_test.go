@@ -20,6 +20,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/roles"
+	"github.com/peerlock/peerlock/internal/service/shards"
 )
 
 // A release is how some other version of the library writes a struct, given the fields
@@ -108,6 +109,7 @@ func TestEveryStructOnTheWireCanGrow(t *testing.T) {
 	checkGrowth[control.Message](t)
 	checkGrowth[roles.Message](t)
 	checkGrowth[deadlock.Message](t)
+	checkGrowth[shards.Message](t)
 	checkGrowth[once.Message](t)
 	checkGrowth[holdup.Notice](t)
 }
