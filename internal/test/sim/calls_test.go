@@ -56,8 +56,7 @@ func TestALockAllThatLosesItsSessionStartsAgain(t *testing.T) {
 	all := x.LockAll("a", "b")
 	s.Run(s.TTL / 16)
 	for _, member := range m {
-		s.Cut(x, member)
-		s.Cut(member, x)
+		s.sever(x, member)
 	}
 	a := s.hold(m[1], "a")
 	s.Heal()
@@ -85,7 +84,7 @@ func TestTriesFillASemaphoreAndDoNotWaitBehindAWaiter(t *testing.T) {
 }
 
 func TestASilentHolderKeepsOnlyItsOwnPermits(t *testing.T) {
-	for _, algorithm := range []string{"lin", "centralized"} {
+	for _, algorithm := range coordinated {
 		s, m := newScript(t, algorithm, 3)
 		x := s.client()
 		kept, released := x.Acquire("s", 64, 63, false), x.Acquire("s", 64, 1, false)
@@ -186,7 +185,7 @@ func TestASurveyOfOneNameWaitsOnlyForThoseWhoMayHoldIt(t *testing.T) {
 }
 
 func TestASurveyLeavesOutNoHolderThatIsLateToDeclare(t *testing.T) {
-	for _, algorithm := range []string{"lin", "centralized"} {
+	for _, algorithm := range coordinated {
 		s, m := newScript(t, algorithm, 3)
 		x := s.longLived()
 		calls := s.lockMany(x)
@@ -269,7 +268,6 @@ func TestASemaphoresTokenIsNeverOneThatALockCouldHave(t *testing.T) {
 	}
 }
 
-// The waiter has yet to hear that there is room for both.
 func TestANodesWeightRisesWithEachTurn(t *testing.T) {
 	s, m := newScript(t, "lin", 3)
 	for range 2 {

@@ -72,11 +72,12 @@ func TestAQueryOutlivesTheMembersThatCarriedIt(t *testing.T) {
 	})
 	s.Run(time.Second)
 	s.expect("no answer yet", !second.Ended)
-	s.restart(m[0])
+	s.roll(m[0])
 	s.await("the victim fails", func() bool { return deadlocked(second) })
 }
 
-func (s script) restart(n *Node) {
+// roll restarts n after a clean exit.
+func (s script) roll(n *Node) {
 	n.Close()
 	s.await(n.ID+" exits", func() bool { return n.proc == nil })
 	n.Start()
@@ -144,7 +145,7 @@ func TestWatchersFollowARoleThroughFaults(t *testing.T) {
 	term := leader.LeadRole("r")
 	s.await("it leads", term.Held)
 	for _, n := range m {
-		s.restart(n)
+		s.roll(n)
 	}
 	s.mute(m[0])
 	watch := watcher.WatchRole("r")

@@ -44,7 +44,7 @@ func forgottenHolder(t *testing.T, algorithm string) (s script, m []*Node, x *No
 }
 
 func TestRestoredMembersWaitForAHolderThatTheyHaveForgotten(t *testing.T) {
-	for _, algorithm := range []string{"lin", "centralized"} {
+	for _, algorithm := range coordinated {
 		t.Run(algorithm+", out of reach", func(t *testing.T) {
 			s, m, x, restore := forgottenHolder(t, algorithm)
 			s.outOfReach(x)

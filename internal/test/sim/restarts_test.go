@@ -134,12 +134,7 @@ func TestMembersThatAllFlapStillServe(t *testing.T) {
 	for _, backend := range catalog.Backends {
 		s, m := newScript(t, backend.Name, 4)
 		for i := range 3 {
-			for _, n := range m {
-				n.Kill()
-			}
-			for _, n := range m {
-				n.Start()
-			}
+			restart(m...)
 			s.Run(s.TTL * 5 / 4)
 			s.expect(fmt.Sprint(backend.Name, " serves after restart ", i), s.Until(s.TTL/4, m[i].Lock("n").Held))
 		}

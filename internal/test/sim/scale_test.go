@@ -25,7 +25,7 @@ func TestManyClients(t *testing.T) {
 	t.Log("| Algorithm | Clients | Lock p50 | p99 | Longest | Idle bytes/s per client | " +
 		"The same under churn | Sent per member under churn | Heap per client |")
 	t.Log("| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
-	for _, algorithm := range []string{"lin", "centralized"} {
+	for _, algorithm := range coordinated {
 		for _, clients := range sizes {
 			measureClients(t, algorithm, members, clients)
 		}

@@ -24,7 +24,7 @@ func TestAnAcquireOutwaitsTheLossOfItsMajority(t *testing.T) {
 	waiter := x.Acquire("s", 1, 1, false)
 	s.Run(2 * s.TTL)
 	s.drop(func(from, _ *Node, _ *wire.Envelope) bool { return from == x })
-	first.Unlock() // so it gets the turnstile, and its try for the permit goes unanswered
+	first.Unlock() // so it gets the turnstile, and its census goes unanswered
 	s.Run(2 * s.TTL)
 	s.expect("it still waits", !waiter.Ended)
 }

@@ -70,7 +70,7 @@ func TestALeaseOutlastsAllTheMembersThatPromisedIt(t *testing.T) {
 	held := s.hold(x, "n")
 	s.sever(x, m[0])
 	s.Run(2 * s.TTL)
-	s.drop(func(from, to *Node, _ *wire.Envelope) bool { return from == x || to == x })
+	s.outOfReach(x)
 	m = []*Node{m[1], m[2], m[0]}
 	for range 4 {
 		m = s.replaceOldest(m, false)
