@@ -74,7 +74,7 @@ func (g *generator) number() uint64 {
 		uint64(g.choose(64)), 1<<63, math.MaxUint64)
 }
 
-// innerName returns the key of a role, of a semaphore, of a permit or of an unknown kind, perhaps cut short.
+// innerName returns the key of a role, of a semaphore, of a permit or of a shard, perhaps cut short.
 func (g *generator) innerName() string {
 	tooLong := strings.Repeat("x", locks.MaxKey)
 	key := locks.Key(locks.Kind(1+g.choose(4)), pick(g, heldName, "\x00\x00"+heldName, tooLong))

@@ -240,10 +240,6 @@ func tryLocks(t *testing.T, node *peerlock.Node) {
 	}
 	t.Logf("live heap: %d MiB", liveHeap()>>20)
 	for _, name := range []string{"free", heldName} {
-		timed(t, func() {
-			if _, err := node.Lock(bounded(t), name); err == nil || !strings.Contains(err.Error(), "limit") {
-				t.Errorf("a lock past the limit: %v", err)
-			}
-		})
+		refused(t, "limit", func() error { _, err := node.Lock(bounded(t), name); return err })
 	}
 }

@@ -54,8 +54,8 @@ func (p port) addr() string                        { return p.listener.Addr().St
 // A rawConn is a connection that a test speaks on by hand.
 type rawConn struct {
 	net.Conn
-	t   *testing.T
-	run uint64
+	t           *testing.T
+	incarnation uint64
 }
 
 func dial(t *testing.T, tr transport.Transport, addr string) rawConn {
@@ -68,25 +68,25 @@ func dial(t *testing.T, tr transport.Transport, addr string) rawConn {
 	return rawConn{Conn: conn, t: t}
 }
 
-// handshakes numbers the hellos. Of two connections to a run, a node answers on the
+// handshakes numbers the hellos. Of two connections to an incarnation, a node answers on the
 // one with the higher number.
 var handshakes atomic.Uint64
 
-func hello(run uint64) []byte {
+func hello(incarnation uint64) []byte {
 	b := []byte("peerlock\x00\x03\x00\x18")
-	for _, field := range []uint64{run, uint64(time.Minute), handshakes.Add(1)} {
+	for _, field := range []uint64{incarnation, uint64(time.Minute), handshakes.Add(1)} {
 		b = binary.BigEndian.AppendUint64(b, field)
 	}
 	return b
 }
 
 // greet dials a node whose ID is one byte long, and completes the handshake.
-func greet(t *testing.T, tr transport.Transport, addr string, run uint64) rawConn {
+func greet(t *testing.T, tr transport.Transport, addr string, incarnation uint64) rawConn {
 	w := dial(t, tr, addr)
-	w.run = run
-	_, err := w.Write(hello(run))
+	w.incarnation = incarnation
+	_, err := w.Write(hello(incarnation))
 	must(t, err)
-	_, err = io.ReadFull(w, make([]byte, len(hello(run))+1))
+	_, err = io.ReadFull(w, make([]byte, len(hello(incarnation))+1))
 	must(t, err)
 	return w
 }
@@ -101,8 +101,8 @@ func (w rawConn) send(frame []byte) {
 // ping returns the answer to a ping, and so waits until the node has handled all
 // that was sent before.
 func (w rawConn) ping(cluster uint64, p wire.Ping) wire.Envelope {
-	p.Session, p.Addr = alg.Session(w.run+1), "awaited"
-	from := peer.Process{Incarnation: peer.Incarnation(w.run)}
+	p.Session, p.Addr = alg.Session(w.incarnation+1), "awaited"
+	from := peer.Process{Incarnation: peer.Incarnation(w.incarnation)}
 	w.send(encode(w.t, &wire.Envelope{Cluster: cluster, From: from, Ping: &p}))
 	for {
 		var size uint32
