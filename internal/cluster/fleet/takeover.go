@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/lease"
 )
 
@@ -25,6 +26,9 @@ func (m *Machine) survive() *Record {
 	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, me.vouchedAt)+wait) {
 		return nil
 	}
+	// The end adds the wait to the ceiling, so the clock is taken from before it. Otherwise the next generation's
+	// tokens would lead the clock by that wait, and a later one that has only the clock would start below them.
+	r.Ceiling = max(w.record.Ceiling, m.facts.Member.View.Ceiling, view.CeilingAt(m.facts.Unix-w.waited))
 	m.stopMember()
 	return r.end(w.waited)
 }

@@ -28,6 +28,26 @@ func TestTheRecordHasTheCeilingOfTheClockAndOfTheView(t *testing.T) {
 	b.expect("the view's", b.record.Ceiling == 1<<62)
 }
 
+func TestTokensRiseOnAnEmptyRegistryAfterABackersEnd(t *testing.T) {
+	awaitAt := func(b *bench, start time.Duration, what string, cond func() bool) {
+		b.await(what, func() bool {
+			b.facts.Unix = start + b.now
+			return cond()
+		})
+	}
+	const today = 500_000 * time.Hour
+	b := newMember(t, "b", "c")
+	first, later := b.start.Generation, b.now+ttl
+	awaitAt(b, today, "some renewals", func() bool { return b.now >= later })
+	b.miss()
+	awaitAt(b, today, "the founding", func() bool { return b.start.Generation != first })
+
+	empty := newBench(t, nil)
+	awaitAt(empty, b.facts.Unix, "the founding", empty.founded)
+	floor, _ := new(view.View).NextRange(empty.facts.Unix, view.DefaultRange, false)
+	empty.expect("the clock has passed the last generation's tokens", floor > b.start.Floor+view.DefaultRange)
+}
+
 func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {
 	for _, upset := range []func(*bench){
 		func(b *bench) { b.edit(func(r *Record) { r.Serial, r.Waited = r.Serial+1, 0 }) },
