@@ -22,6 +22,7 @@ import (
 	"github.com/peerlock/peerlock/internal/service/message"
 	"github.com/peerlock/peerlock/internal/service/once"
 	"github.com/peerlock/peerlock/internal/service/roles"
+	"github.com/peerlock/peerlock/internal/service/shards"
 )
 
 const (
@@ -74,10 +75,10 @@ func (g *generator) number() uint64 {
 		uint64(g.choose(64)), 1<<63, math.MaxUint64)
 }
 
-// innerName returns the key of a role, of a semaphore, of a permit or of a shard, perhaps cut short.
+// innerName returns the key of any kind but a plain lock, or of an unknown kind, perhaps cut short.
 func (g *generator) innerName() string {
 	tooLong := strings.Repeat("x", locks.MaxKey)
-	key := locks.Key(locks.Kind(1+g.choose(4)), pick(g, heldName, "\x00\x00"+heldName, tooLong))
+	key := locks.Key(locks.Kind(1+g.choose(int(locks.Group)+1)), pick(g, heldName, "\x00\x00"+heldName, tooLong))
 	return key[:pick(g, len(key), len(key), 4, 5, 6)]
 }
 
@@ -181,6 +182,8 @@ func (g *generator) message() (m message.Message) {
 		m.Waits = generate[deadlock.Message](g)
 	case 5:
 		m.Holdup = generate[holdup.Notice](g)
+	case 6:
+		m.Shards = generate[shards.Message](g)
 	default:
 		m.View, m.Algorithm = g.number(), *generate[alg.Message](g)
 	}
