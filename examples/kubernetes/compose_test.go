@@ -1,7 +1,6 @@
 package kubernetes_test
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"regexp"
@@ -27,20 +26,11 @@ func TestTheComposeFilesMembersBecomeHealthy(t *testing.T) {
 	}
 	must(t, yaml.Unmarshal(text, &file))
 	peerlock := testproc.BuildCommand(t, "../..")
-	var ports []net.Listener
-	port := func() string {
-		l, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		ports = append(ports, l)
-		return l.Addr().String()
-	}
 	var names []string
 	web := make(map[string]string)
 	for name := range file.Services {
-		names, web[name] = append(names, name+":7400", port()), port()
-	}
-	for _, l := range ports {
-		l.Close()
+		addrs := testproc.Addrs(t, 2)
+		names, web[name] = append(names, name+":7400", addrs[0]), addrs[1]
 	}
 
 	var checks []func() bool
@@ -67,6 +57,6 @@ func TestTheComposeFilesMembersBecomeHealthy(t *testing.T) {
 		checks = append(checks, healthy)
 	}
 	for _, healthy := range checks {
-		eventually(t, "a member to be healthy", healthy)
+		testproc.Eventually(t, "a member to be healthy", healthy)
 	}
 }

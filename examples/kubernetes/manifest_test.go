@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -133,10 +132,7 @@ func newPods(t *testing.T, set object) []*pod {
 	for i := range set.Spec.Replicas {
 		p := &pod{name: fmt.Sprint(set.Metadata.Name, "-", i), volume: t.TempDir(), addrs: make(map[string]string)}
 		for _, port := range set.Spec.Template.Spec.Containers[0].Ports {
-			l, err := net.Listen("tcp", "127.0.0.1:0")
-			must(t, err)
-			defer l.Close()
-			p.addrs[port.Name] = l.Addr().String()
+			p.addrs[port.Name] = testproc.Addrs(t, 1)[0]
 		}
 		pods = append(pods, p)
 	}
@@ -180,19 +176,10 @@ func (p *pod) kill() {
 	_ = p.cmd.Wait()
 }
 
-func eventually(t *testing.T, what string, cond func() bool) {
-	t.Helper()
-	for end := time.Now().Add(2 * time.Minute); !cond(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func (p *pod) await(t *testing.T, check probe, status int) {
 	t.Helper()
 	client := http.Client{Timeout: 10 * time.Second}
-	eventually(t, fmt.Sprintf("%s to answer %s with %d", p.name, check.Get.Path, status), func() bool {
+	testproc.Eventually(t, fmt.Sprintf("%s to answer %s with %d", p.name, check.Get.Path, status), func() bool {
 		response, err := client.Get("http://" + p.addrs[check.Get.Port] + check.Get.Path)
 		if err == nil {
 			response.Body.Close()

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/peerlock/peerlock/internal/test/testproc"
 )
 
 // A control plane is the real controllers, with the test in place of the kubelets.
@@ -66,7 +68,7 @@ func TestARolloutNeverTakesASecondMemberDown(t *testing.T) {
 	const running, pending = `status.phase=="Running"`, `status.phase=="Pending"`
 	c := newControlPlane(t)
 	c.apply("peerlock.yaml")
-	eventually(t, "three pods", func() bool { return len(c.pods(pending)) == 3 })
+	testproc.Eventually(t, "three pods", func() bool { return len(c.pods(pending)) == 3 })
 	// A rolling update would begin with peerlock-2, without a look at peerlock-0.
 	c.setReady("peerlock-0", "False")
 	c.setReady("peerlock-1", "True")
@@ -75,10 +77,10 @@ func TestARolloutNeverTakesASecondMemberDown(t *testing.T) {
 	c.kubectl("rollout", "restart", "statefulset/peerlock")
 	wrote := c.background("./roll.sh")
 
-	eventually(t, "the budget to refuse", func() bool { return wrote("disruption budget") })
+	testproc.Eventually(t, "the budget to refuse", func() bool { return wrote("disruption budget") })
 	for range 3 {
 		var fresh []string
-		eventually(t, "a new pod", func() bool {
+		testproc.Eventually(t, "a new pod", func() bool {
 			fresh = c.pods(pending)
 			return len(fresh) > 0
 		})
@@ -87,5 +89,5 @@ func TestARolloutNeverTakesASecondMemberDown(t *testing.T) {
 		}
 		c.setReady(fresh[0], "True")
 	}
-	eventually(t, "the script's end", func() bool { return wrote("up to date and ready") })
+	testproc.Eventually(t, "the script's end", func() bool { return wrote("up to date and ready") })
 }
