@@ -134,6 +134,7 @@ func (f Facts) outsiderProblem(refusal string) string {
 
 func (f Facts) quorumProblem(refusal string) errs.Problem {
 	var missing []string
+	var diskLost bool
 	for _, m := range f.View.Members {
 		c, _ := f.Peers.At(m.Addr)
 		switch {
@@ -143,7 +144,7 @@ func (f Facts) quorumProblem(refusal string) errs.Problem {
 		case f.foreign(m):
 			missing = append(missing, describe(m)+" belongs to another cluster")
 		case c.ID == m.ID:
-			missing = append(missing, describe(m)+" has lost its disk")
+			missing, diskLost = append(missing, describe(m)+" has lost its disk"), true
 		default:
 			missing = append(missing, describe(m)+" does not answer"+f.trouble(m.Addr))
 		}
@@ -152,14 +153,20 @@ func (f Facts) quorumProblem(refusal string) errs.Problem {
 	if refusal != "" {
 		problem.Text += "; the last refusal was: " + printable(refusal)
 	}
-	if !f.Lost() {
-		return problem
-	}
-	problem.Text += "; too many disks are lost to go on, " +
-		"so the cluster will be founded again once every member is running"
-	if i := slices.IndexFunc(f.View.Members, f.absent); i >= 0 {
-		problem.Cause = errs.MemberAbsent
-		problem.Text += fmt.Sprintf("; if %q is gone for good, remove it with RemoveMember", f.View.Members[i].ID)
+	absent := slices.IndexFunc(f.View.Members, f.absent)
+	switch {
+	case f.Lost():
+		problem.Text += "; too many disks are lost to go on, " +
+			"so the cluster will be founded again once every member is running"
+		if absent >= 0 {
+			problem.Cause = errs.MemberAbsent
+			problem.Text += fmt.Sprintf("; if %q is gone for good, remove it with RemoveMember",
+				f.View.Members[absent].ID)
+		}
+	case diskLost && absent >= 0 && !f.Quorum():
+		// A removal would not do. The silent member may be renewing leases with those that kept their disks.
+		problem.Text += fmt.Sprintf("; if %q is gone for good, start it again with an empty data directory",
+			f.View.Members[absent].ID)
 	}
 	return problem
 }

@@ -3,13 +3,14 @@ package sim
 import (
 	"slices"
 
+	"github.com/peerlock/peerlock/internal/base/peer"
 	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 )
 
 // An operator does what docs/operations.md leaves to one, and no more. It starts nodes, restarts those
 // whose peer lists are out of date, and tells the cluster of members that have moved or are gone.
-// It never touches a disk, and reads no error.
+// It never touches a member's disk, and reads no error.
 type operator struct{ *exploration }
 
 // operate has the operator look at every node.
@@ -62,7 +63,8 @@ func (x operator) hasOutdatedList(n *Node) bool {
 }
 
 // helpFounding is for a member that finds no majority. If it is blank and has moved, it goes back to
-// where the others look for it. If its view has a member that was removed, that is removed again.
+// where the others look for it. If its view has a member that was removed, that is removed again, and
+// started blank if the lost disks are too few for a founding without it.
 func (x operator) helpFounding(n *Node) {
 	p, m := n.proc, x.view.Member(n.ID)
 	if m == nil || !x.historyLost {
@@ -80,5 +82,24 @@ func (x operator) helpFounding(n *Node) {
 			p.removing = append(p.removing, gone)
 			n.Admin(membership.Remove, gone)
 		}
+		if removed && gone.removed && x.lostAMinority(p.View()) {
+			gone.Wipe()
+			gone.removed, gone.Peers = false, x.membersOf(p.View())
+			gone.Start()
+			gone.Peers = nil
+		}
 	}
+}
+
+// lostAMinority reports whether some of a view's voters have lost their disks, but the rest are a majority.
+func (x operator) lostAMinority(v *view.View) bool {
+	kept := func(s peer.StoreID) bool {
+		return slices.ContainsFunc(x.Nodes, func(n *Node) bool { return !n.Client && n.disk.identity == s })
+	}
+	voters := view.Voters(v.Members)
+	return voters.Majority(kept) && slices.ContainsFunc(voters, func(s peer.StoreID) bool { return !kept(s) })
+}
+
+func (x operator) membersOf(v *view.View) []*Node {
+	return slices.DeleteFunc(slices.Clone(x.Nodes), func(n *Node) bool { return v.Member(n.ID) == nil })
 }

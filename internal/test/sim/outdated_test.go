@@ -169,3 +169,18 @@ func TestASurvivorThatMissedARemovalHoldsUpNoFounding(t *testing.T) {
 	s.hold(c, "n")
 	s.expect("c keeps its disk", len(s.View().Members) == 3 && s.View().IsVoter(survivor))
 }
+
+// The one disk that is known to be lost is no majority, and silence proves nothing.
+func TestAMemberThatIsGoneCountsAsLostOnceItIsStartedBlank(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	a, b, c := m[0], m[1], m[2]
+	survivor := a.disk.identity
+	b.Kill()
+	recreate(c)
+	s.Run(3 * s.TTL)
+	const wayOut = `if "b" is gone for good, start it again with an empty data directory`
+	s.expect("it names the way out", strings.Contains(a.proc.Problem(), wayOut))
+	recreate(b)
+	s.hold(a, "n")
+	s.expect("a keeps its disk", s.View().IsVoter(survivor))
+}
