@@ -12,7 +12,6 @@ type Peer struct {
 	ID           string
 	Store        uint64  // the identity of its store
 	Session      Session // 0 if it is down
-	Joined       uint64  // the view in which that session joined
 	StoreFailing bool    // its store has failed or stalled
 	Flapping     bool    // it has crashed repeatedly, and is likely to again
 }

@@ -1,7 +1,6 @@
 package lin
 
 import (
-	"cmp"
 	"slices"
 
 	alg "github.com/peerlock/peerlock/algorithms"
@@ -13,28 +12,26 @@ var Backend = alg.Backend{Name: "lin", Clients: true, Majorities: true, SeesWait
 // seats identifies coordinators by their disks, so a restart is no handover.
 // While every member coordinates every name, a dead one is simply outvoted.
 // With more members than that, two dead ones could be a majority of some name's
-// coordinators, so the ring skips those that can't vote, and as many of
-// those that are flapping as it can spare.
+// coordinators, so the ring skips those that can't vote, and those that are
+// flapping if it can spare them.
+//
+// A stored view keeps its epoch, and stored votes rest on its seats. So this must
+// never give other seats for a view that an earlier release wrote.
 func seats(c alg.Cluster) []alg.Seat {
 	voters := c.Voters
 	if len(voters) > c.Replicas {
 		unable := func(v alg.Peer) bool { return v.Session == 0 || v.StoreFailing }
-		voters = withoutFlapping(slices.DeleteFunc(slices.Clone(voters), unable), c.Replicas)
+		voters = slices.DeleteFunc(slices.Clone(voters), unable)
+		steady := slices.DeleteFunc(slices.Clone(voters), func(v alg.Peer) bool { return v.Flapping })
+		if len(steady) >= c.Replicas {
+			voters = steady
+		}
 	}
 	var seats []alg.Seat
 	for _, v := range voters {
 		seats = append(seats, alg.Seat{ID: v.ID, Session: v.Session, Identity: v.Store})
 	}
 	return seats
-}
-
-// withoutFlapping removes flapping voters while more than the needed are left. The last to join goes
-// first, since one that has stayed up for longer may have stopped crashing.
-func withoutFlapping(voters []alg.Peer, needed int) []alg.Peer {
-	flapping := slices.DeleteFunc(slices.Clone(voters), func(v alg.Peer) bool { return !v.Flapping })
-	slices.SortStableFunc(flapping, func(a, b alg.Peer) int { return cmp.Compare(b.Joined, a.Joined) })
-	spared := flapping[:min(len(flapping), max(len(voters)-needed, 0))]
-	return slices.DeleteFunc(voters, func(v alg.Peer) bool { return slices.Contains(spared, v) })
 }
 
 type mutex struct {

@@ -210,7 +210,7 @@ func (v *View) Peers() alg.Cluster {
 	c.Voters, c.Peers = slices.Grow(c.Voters, len(v.Members)), slices.Grow(c.Peers, len(w.Sessions))
 	describe := func(s *Session) alg.Peer {
 		return alg.Peer{
-			ID: s.Node, Store: uint64(s.Store), Session: s.ID, Joined: s.Joined,
+			ID: s.Node, Store: uint64(s.Store), Session: s.ID,
 			StoreFailing: s.Status.StoreFailing, Flapping: s.Status.Flapping,
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/catalog"
-	"github.com/peerlock/peerlock/internal/base/view"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
@@ -128,25 +127,6 @@ func TestAFlappingMemberLosesItsSeatAndRank(t *testing.T) {
 			}
 			s.expect("there is no handover", s.View().Epoch == epoch)
 		})
-	}
-}
-
-func TestOfTwoFlappingMembersTheOneThatStaysUpHasTheSeat(t *testing.T) {
-	for looping := range 2 {
-		s, m := newScriptFor(t, Config{Members: 3, Settings: view.Settings{Algorithm: "lin", Replicas: 2}})
-		for range 2 {
-			restart(m[1-looping])
-			s.Run(s.TTL * 5 / 4)
-		}
-		s.loop(m[looping], s.TTL*3/4)
-		s.Run(5 * s.TTL / 2)
-		for range 8 {
-			for _, seat := range catalog.Seats(s.View()) {
-				s.expect("the one that still crashes has no seat", seat.ID != m[looping].ID)
-			}
-			s.expectServed(m[2], "while the other's probation lasts")
-			s.Run(s.TTL / 8)
-		}
 	}
 }
 

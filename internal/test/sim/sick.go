@@ -51,6 +51,15 @@ func (x sickness) outvotes() bool {
 	return x.Settings.Algorithm == "lin" && x.Settings.Replicas >= 3
 }
 
+// canSpare reports whether Lin can take n's seat away. It can't while an earlier victim's probation leaves too
+// few members steady.
+func (x sickness) canSpare(n *Node) bool {
+	flapping := func(v alg.Peer) bool { return v.ID != n.ID && v.Flapping }
+	voters := x.view.Peers().Voters
+	steady := len(slices.DeleteFunc(slices.Clone(voters), flapping)) - 1
+	return x.Settings.Algorithm != "lin" || steady >= x.Settings.Replicas
+}
+
 func (x sickness) deadHolder(n *Node) {
 	if n.Client && !x.clients {
 		return
@@ -94,7 +103,7 @@ func (x sickness) crashLooping(n *Node) {
 	expectFree := x.dieHolding(n, loop)
 	harmless := x.now + 2*period + 3*n.TTL/2 // its last session with a seat has expired
 	for end := harmless + 2*period; x.now < end && x.err == nil; x.Run(x.upTo(x.TTL)) {
-		if x.now >= harmless || x.outvotes() {
+		if x.now >= harmless && x.canSpare(n) || x.outvotes() {
 			x.expectServed(n)
 		}
 	}
