@@ -22,6 +22,7 @@ type member struct {
 	backers   []string      // all that it has named in that write or since
 	permitted Right
 
+	ceiling   int64     // in its last write that was acknowledged
 	renewing  bool      // the write under way is its own
 	vouchedAt peer.Time // for any other
 	hurryAt   peer.Time // when to renew early for a newcomer
@@ -176,7 +177,7 @@ func (m *Machine) renewed(r *Record, acknowledged bool) {
 		}
 		return
 	}
-	me.Acknowledged = me.Renewed
+	me.Acknowledged, me.ceiling = me.Renewed, r.Ceiling
 	me.sentAt, me.ttl, me.backers = m.registry.calledAt, me.TTL, slices.Clone(me.Backers)
 	switch {
 	case !me.started:

@@ -26,11 +26,13 @@ func (m *Machine) survive() *Record {
 	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, me.vouchedAt)+wait) {
 		return nil
 	}
-	// The end adds the wait to the ceiling, so the clock is taken from before it. Otherwise the next generation's
-	// tokens would lead the clock by that wait, and a later one that has only the clock would start below them.
-	r.Ceiling = max(w.record.Ceiling, m.facts.Member.View.Ceiling, view.CeilingAt(m.facts.Unix-w.waited))
+	// Each ceiling grows only by the time since it was true. Any more would put the next generation's tokens ahead
+	// of the clock, and a later one that has only the clock would start below them. The member's own write spans
+	// an outage, which the wait does not.
+	r.Ceiling = max(r.Ceiling,
+		view.CeilingAfter(w.record.Ceiling, w.waited), view.CeilingAfter(me.ceiling, m.now-me.sentAt))
 	m.stopMember()
-	return r.end(w.waited)
+	return r.end(0)
 }
 
 // mayGoAlone reports whether the member is one of two, and the list has no third that may still be in a

@@ -28,24 +28,57 @@ func TestTheRecordHasTheCeilingOfTheClockAndOfTheView(t *testing.T) {
 	b.expect("the view's", b.record.Ceiling == 1<<62)
 }
 
+const today = 500_000 * time.Hour
+
+// awaitFrom is await with a clock that runs, and showed start at the bench's Time 0.
+func (b *bench) awaitFrom(start time.Duration, what string, cond func() bool) {
+	b.Helper()
+	b.await(what, func() bool {
+		b.facts.Unix = start + b.now
+		return cond()
+	})
+}
+
+func (b *bench) runFrom(start, d time.Duration) {
+	b.Helper()
+	end := b.now + d
+	b.awaitFrom(start, "time to pass", func() bool { return b.now >= end })
+}
+
+// firstToken returns where a cluster with no history starts, at a time of day.
+func firstToken(unix time.Duration) int64 {
+	floor, _ := new(view.View).NextRange(unix, view.DefaultRange, false)
+	return floor
+}
+
 func TestTokensRiseOnAnEmptyRegistryAfterABackersEnd(t *testing.T) {
-	awaitAt := func(b *bench, start time.Duration, what string, cond func() bool) {
-		b.await(what, func() bool {
-			b.facts.Unix = start + b.now
-			return cond()
-		})
-	}
-	const today = 500_000 * time.Hour
 	b := newMember(t, "b", "c")
-	first, later := b.start.Generation, b.now+ttl
-	awaitAt(b, today, "some renewals", func() bool { return b.now >= later })
+	first := b.start.Generation
+	b.runFrom(today, ttl)
 	b.miss()
-	awaitAt(b, today, "the founding", func() bool { return b.start.Generation != first })
+	b.awaitFrom(today, "the founding", func() bool { return b.start.Generation != first })
 
 	empty := newBench(t, nil)
-	awaitAt(empty, b.facts.Unix, "the founding", empty.founded)
-	floor, _ := new(view.View).NextRange(empty.facts.Unix, view.DefaultRange, false)
-	empty.expect("the clock has passed the last generation's tokens", floor > b.start.Floor+view.DefaultRange)
+	empty.awaitFrom(b.facts.Unix, "the founding", empty.founded)
+	empty.expect("the clock has passed those tokens", firstToken(empty.facts.Unix) > b.start.Floor+view.DefaultRange)
+}
+
+func TestTokensRiseAfterAnOutageAlthoughTheBackersClockIsSlow(t *testing.T) {
+	const slow = today - time.Hour
+	b := newMember(t, "b", "c")
+	first := b.start.Generation
+	b.edit(func(r *Record) { r.Serial, r.Renewer, r.Ceiling = r.Serial+1, "b", view.CeilingAt(today+b.now) })
+	b.runFrom(slow, ttl)
+	b.down = true
+	b.runFrom(slow, DefaultGrace/2)
+
+	// It has just vouched for the others, whose clocks are right. They go on for the trusted part of a lease.
+	b.m.member.vouchedAt = b.now
+	last := firstToken(today + b.now + trusted(DefaultLease))
+	b.miss()
+	b.down = false
+	b.awaitFrom(slow, "the founding", func() bool { return b.start.Generation != first })
+	b.expect("tokens rise", b.start.Floor > last)
 }
 
 func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {
