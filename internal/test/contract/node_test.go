@@ -117,7 +117,9 @@ func TestEveryCallFailsAfterClose(t *testing.T) {
 			func() error { return ErrOf(n.Leader(c.Ctx)) },
 			func() error { return n.Role("x").Lead(c.Ctx, work) },
 			func() error { return ErrOf(n.Role("x").Leader(c.Ctx)) },
-			func() error { return n.Shards("x", 2).Run(c.Ctx, func(context.Context, int, int64) error { return nil }) },
+			func() error {
+				return n.Shards("x", 2).Run(c.Ctx, func(context.Context, int, int64) error { return nil })
+			},
 			func() error { return ErrOf(n.Shards("x", 2).Owner(c.Ctx, 0)) },
 			func() error { return ErrOf(n.Once(c.Ctx, "x", 1, work)) },
 			func() error { return ErrOf(n.Jobs(c.Ctx)) },

@@ -26,9 +26,11 @@ func (c *contact) disturb(from, to *Node) {
 	c.troubled[route{from, to}] = c.world.now
 }
 
+func isHeartbeat(e *wire.Envelope) bool { return e.Ping != nil || e.Pong != nil }
+
 // noteEnvelope takes the delay of an envelope, which may be Drop.
 func (c *contact) noteEnvelope(from, to *process, e *wire.Envelope, delay time.Duration) {
-	if e.Ping == nil && e.Pong == nil {
+	if !isHeartbeat(e) {
 		return
 	}
 	// A member that lags in one quarantine takes a session that has seen the next for one that it has forgotten.

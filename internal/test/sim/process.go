@@ -94,6 +94,8 @@ func (p *process) handle(e event) {
 	case e.parcel != nil:
 		if p.w.survives(e.parcel, p.node) {
 			p.step(func() { p.Receive(&e.parcel.Envelope) })
+		} else if isHeartbeat(&e.parcel.Envelope) {
+			p.w.contact.disturb(e.parcel.from, p.node)
 		}
 		p.w.delivered = append(p.w.delivered, e.parcel)
 	case e.fn != nil:
