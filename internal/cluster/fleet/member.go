@@ -22,7 +22,9 @@ type member struct {
 	backers   []string      // all that it has named in that write or since
 	permitted Right
 
-	ceiling   int64     // in its last write that was acknowledged
+	ceiling   int64     // the highest in a write of its own that was acknowledged
+	ceilingAt peer.Time // when it first wrote that; a slow clock repeats another's ceiling, which does not make it new
+
 	renewing  bool      // the write under way is its own
 	vouchedAt peer.Time // for any other
 	hurryAt   peer.Time // when to renew early for a newcomer
@@ -177,7 +179,10 @@ func (m *Machine) renewed(r *Record, acknowledged bool) {
 		}
 		return
 	}
-	me.Acknowledged, me.ceiling = me.Renewed, r.Ceiling
+	me.Acknowledged = me.Renewed
+	if r.Ceiling > me.ceiling {
+		me.ceiling, me.ceilingAt = r.Ceiling, m.registry.calledAt
+	}
 	me.sentAt, me.ttl, me.backers = m.registry.calledAt, me.TTL, slices.Clone(me.Backers)
 	switch {
 	case !me.started:

@@ -71,12 +71,13 @@ func TestTokensRiseAfterAnOutageAlthoughTheBackersClockIsSlow(t *testing.T) {
 	b.runFrom(slow, ttl)
 	b.down = true
 	b.runFrom(slow, DefaultGrace/2)
+	b.down = false
+	b.runFrom(slow, ttl) // it renews, and the others can't
 
 	// It has just vouched for the others, whose clocks are right. They go on for the trusted part of a lease.
 	b.m.member.vouchedAt = b.now
 	last := firstToken(today + b.now + trusted(DefaultLease))
 	b.miss()
-	b.down = false
 	b.awaitFrom(slow, "the founding", func() bool { return b.start.Generation != first })
 	b.expect("tokens rise", b.start.Floor > last)
 }
