@@ -101,9 +101,16 @@ func (k *Keeper) Install(now peer.Time, v *view.View) {
 	k.lease.count(now, view.Voters(v.Members))
 	s := v.Session(k.id)
 	k.joined = k.joined || s != nil // even if it is evicted at once, the members must hear of its end
-	if k.joined && (s == nil || s.Evicting) {
+	if k.joined && (s == nil || s.Evicting || outlivesItsSuccessor(v, s)) {
 		k.End(now)
 	}
+}
+
+// outlivesItsSuccessor reports whether a copy of the session's member has joined after it, and is gone. A session
+// never speaks for its member again, so only a new one can take up the member's seat and rank.
+func outlivesItsSuccessor(v *view.View, s *view.Session) bool {
+	m := v.Voter(s.Store)
+	return m != nil && v.Latest(*m) == nil
 }
 
 // End ends the session and starts the next, unless the node has left. It gives the

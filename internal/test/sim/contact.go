@@ -57,6 +57,9 @@ func (c *contact) keptMajority(p *process) bool {
 	if historyEnded || w.forged || p.node.dismissed || p.deletedStore != 0 {
 		return false
 	}
+	if m := p.View().Member(p.node.ID); p.node.copied && m != nil && p.View().Latest(*m) == nil {
+		return false // its copy took its place
+	}
 	// That is time for a heartbeat to fall due, and for its round trip with some to spare.
 	since := w.now - p.ttl*5/8
 	if s := p.View().Session(p.session); s == nil || s.Evicting {

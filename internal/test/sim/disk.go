@@ -103,6 +103,7 @@ func (n *Node) Copy() *Node {
 		return m == twin || n.w.view.Member(m.ID) == nil
 	})
 	twin.Restore(n.Snapshot())
+	n.copied, twin.copied = true, true
 	n.w.AllowSplit()
 	return twin
 }

@@ -40,6 +40,7 @@ type Node struct {
 	disk disk
 
 	removed   bool
+	copied    bool     // it has run in two places
 	dismissed bool     // an operator has asked to evict or remove it
 	replica   *Replica // that it is a part of, if any
 }
