@@ -77,6 +77,23 @@ func TestPromisesCountAtOnceTowardsNewMembers(t *testing.T) {
 	}
 }
 
+func TestASessionEndsOnceTheCopyThatTookItsPlaceIsGone(t *testing.T) {
+	f := leased()
+	own, twin := view.Session{ID: f.first, Store: 1, Joined: 2}, view.Session{ID: 201, Store: 1, Joined: 3}
+	install := func(latest uint64, sessions ...view.Session) {
+		v := with(sessions...)
+		v.Members = []view.Member{{ID: "a", Store: 1, Latest: latest}}
+		f.Install(0, v)
+	}
+	install(own.Joined, own)
+	if install(twin.Joined, own, twin); f.Joined() != f.first {
+		t.Error("it has ended while the copy may be the one to stay")
+	}
+	if install(twin.Joined, own); f.Joined() != 0 || f.ends != 1 {
+		t.Error("it goes on, and the member has no seat")
+	}
+}
+
 func TestAnEndIsFinal(t *testing.T) {
 	const now = 8 * sec
 	for name, end := range map[string]func(*fixture){

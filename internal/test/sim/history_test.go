@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/view"
-	"github.com/peerlock/peerlock/internal/cluster/lease"
 	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/paxos"
 	"github.com/peerlock/peerlock/internal/cluster/screen"
@@ -147,22 +146,6 @@ func TestAClientJoinsNeitherOfTwoClusters(t *testing.T) {
 	x.Start()
 	s.Run(3 * s.TTL)
 	s.expect("x stays out", x.proc.Session() == 0 && strings.Contains(x.proc.Problem(), "two clusters"))
-}
-
-func TestAMemberJoinsAgainOnceTheCopyThatTookItsPlaceIsGone(t *testing.T) {
-	s, m := newScript(t, "lin", 3)
-	b := m[1]
-	old, twin := b.proc.Session(), b.Copy()
-	s.Partition(b)
-	s.Run(lease.Silence(s.TTL))
-	twin.Start()
-	s.await("the copy joins", func() bool { return twin.proc.Session() != 0 })
-	s.exit(twin)
-	s.Heal()
-	s.expect("the first session has lasted", b.proc.Session() == old)
-	s.Reunite()
-	s.await("b has its seat again", func() bool { return s.View().Latest(*s.View().Member("b")) != nil })
-	s.Settle()
 }
 
 func snapshots(members []*Node) (restore func()) {
