@@ -107,6 +107,10 @@ func (l *shardLoad) finish() {
 		}
 	}
 	l.demandRest()
+	if l.windingUp() { // its worker can't be given that shard, so balance could need a second move
+		l.demand("the functions of lost shards to return", func() bool { return !l.windingUp() })
+		l.demandRest()
+	}
 	l.checkChange()
 	l.checkListing()
 	for _, k := range l.workers {
@@ -141,6 +145,11 @@ func (l *shardLoad) demandRest() {
 		}
 		return l.w.now-max(since, l.LastStart) >= l.w.TTL
 	})
+}
+
+// windingUp reports whether a worker has a function that was told to stop, and has not returned.
+func (l *shardLoad) windingUp() bool {
+	return slices.ContainsFunc(l.active(), func(k *Worker) bool { return len(k.stints) > k.Owned() })
 }
 
 // checkChange has a worker come or go, and checks that only what balance needs is moved.
