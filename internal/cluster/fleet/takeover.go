@@ -26,7 +26,7 @@ func (m *Machine) survive() *Record {
 	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, me.vouchedAt)+wait) {
 		return nil
 	}
-	r.Ceiling = max(r.Ceiling, m.grownCeiling())
+	r.Ceiling = max(r.Ceiling, me.grownCeiling(m.now, w))
 	m.stopMember()
 	return r.end(0)
 }
@@ -34,9 +34,8 @@ func (m *Machine) survive() *Record {
 // grownCeiling returns how far tokens may have come by now. Each ceiling grows only by the time since it was true,
 // and while rights could last. Any more would put the next generation's tokens ahead of the clock, and a later one
 // that has only the clock would start below them. The member's own ceiling spans an outage, which the wait does not.
-func (m *Machine) grownCeiling() int64 {
-	me, w := m.member, &m.registry
-	age := min(m.now-me.ceilingAt, w.record.rightsEnd(""))
+func (me *member) grownCeiling(now peer.Time, w *watch) int64 {
+	age := min(now-me.ceilingAt, w.record.rightsEnd(""))
 	return max(view.CeilingAfter(w.record.Ceiling, w.waited), view.CeilingAfter(me.ceiling, age))
 }
 
