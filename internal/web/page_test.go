@@ -217,8 +217,14 @@ func TestHiddenNamesAreNowhere(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.read("/", 200, "--http-names", "Failing jobs: 1 job", "Shards with no owner: 1 group",
 			"node-1 has waited 1 min 0 s for a hidden name", "Jobs", "Shards", "Roles")
-		right, wrong := get(s.handler, "/?name=secret"), get(s.handler, "/?name=guess")
-		if right.Body.String() != wrong.Body.String() {
+		// The job's tries and pauses change the page, so the right guess counts only between two equal pages.
+		page := func(guess string) string { return get(s.handler, "/?name="+guess).Body.String() }
+		before, right, after := page("guess"), page("secret"), page("guess")
+		for before != after {
+			time.Sleep(time.Second)
+			before, right, after = page("guess"), page("secret"), page("guess")
+		}
+		if right != before {
 			s.Error("the filter tells a right guess from a wrong one")
 		}
 		for range 2 {
