@@ -78,6 +78,10 @@ func (f *family) signal(sig syscall.Signal) (found, refused bool) {
 // freeze stops every member. Once the supervisor is dead nobody adopts orphans, so all
 // must be known before any is killed. A member that goes on forking can't delay that long.
 func (f *family) freeze() {
+	// The list comes first. If the supervisor is still exiting when the group stops, the kernel sends the group
+	// SIGHUP, and a shell that dies of it leaves children that nothing leads to.
+	f.members(processes())
+	f.signal(syscall.SIGSTOP)
 	for range 10 {
 		before := len(f.known)
 		f.signal(syscall.SIGSTOP)
