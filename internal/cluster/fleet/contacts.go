@@ -19,6 +19,8 @@ type Question struct {
 
 	Farewell string // a member of the asker's that has stopped for good
 	Hurry    bool   // the asker waits to see a renewal
+
+	Ceiling int64 // what the asker's member would write in a renewal now
 }
 
 // An Answer is zero if it comes from a stranger.
@@ -144,7 +146,7 @@ func (m *Machine) ask(c *contact) {
 	const hurriedQuestions = 4 // so that the replicas of a copy soon cost the cluster no writes
 	q := Question{Member: c.ID, Host: c.Host, Farewell: c.farewell, Hurry: !m.admitted() && c.asked < hurriedQuestions}
 	if m.member != nil {
-		q.From = m.member.ID
+		q.From, q.Ceiling = m.member.ID, m.facts.ceiling()
 	} else {
 		q.Generation = m.registry.record.Generation
 	}
@@ -198,7 +200,7 @@ func (m *Machine) Answer(q Question) (a Answer) {
 		return a
 	}
 	if q.From != "" {
-		me.vouchedAt = m.now
+		w.vouchedAt, w.vouchedCeiling = m.now, max(w.vouchedCeiling, q.Ceiling)
 	}
 	if q.From != "" && !m.contacts.find(q.From).listed { // a volunteer, which becomes a backer once it is read
 		w.readAt = min(w.readAt, w.seenAt+soon)

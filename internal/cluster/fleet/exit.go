@@ -90,7 +90,7 @@ func (m *Machine) lastWrite() *Record {
 		m.cfg.complete(&next, v)
 		next.Ceiling = max(r.Ceiling, v.Ceiling)
 		if next.rightsEnd("") == 0 {
-			return next.end(m.registry.waited)
+			return m.registry.end(m.now, &next)
 		}
 		return &next
 	}
@@ -100,5 +100,5 @@ func (m *Machine) lastWrite() *Record {
 			owed = max(owed, s.TTL)
 		}
 	}
-	return r.endWith(v.Ceiling, owed)
+	return r.end(v.Ceiling, owed)
 }

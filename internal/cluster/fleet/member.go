@@ -22,12 +22,8 @@ type member struct {
 	backers   []string      // all that it has named in that write or since
 	permitted Right
 
-	ceiling   int64     // the highest in a write of its own that was acknowledged
-	ceilingAt peer.Time // when it first wrote that; a slow clock repeats another's ceiling, which does not make it new
-
-	renewing  bool      // the write under way is its own
-	vouchedAt peer.Time // for any other
-	hurryAt   peer.Time // when to renew early for a newcomer
+	renewing bool      // the write under way is its own
+	hurryAt  peer.Time // when to renew early for a newcomer
 
 	majorityAt peer.Time // when it last reached a majority; never while it does
 	aloneAt    peer.Time // when it last tried to go on alone
@@ -49,11 +45,14 @@ func (m *Machine) enlist(r *Record, version uint64) *Record {
 			Lease: m.cfg.Lease, Grace: m.cfg.Grace,
 		},
 		generation: r.Generation, listedAt: m.now,
-		sentAt: longAgo, vouchedAt: longAgo, hurryAt: never, aloneAt: longAgo, heldBackAt: longAgo,
+		sentAt: longAgo, hurryAt: never, aloneAt: longAgo, heldBackAt: longAgo,
 	}
 	m.facts.Member = Outlook{View: new(view.View)}
 	return m.member.send(m.renewal(r))
 }
+
+// ceiling is above every token so far, as far as the member's view and its clock can tell.
+func (f *Facts) ceiling() int64 { return max(f.Member.View.Ceiling, view.CeilingAt(f.Unix)) }
 
 // renewal returns the record with which this member would follow r.
 func (m *Machine) renewal(r *Record) *Record {
@@ -61,7 +60,7 @@ func (m *Machine) renewal(r *Record) *Record {
 	next := *r
 	next.Serial, next.Renewer = max(r.Serial, me.Renewed)+1, me.ID
 	next.Waited, next.Elsewhere = 0, nil
-	next.Ceiling = max(r.Ceiling, v.Ceiling, view.CeilingAt(m.facts.Unix))
+	next.Ceiling = max(r.Ceiling, m.facts.ceiling())
 	m.trim(&next)
 	m.cfg.complete(&next, v)
 
@@ -180,9 +179,6 @@ func (m *Machine) renewed(r *Record, acknowledged bool) {
 		return
 	}
 	me.Acknowledged = me.Renewed
-	if r.Ceiling > me.ceiling {
-		me.ceiling, me.ceilingAt = r.Ceiling, m.registry.calledAt
-	}
 	me.sentAt, me.ttl, me.backers = m.registry.calledAt, me.TTL, slices.Clone(me.Backers)
 	switch {
 	case !me.started:

@@ -137,13 +137,8 @@ func (r *Record) continues(old *Record) bool {
 	return r.Generation == old.Generation && r.Serial == old.Serial && r.Ended == old.Ended
 }
 
-// end returns the record of a generation whose rights are over, and whose serial has stood that long.
-func (r *Record) end(stood time.Duration) *Record {
-	owed := slices.Concat(r.Members, r.Former, r.Elsewhere).longestTTL()
-	return r.endWith(view.CeilingAfter(r.Ceiling, stood+owed), owed)
-}
-
-func (r *Record) endWith(ceiling int64, owed time.Duration) *Record {
+// end returns the record of a generation whose rights are over.
+func (r *Record) end(ceiling int64, owed time.Duration) *Record {
 	return &Record{
 		Generation: r.Generation, Serial: r.Serial, Renewer: r.Renewer, Settings: r.Settings, Ceiling: ceiling,
 		Replicas: r.Replicas, Version: r.Version, Ended: true, Owed: owed,

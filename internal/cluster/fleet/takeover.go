@@ -23,20 +23,21 @@ func (m *Machine) survive() *Record {
 		return me.send(r)
 	}
 	r = m.contacts.withStopped(r)
-	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, me.vouchedAt)+wait) {
+	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, w.vouchedAt)+wait) {
 		return nil
 	}
-	r.Ceiling = max(r.Ceiling, me.grownCeiling(m.now, w))
 	m.stopMember()
-	return r.end(0)
+	return w.end(m.now, r)
 }
 
-// grownCeiling returns how far tokens may have come by now. Each ceiling grows only by the time since it was true,
-// and while rights could last. Any more would put the next generation's tokens ahead of the clock, and a later one
-// that has only the clock would start below them. The member's own ceiling spans an outage, which the wait does not.
-func (me *member) grownCeiling(now peer.Time, w *watch) int64 {
-	age := min(now-me.ceilingAt, w.record.rightsEnd(""))
-	return max(view.CeilingAfter(w.record.Ceiling, w.waited), view.CeilingAfter(me.ceiling, age))
+// end returns what follows r, once every right is over. Each right rested on a write or on a vouch, so tokens are
+// below the ceiling of one of those, and what time has added to it. Any more would put the next generation's tokens
+// ahead of the clock, and a later one that has only the clock would start below them.
+func (w *watch) end(now peer.Time, r *Record) *Record {
+	written := view.CeilingAfter(w.record.Ceiling, w.waited)
+	vouched := view.CeilingAfter(w.vouchedCeiling, min(now-w.vouchedAt, w.record.rightsEnd("")))
+	owed := slices.Concat(r.Members, r.Former, r.Elsewhere).longestTTL()
+	return r.end(view.CeilingAfter(max(r.Ceiling, written, vouched), owed), owed)
 }
 
 // mayGoAlone reports whether the member is one of two, and the list has no third that may still be in a
@@ -80,14 +81,14 @@ func (m *Machine) waitOut() *Record {
 	}
 	switch wait := known.rightsEnd(""); {
 	case wait == 0:
-		return known.end(w.waited)
+		return w.end(m.now, &known)
 	case m.clusterAnswers() && !m.admitted(): // or else this is no copy, and the members have lost the registry
 		return nil
 	case w.waitedFor(wait):
 		if m.joined == nil {
 			m.env.NewSecret() // for all that it can tell, the record is a copy
 		}
-		return known.end(w.waited)
+		return w.end(m.now, &known)
 	case proved != w.record:
 		return &known // without the members that the registry has forgotten, a stranger could think all had stopped
 	}

@@ -63,23 +63,46 @@ func TestTokensRiseOnAnEmptyRegistryAfterABackersEnd(t *testing.T) {
 	empty.expect("the clock has passed those tokens", firstToken(empty.facts.Unix) > b.start.Floor+view.DefaultRange)
 }
 
-func TestTokensRiseAfterAnOutageAlthoughTheBackersClockIsSlow(t *testing.T) {
-	const slow = today - time.Hour
+// outlastTheRegistry returns a member with a slow clock, after an outage that left the record's ceiling old.
+// It has just vouched for another, whose clock is right, and then lost touch.
+func outlastTheRegistry(t *testing.T, slow time.Duration) *bench {
 	b := newMember(t, "b", "c")
-	first := b.start.Generation
 	b.edit(func(r *Record) { r.Serial, r.Renewer, r.Ceiling = r.Serial+1, "b", view.CeilingAt(today+b.now) })
-	b.runFrom(slow, ttl)
 	b.down = true
 	b.runFrom(slow, DefaultGrace/2)
 	b.down = false
 	b.runFrom(slow, ttl) // it renews, and the others can't
-
-	// It has just vouched for the others, whose clocks are right. They go on for the trusted part of a lease.
-	b.m.member.vouchedAt = b.now
-	last := firstToken(today + b.now + trusted(DefaultLease))
+	b.ask(Question{Member: b.start.ID, From: "b", Ceiling: view.CeilingAt(today + b.now)})
 	b.miss()
-	b.awaitFrom(slow, "the founding", func() bool { return b.start.Generation != first })
-	b.expect("tokens rise", b.start.Floor > last)
+	return b
+}
+
+func TestTokensRiseAfterAnOutageAlthoughTheBackersClockIsSlow(t *testing.T) {
+	const slow = today - time.Hour
+	b := outlastTheRegistry(t, slow)
+	last := firstToken(today + b.now + trusted(DefaultLease))
+	b.awaitFrom(slow, "the end", b.ended)
+	b.expect("tokens rise", b.record.Ceiling > last)
+}
+
+func TestTokensRiseIfABackerWithASlowClockIsTheLastToLeave(t *testing.T) {
+	const slow = today - time.Hour
+	b := outlastTheRegistry(t, slow)
+	last := firstToken(today + b.now)
+	b.edit(func(r *Record) { r.Members.Find("b").Stopped, r.Members.Find("c").Stopped = true, true })
+	b.down = true
+	b.step(b.m.Leave)
+	b.awaitFrom(slow, "it stops", func() bool { return !b.facts.Running })
+	b.down = false
+	b.awaitFrom(slow, "the end", b.ended)
+	b.expect("tokens rise", b.record.Ceiling > last)
+}
+
+func TestARequestForAVouchCarriesTheCeiling(t *testing.T) {
+	b := newMember(t, "b", "c")
+	b.facts.Unix = today
+	b.run(ttl)
+	b.expect("the clock's", b.m.contacts.find("b").question.Ceiling == view.CeilingAt(today))
 }
 
 func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {
@@ -114,7 +137,7 @@ func TestASecondEndUnderTheSameSerialStartsTheWaitAgain(t *testing.T) {
 	backer.await("the end on the old primary", backer.ended)
 
 	standby.Serial, standby.Renewer = standby.Serial+1, "b"
-	second := standby.end(0)
+	second := standby.end(0, ttl)
 	backer.expect("both ends have one serial", second.Serial == backer.record.Serial)
 	backer.expect("each names its renewer", backer.record.Renewer == backer.start.ID && second.Renewer == "b")
 

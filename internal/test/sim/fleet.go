@@ -27,7 +27,7 @@ func exploreFleet(cfg Config) *World {
 	for range pick(x.World, 1, 2, 2, 3, 3, 4) {
 		x.launch(nil)
 	}
-	pick(x.World, x.deploy, x.deploy, x.goBack, x.copyRegistry, x.failOver, x.failOver,
+	pick(x.World, x.deploy, x.deploy, x.goBack, x.copyRegistry, x.failOver, x.failOver, x.endUnderWrongClocks,
 		x.fleetStorm, x.fleetStorm, x.fleetStorm, x.fleetStorm)()
 	*f.Registry = Registry{Latency: min(f.Latency, 20*time.Millisecond), stored: f.stored}
 	for _, r := range f.Replicas {
@@ -261,6 +261,46 @@ func (x *fleetRun) failOver() {
 	for _, r := range f.Replicas {
 		r.Registry = standby
 	}
+}
+
+// endUnderWrongClocks splits a cluster that has outlasted its registry, so that the record's ceiling is old when the
+// generation ends. Tokens must rise whatever the clocks say, since one member lives to see it end.
+func (x *fleetRun) endUnderWrongClocks() {
+	w, f := x.World, x.fleet
+	x.inPlace, f.Grace = 0, 3*f.Lease
+	for _, r := range x.staying() {
+		x.close(r)
+	}
+	w.Until(4*w.TTL, func() bool { return len(f.Replicas) == 0 })
+	for range 3 + w.rand.IntN(2) {
+		x.launch(nil)
+	}
+	for _, r := range f.Replicas {
+		r.SetClockError(pick(w, -time.Hour, 0, 0, time.Minute))
+	}
+	w.Settle()
+	w.Run(w.upTo(w.TTL))
+	for _, r := range f.Replicas {
+		r.NoRegistry = true
+	}
+	w.Run(w.upTo(f.Grace))
+	backer := pick(w, f.Replicas...)
+	backer.NoRegistry = false
+	w.Run(w.upTo(pick(w, 0, f.Lease/4)))
+	if w.chance(0.7) {
+		f.Separate(backer)
+	}
+	for range 4 {
+		w.Run(w.upTo(f.Lease / 3))
+		if len(f.Replicas) > 0 {
+			r := pick(w, f.Replicas...)
+			x.stand(r.Client) // a new view catches up with the clocks
+			if w.chance(0.2) {
+				pick(w, x.close, (*Replica).Kill)(r)
+			}
+		}
+	}
+	w.Run(w.upTo(2*f.Lease))
 }
 
 // fleetStorm overlaps faults of a few kinds, at rates that the seed picks too.

@@ -96,6 +96,9 @@ func (r *Replica) nodes() []*Node { return []*Node{r.Member, r.Client} }
 
 func (r *Replica) clock() peer.Time { return time.Duration(float64(r.fleet.now-r.started) * r.rate) }
 
+// SetClockError puts the replica's time of day off by d.
+func (r *Replica) SetClockError(d time.Duration) { r.Client.ClockError, r.Member.ClockError = d, d }
+
 // Votes reports whether the replica runs a member with a vote.
 func (r *Replica) Votes() bool { return r.Member.proc != nil && r.Member.proc.IsVoter() }
 
