@@ -73,7 +73,8 @@ func TestALongOutageOfTheRegistryEndsLocksAndHeals(t *testing.T) {
 				f.Registry.Down.Store(false)
 				timed(f, "recovering", 2*time.Second, func() { f.Touch("x", Nodes(all...)...) })
 				f.AwaitLog(all[0].Node, "the registry works again")
-				Equal(f, "the warning", all[0].Status().Warning, "")
+				// Another member's warning stands until its own call has been answered.
+				f.Eventually("the warning is gone", func() bool { return all[0].Status().Warning == "" })
 			})
 		})
 	}
