@@ -32,6 +32,8 @@ type Answer struct {
 	Serving            bool
 	Generation, Serial uint64
 	Members            Entries
+
+	Ceiling int64 // as in a Question
 }
 
 // A contact is what this replica knows of a member, besides its entry.
@@ -46,6 +48,11 @@ type contact struct {
 	gone         bool // it is known to have stopped
 	vouchedUntil peer.Time
 	err          error // of the last question
+
+	// Its last ceiling, from a question or an answer. A member that joins in an outage is asked by nobody, and one
+	// that can't dial out gets no answer.
+	ceiling   int64
+	ceilingAt peer.Time
 
 	busy           bool
 	question       Question
@@ -171,6 +178,7 @@ func (m *Machine) Answered(id string, a Answer, err error) {
 		m.noteStopped(id)
 	}
 	if a.Serving {
+		c.ceiling, c.ceilingAt = a.Ceiling, c.askedAt
 		m.hear(a, c.question.Hurry)
 	}
 }
@@ -199,15 +207,17 @@ func (m *Machine) Answer(q Question) (a Answer) {
 	if me == nil || !me.started || !m.facts.Member.Quorum() {
 		return a
 	}
+	asker := m.contacts.find(q.From)
 	if q.From != "" {
-		w.vouchedAt, w.vouchedCeiling = m.now, max(w.vouchedCeiling, q.Ceiling)
+		me.vouchedAt, asker.ceiling, asker.ceilingAt = m.now, q.Ceiling, m.now
 	}
-	if q.From != "" && !m.contacts.find(q.From).listed { // a volunteer, which becomes a backer once it is read
+	if q.From != "" && !asker.listed { // a volunteer, which becomes a backer once it is read
 		w.readAt = min(w.readAt, w.seenAt+soon)
 	}
 	if q.Hurry {
 		me.hurryAt = min(me.hurryAt, max(w.renewedAt+hurryGap, m.now+time.Duration(m.dice.draw()%uint64(soon))))
 	}
 	a.Serving, a.Generation, a.Serial, a.Members = true, w.record.Generation, w.record.Serial, w.record.Members
+	a.Ceiling = m.facts.ceiling()
 	return a
 }

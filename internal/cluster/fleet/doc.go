@@ -36,7 +36,7 @@
 // clock is wrong after a restore. Waiters add that time to the record, so impatient ones get there together.
 //
 // Tokens follow the clocks of a majority, which may be ahead of the clock of the one who ends the generation. So
-// each write and each request for a vouch carries a ceiling. But if all are proved stopped, there may be nobody
+// each write carries a ceiling, and so does a vouch, both ways. But if all are proved stopped, there may be nobody
 // left who knows for how long they served after their last renewal. Only the time of day then keeps tokens above
 // those of that stretch.
 //

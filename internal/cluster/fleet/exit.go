@@ -90,7 +90,7 @@ func (m *Machine) lastWrite() *Record {
 		m.cfg.complete(&next, v)
 		next.Ceiling = max(r.Ceiling, v.Ceiling)
 		if next.rightsEnd("") == 0 {
-			return m.registry.end(m.now, &next)
+			return m.registry.end(m.now, &next, m.contacts)
 		}
 		return &next
 	}

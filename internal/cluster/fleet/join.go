@@ -11,6 +11,7 @@ import (
 type newcomer struct {
 	heard   Answer // the last from a member that reaches a majority
 	heardAt peer.Time
+	level   bool // the registry's last record was not behind that, so its next renewal is newer
 	// elsewhere is the members by an answer that was ahead of the registry, for as long as that stays behind.
 	elsewhere Entries
 	copied    bool // the last cluster that it saw was renewing another registry
@@ -42,14 +43,17 @@ func (m *Machine) hear(a Answer, hurried bool) {
 }
 
 // join admits this replica to the record's generation, once it has seen a renewal that was made after a
-// member's recent answer. A copy shows none, not even if it is replaced by a later copy.
+// member's recent answer. A copy shows none, not even if it is replaced by a later copy. The answer may be the one
+// that it had at the last read, since later ones tell of each renewal before a slow registry does.
 func (m *Machine) join(r *Record) {
 	n, w := &m.newcomer, &m.registry
 	if w.renewedAt == m.now || r.Ended {
 		n.elsewhere = nil
 	}
-	fresh := m.now-n.heardAt <= m.timeout() && n.heard.Generation == r.Generation && n.heard.Serial < r.Serial
-	if m.admitted() || fresh && w.renewedAt == m.now && m.Refusal() == nil {
+	recent := m.now-n.heardAt <= m.timeout() && n.heard.Generation == r.Generation
+	newer := recent && n.heard.Serial < r.Serial || n.level && w.brokenAt < m.now
+	n.level = recent && n.heard.Serial <= r.Serial
+	if m.admitted() || newer && w.renewedAt == m.now && m.Refusal() == nil {
 		m.adopt(r)
 	}
 	if me := m.member; me != nil && w.renewedAt == m.now {

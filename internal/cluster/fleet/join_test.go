@@ -22,6 +22,35 @@ func newJoined(t *testing.T, id string) *bench {
 	return b
 }
 
+// overtake has a member tell of a renewal before the registry shows one.
+func (b *bench) overtake() {
+	ahead := *b.record
+	ahead.Serial++
+	b.answers["a"] = serving(&ahead)
+	b.step(func() { b.m.Answered("a", b.answers["a"], nil) })
+	b.put(&ahead)
+}
+
+func TestAReplicaJoinsAlthoughAnswersOvertakeItsRegistry(t *testing.T) {
+	b := newBench(t, running("a"))
+	b.answers["a"] = serving(b.record)
+	b.run(time.Second)
+	b.overtake()
+	b.takes("joining", 0, func() bool { return b.follows == b.record.Generation })
+}
+
+func TestACopyThatWasOnceLevelAdmitsNobodyAfterABreak(t *testing.T) {
+	b := newBench(t, running("a"))
+	b.answers["a"] = serving(b.record)
+	b.run(time.Second)
+	b.down = true
+	b.run(DefaultLease)
+	b.overtake()
+	b.down = false
+	b.run(DefaultLease)
+	b.expect("it stays out", b.follows == 0)
+}
+
 func TestAReplicaOnACopyNeitherJoinsNorEndsAnything(t *testing.T) {
 	b, original := newBench(t, running("a")), running("a")
 	original.Serial = 100

@@ -135,7 +135,7 @@ type Machine struct {
 func New(cfg Config, env Env) *Machine {
 	return &Machine{
 		cfg: cfg, env: env, dice: dice(cfg.Self.Incarnation),
-		registry: watch{brokenAt: longAgo, stalledAt: longAgo, renewedAt: longAgo, vouchedAt: longAgo},
+		registry: watch{brokenAt: longAgo, stalledAt: longAgo, renewedAt: longAgo},
 		newcomer: newcomer{heardAt: longAgo},
 	}
 }

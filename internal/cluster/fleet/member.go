@@ -22,8 +22,9 @@ type member struct {
 	backers   []string      // all that it has named in that write or since
 	permitted Right
 
-	renewing bool      // the write under way is its own
-	hurryAt  peer.Time // when to renew early for a newcomer
+	renewing  bool      // the write under way is its own
+	vouchedAt peer.Time // for any other
+	hurryAt   peer.Time // when to renew early for a newcomer
 
 	majorityAt peer.Time // when it last reached a majority; never while it does
 	aloneAt    peer.Time // when it last tried to go on alone
@@ -45,7 +46,7 @@ func (m *Machine) enlist(r *Record, version uint64) *Record {
 			Lease: m.cfg.Lease, Grace: m.cfg.Grace,
 		},
 		generation: r.Generation, listedAt: m.now,
-		sentAt: longAgo, hurryAt: never, aloneAt: longAgo, heldBackAt: longAgo,
+		sentAt: longAgo, vouchedAt: longAgo, hurryAt: never, aloneAt: longAgo, heldBackAt: longAgo,
 	}
 	m.facts.Member = Outlook{View: new(view.View)}
 	return m.member.send(m.renewal(r))

@@ -23,21 +23,24 @@ func (m *Machine) survive() *Record {
 		return me.send(r)
 	}
 	r = m.contacts.withStopped(r)
-	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, w.vouchedAt)+wait) {
+	if wait := r.rightsEnd(me.ID); wait > 0 && !w.watched(max(w.stoodSince, me.vouchedAt)+wait) {
 		return nil
 	}
 	m.stopMember()
-	return w.end(m.now, r)
+	return w.end(m.now, r, m.contacts)
 }
 
-// end returns what follows r, once every right is over. Each right rested on a write or on a vouch, so tokens are
+// end returns what follows r, once every right is over. Each right rested on a write or on vouches, so tokens are
 // below the ceiling of one of those, and what time has added to it. Any more would put the next generation's tokens
 // ahead of the clock, and a later one that has only the clock would start below them.
-func (w *watch) end(now peer.Time, r *Record) *Record {
-	written := view.CeilingAfter(w.record.Ceiling, w.waited)
-	vouched := view.CeilingAfter(w.vouchedCeiling, min(now-w.vouchedAt, w.record.rightsEnd("")))
+func (w *watch) end(now peer.Time, r *Record, cs contacts) *Record {
+	ceiling := max(r.Ceiling, view.CeilingAfter(w.record.Ceiling, w.waited))
+	for _, c := range cs {
+		age := min(now-c.ceilingAt, w.record.rightsEnd(""))
+		ceiling = max(ceiling, view.CeilingAfter(c.ceiling, age))
+	}
 	owed := slices.Concat(r.Members, r.Former, r.Elsewhere).longestTTL()
-	return r.end(view.CeilingAfter(max(r.Ceiling, written, vouched), owed), owed)
+	return r.end(view.CeilingAfter(ceiling, owed), owed)
 }
 
 // mayGoAlone reports whether the member is one of two, and the list has no third that may still be in a
@@ -81,14 +84,14 @@ func (m *Machine) waitOut() *Record {
 	}
 	switch wait := known.rightsEnd(""); {
 	case wait == 0:
-		return w.end(m.now, &known)
+		return w.end(m.now, &known, m.contacts)
 	case m.clusterAnswers() && !m.admitted(): // or else this is no copy, and the members have lost the registry
 		return nil
 	case w.waitedFor(wait):
 		if m.joined == nil {
 			m.env.NewSecret() // for all that it can tell, the record is a copy
 		}
-		return w.end(m.now, &known)
+		return w.end(m.now, &known, m.contacts)
 	case proved != w.record:
 		return &known // without the members that the registry has forgotten, a stranger could think all had stopped
 	}

@@ -63,46 +63,56 @@ func TestTokensRiseOnAnEmptyRegistryAfterABackersEnd(t *testing.T) {
 	empty.expect("the clock has passed those tokens", firstToken(empty.facts.Unix) > b.start.Floor+view.DefaultRange)
 }
 
+const slowClock = today - time.Hour
+
 // outlastTheRegistry returns a member with a slow clock, after an outage that left the record's ceiling old.
-// It has just vouched for another, whose clock is right, and then lost touch.
-func outlastTheRegistry(t *testing.T, slow time.Duration) *bench {
+// It has just been told the ceiling of another, whose clock is right, and then lost touch.
+func outlastTheRegistry(t *testing.T, tell func(b *bench, ceiling int64)) *bench {
 	b := newMember(t, "b", "c")
 	b.edit(func(r *Record) { r.Serial, r.Renewer, r.Ceiling = r.Serial+1, "b", view.CeilingAt(today+b.now) })
 	b.down = true
-	b.runFrom(slow, DefaultGrace/2)
+	b.runFrom(slowClock, DefaultGrace/2)
 	b.down = false
-	b.runFrom(slow, ttl) // it renews, and the others can't
-	b.ask(Question{Member: b.start.ID, From: "b", Ceiling: view.CeilingAt(today + b.now)})
+	b.runFrom(slowClock, ttl) // it renews, and the others can't
+	tell(b, view.CeilingAt(today+b.now))
 	b.miss()
 	return b
 }
 
+func byQuestion(b *bench, ceiling int64) {
+	b.ask(Question{Member: b.start.ID, From: "b", Ceiling: ceiling})
+}
+
+func byAnswer(b *bench, ceiling int64) {
+	b.answers["b"] = Answer{Serving: true, Ceiling: ceiling}
+	b.runFrom(slowClock, renewalGap(DefaultLease))
+}
+
 func TestTokensRiseAfterAnOutageAlthoughTheBackersClockIsSlow(t *testing.T) {
-	const slow = today - time.Hour
-	b := outlastTheRegistry(t, slow)
+	b := outlastTheRegistry(t, byQuestion)
 	last := firstToken(today + b.now + trusted(DefaultLease))
-	b.awaitFrom(slow, "the end", b.ended)
+	b.awaitFrom(slowClock, "the end", b.ended)
 	b.expect("tokens rise", b.record.Ceiling > last)
 }
 
-func TestTokensRiseIfABackerWithASlowClockIsTheLastToLeave(t *testing.T) {
-	const slow = today - time.Hour
-	b := outlastTheRegistry(t, slow)
+func TestTokensRiseIfAMemberWithASlowClockIsTheLastToLeave(t *testing.T) {
+	b := outlastTheRegistry(t, byAnswer)
 	last := firstToken(today + b.now)
 	b.edit(func(r *Record) { r.Members.Find("b").Stopped, r.Members.Find("c").Stopped = true, true })
 	b.down = true
 	b.step(b.m.Leave)
-	b.awaitFrom(slow, "it stops", func() bool { return !b.facts.Running })
+	b.awaitFrom(slowClock, "it stops", func() bool { return !b.facts.Running })
 	b.down = false
-	b.awaitFrom(slow, "the end", b.ended)
+	b.awaitFrom(slowClock, "the end", b.ended)
 	b.expect("tokens rise", b.record.Ceiling > last)
 }
 
-func TestARequestForAVouchCarriesTheCeiling(t *testing.T) {
+func TestBothEndsOfAQuestionTellTheirCeiling(t *testing.T) {
 	b := newMember(t, "b", "c")
 	b.facts.Unix = today
 	b.run(ttl)
-	b.expect("the clock's", b.m.contacts.find("b").question.Ceiling == view.CeilingAt(today))
+	b.expect("the asker", b.m.contacts.find("b").question.Ceiling == view.CeilingAt(today))
+	b.expect("the one asked", b.ask(Question{Member: b.start.ID, From: "b"}).Ceiling == view.CeilingAt(today))
 }
 
 func TestARenewalOrABreakStartsTheWaitAgain(t *testing.T) {

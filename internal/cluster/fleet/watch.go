@@ -32,9 +32,6 @@ type watch struct {
 	stoodSince peer.Time
 	waited     time.Duration
 	doubted    bool
-	// A vouch extends a right without a write, so it stands in for one: it has a time and a ceiling too.
-	vouchedAt      peer.Time // the last that any member of this replica gave
-	vouchedCeiling int64
 
 	busy          bool
 	calledAt      peer.Time

@@ -300,7 +300,7 @@ func (x *fleetRun) endUnderWrongClocks() {
 			}
 		}
 	}
-	w.Run(w.upTo(2*f.Lease))
+	w.Run(w.upTo(2 * f.Lease))
 }
 
 // fleetStorm overlaps faults of a few kinds, at rates that the seed picks too.

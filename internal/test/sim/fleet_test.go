@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/peerlock/peerlock/internal/cluster/fleet"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 )
 
@@ -14,8 +15,7 @@ type fleetScript struct {
 	fleet *Fleet
 }
 
-// newFleetScript returns settled replicas, those with a member first.
-func newFleetScript(t *testing.T, replicas int) (fleetScript, []*Replica) {
+func emptyFleetScript(t *testing.T) fleetScript {
 	f := NewFleet(Config{})
 	s := fleetScript{script{f.World, t}, f}
 	t.Cleanup(func() {
@@ -23,6 +23,13 @@ func newFleetScript(t *testing.T, replicas int) (fleetScript, []*Replica) {
 			t.Error(s.Err())
 		}
 	})
+	return s
+}
+
+// newFleetScript returns settled replicas, those with a member first.
+func newFleetScript(t *testing.T, replicas int) (fleetScript, []*Replica) {
+	s := emptyFleetScript(t)
+	f := s.fleet
 	for range replicas {
 		f.Launch()
 	}
@@ -94,4 +101,62 @@ func TestAMemberThatWakesInTheNextGenerationRenewsNothing(t *testing.T) {
 	r[0].Pause(wait)
 	s.expect("a successor takes over", s.Until(wait, s.fleet.Launch().Client.Lock("x").Held))
 	s.Settle()
+}
+
+// The others can't read that it has joined, so they never ask it for a vouch.
+func TestTokensRiseAfterAMemberWithASlowClockJoinedInAnOutage(t *testing.T) {
+	s := emptyFleetScript(t)
+	f := s.fleet
+	f.Lease, f.Grace = fleet.DefaultLease, fleet.DefaultGrace
+	b, c, d := f.LaunchOn("m"), f.LaunchOn("m"), f.LaunchOn("m")
+	s.Settle()
+	a := f.LaunchOn("m") // where it can prove them dead
+	a.SetClockError(-time.Hour)
+	s.Settle()
+	s.Run(f.Lease / 2)
+	b.NoRegistry, c.NoRegistry = true, true
+	d.Close()
+	s.await("it votes", a.Votes)
+	s.Run(s.TTL)
+	a.NoRegistry = true
+	s.Run(f.Grace / 2)
+	a.NoRegistry = false
+	s.Run(s.TTL / 2)
+	f.Separate(a)
+	s.Run(s.TTL / 2)
+	old := s.lastToken(b)
+	b.Kill()
+	c.Kill()
+	next := a.Client.Lock("x")
+	s.expect("it takes over", s.Until(f.Lease+f.Grace, next.Held) && next.Token > old)
+}
+
+func TestTokensRiseAfterABackerWithASlowClockEndsTheGeneration(t *testing.T) {
+	for outage := time.Duration(0); outage < fleet.DefaultGrace; outage += 10 * time.Second {
+		s := emptyFleetScript(t)
+		f := s.fleet
+		f.Lease, f.Grace = fleet.DefaultLease, fleet.DefaultGrace
+		a, b, c := f.Launch(), f.Launch(), f.Launch()
+		a.SetClockError(-time.Hour)
+		s.Settle()
+		s.Run(f.Grace - f.Lease)
+		a.NoRegistry, b.NoRegistry, c.NoRegistry = true, true, true
+		s.Run(outage)
+		a.NoRegistry = false
+		s.Run(s.TTL / 2)
+		f.Separate(a)
+		s.Run(f.Lease / 2)
+		old := s.lastToken(b)
+		next := a.Client.Lock("x")
+		s.expect("it takes over", s.Until(f.Lease+f.Grace, next.Held) && next.Token > old)
+	}
+}
+
+// lastToken takes one in a new view, which has caught up with the clocks.
+func (s fleetScript) lastToken(r *Replica) int64 {
+	r.Client.Stand(true)
+	s.Run(s.TTL / 8)
+	held := s.hold(r.Client, "x")
+	held.Unlock()
+	return held.Token
 }
