@@ -34,6 +34,7 @@ type bench struct {
 	record     *Record
 	version    int
 	latency    time.Duration // of each call and question
+	slowRead   time.Duration // added to a read, on its way back
 	down, mute bool          // calls fail; writes land, and then fail
 	sentAt     peer.Time     // the last write that was acknowledged
 	answers    map[string]Answer
@@ -166,8 +167,10 @@ func (b *bench) ended() bool   { return b.record != nil && b.record.Ended }
 func (b *bench) founded() bool { return b.start.ID != "" }
 func (b *bench) lapsed() bool  { return !b.right.Covers(b.now, ttl) }
 
-func (b *bench) later(event func()) {
-	at := b.now + b.latency
+func (b *bench) later(event func()) { b.after(b.latency, event) }
+
+func (b *bench) after(d time.Duration, event func()) {
+	at := b.now + d
 	i := len(b.pending)
 	for i > 0 && b.pending[i-1].at > at {
 		i--
@@ -180,7 +183,7 @@ func (b *bench) Get(Patience) {
 	if b.down {
 		err = errAway
 	}
-	b.later(func() { b.m.Got(r, version, err) })
+	b.after(b.latency+b.slowRead, func() { b.m.Got(r, version, err) })
 }
 
 func (b *bench) Swap(version string, r *Record, _ Patience) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/peerlock/peerlock/internal/base/peer"
+	"github.com/peerlock/peerlock/internal/base/view"
 )
 
 // A Question goes to the host of a listed member.
@@ -49,16 +50,26 @@ type contact struct {
 	vouchedUntil peer.Time
 	err          error // of the last question
 
-	// Its last ceiling, from a question or an answer. A member that joins in an outage is asked by nobody, and one
-	// that can't dial out gets no answer.
-	ceiling   int64
-	ceilingAt peer.Time
+	// Both are kept: a member that joins in an outage is asked by nobody, one that can't dial out gets no answer, and
+	// a question may be older than it seems.
+	inQuestion, inAnswer datedCeiling
 
 	busy           bool
 	question       Question
 	askedAt, askAt peer.Time
 	asked          int
 	farewell       string // that it has yet to be sent
+}
+
+// A datedCeiling is the last that a contact has told, and when that was true.
+type datedCeiling struct {
+	ceiling int64
+	at      peer.Time
+}
+
+// grown returns how far it can have come by now, if rights last for at most limit.
+func (d datedCeiling) grown(now peer.Time, limit time.Duration) int64 {
+	return view.CeilingAfter(d.ceiling, min(now-d.at, limit))
 }
 
 func (c *contact) setDown(now peer.Time, down bool) {
@@ -177,8 +188,10 @@ func (m *Machine) Answered(id string, a Answer, err error) {
 	if a.Stopped {
 		m.noteStopped(id)
 	}
+	if a.Serving && m.now-c.askedAt <= renewalGap(m.cfg.Lease) { // or else it would grow too far ahead of the clock
+		c.inAnswer = datedCeiling{a.Ceiling, c.askedAt}
+	}
 	if a.Serving {
-		c.ceiling, c.ceilingAt = a.Ceiling, c.askedAt
 		m.hear(a, c.question.Hurry)
 	}
 }
@@ -209,7 +222,7 @@ func (m *Machine) Answer(q Question) (a Answer) {
 	}
 	asker := m.contacts.find(q.From)
 	if q.From != "" {
-		me.vouchedAt, asker.ceiling, asker.ceilingAt = m.now, q.Ceiling, m.now
+		me.vouchedAt, asker.inQuestion = m.now, datedCeiling{q.Ceiling, m.now}
 	}
 	if q.From != "" && !asker.listed { // a volunteer, which becomes a backer once it is read
 		w.readAt = min(w.readAt, w.seenAt+soon)

@@ -11,7 +11,10 @@ import (
 type newcomer struct {
 	heard   Answer // the last from a member that reaches a majority
 	heardAt peer.Time
-	level   bool // the registry's last record was not behind that, so its next renewal is newer
+	// While a slow call is under way, answers tell of renewals that it can't show. So the record is also compared with
+	// the answer from before the call. If it is level with either, its next renewal is newer.
+	beforeCall Answer
+	level      bool
 	// elsewhere is the members by an answer that was ahead of the registry, for as long as that stays behind.
 	elsewhere Entries
 	copied    bool // the last cluster that it saw was renewing another registry
@@ -42,17 +45,26 @@ func (m *Machine) hear(a Answer, hurried bool) {
 	}
 }
 
+// recent returns the last answer, or the zero Answer if that came before since.
+func (n *newcomer) recent(since peer.Time) Answer {
+	if n.heardAt < since {
+		return Answer{}
+	}
+	return n.heard
+}
+
 // join admits this replica to the record's generation, once it has seen a renewal that was made after a
-// member's recent answer. A copy shows none, not even if it is replaced by a later copy. The answer may be the one
-// that it had at the last read, since later ones tell of each renewal before a slow registry does.
+// member's recent answer. A copy shows none, not even if it is replaced by a later copy, unless that is only
+// seconds old.
 func (m *Machine) join(r *Record) {
 	n, w := &m.newcomer, &m.registry
 	if w.renewedAt == m.now || r.Ended {
 		n.elsewhere = nil
 	}
-	recent := m.now-n.heardAt <= m.timeout() && n.heard.Generation == r.Generation
-	newer := recent && n.heard.Serial < r.Serial || n.level && w.brokenAt < m.now
-	n.level = recent && n.heard.Serial <= r.Serial
+	reaches := func(a Answer) bool { return a.Generation == r.Generation && a.Serial <= r.Serial }
+	last := n.recent(m.now - m.timeout())
+	newer := reaches(last) && last.Serial < r.Serial || n.level && w.brokenAt < m.now
+	n.level = reaches(last) || reaches(n.beforeCall)
 	if m.admitted() || newer && w.renewedAt == m.now && m.Refusal() == nil {
 		m.adopt(r)
 	}

@@ -39,6 +39,17 @@ func TestAReplicaJoinsAlthoughAnswersOvertakeItsRegistry(t *testing.T) {
 	b.takes("joining", 0, func() bool { return b.follows == b.record.Generation })
 }
 
+func TestAReplicaJoinsAlthoughEveryReadIsOvertaken(t *testing.T) {
+	b := newBench(t, running("a"))
+	b.slowRead = callTime(DefaultLease) - 2*soon
+	for b.now < DefaultLease {
+		b.edit(func(r *Record) { r.Serial++ })
+		b.answers["a"] = serving(b.record)
+		b.run(renewalGap(DefaultLease) / Size)
+	}
+	b.expect("it has joined", b.follows == b.record.Generation)
+}
+
 func TestACopyThatWasOnceLevelAdmitsNobodyAfterABreak(t *testing.T) {
 	b := newBench(t, running("a"))
 	b.answers["a"] = serving(b.record)

@@ -35,9 +35,9 @@ func (m *Machine) survive() *Record {
 // ahead of the clock, and a later one that has only the clock would start below them.
 func (w *watch) end(now peer.Time, r *Record, cs contacts) *Record {
 	ceiling := max(r.Ceiling, view.CeilingAfter(w.record.Ceiling, w.waited))
+	limit := w.record.rightsEnd("")
 	for _, c := range cs {
-		age := min(now-c.ceilingAt, w.record.rightsEnd(""))
-		ceiling = max(ceiling, view.CeilingAfter(c.ceiling, age))
+		ceiling = max(ceiling, c.inQuestion.grown(now, limit), c.inAnswer.grown(now, limit))
 	}
 	owed := slices.Concat(r.Members, r.Former, r.Elsewhere).longestTTL()
 	return r.end(view.CeilingAfter(ceiling, owed), owed)

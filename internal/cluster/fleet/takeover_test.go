@@ -107,6 +107,32 @@ func TestTokensRiseIfAMemberWithASlowClockIsTheLastToLeave(t *testing.T) {
 	b.expect("tokens rise", b.record.Ceiling > last)
 }
 
+// A question can wait for long, as when the member is paused.
+func TestALateQuestionDoesNotLowerTheCeiling(t *testing.T) {
+	b := outlastTheRegistry(t, func(b *bench, ceiling int64) {
+		byAnswer(b, ceiling)
+		clear(b.answers)
+		b.runFrom(slowClock, 2*ttl)
+		byQuestion(b, ceiling)
+	})
+	last := firstToken(today + b.now)
+	b.answers["b"], b.answers["c"] = Answer{Stopped: true}, Answer{Stopped: true}
+	b.awaitFrom(slowClock, "the end", b.ended)
+	b.expect("tokens rise", b.record.Ceiling > last)
+}
+
+func TestASlowAnswerDoesNotPutTokensAheadOfTheClock(t *testing.T) {
+	b := newMember(t, "b", "c")
+	b.runFrom(today, ttl)
+	b.miss()
+	b.step(func() {
+		b.m.contacts.find("b").askedAt = b.now - callTime(DefaultLease)
+		b.m.Answered("b", Answer{Serving: true, Ceiling: view.CeilingAt(today + b.now)}, nil)
+	})
+	b.awaitFrom(today, "the end", b.ended)
+	b.expect("no lead", b.record.Ceiling <= view.CeilingAt(today+b.now+b.record.Owed+2*soon))
+}
+
 func TestBothEndsOfAQuestionTellTheirCeiling(t *testing.T) {
 	b := newMember(t, "b", "c")
 	b.facts.Unix = today

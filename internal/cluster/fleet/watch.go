@@ -208,6 +208,7 @@ func (m *Machine) call() {
 		m.due(w.calledAt + slowCall)
 		return
 	}
+	m.newcomer.beforeCall = m.newcomer.recent(m.now - m.timeout())
 	idle := w.record != nil && m.member == nil && m.inCluster() && !m.wanted()
 	if w.current && m.now-w.seenAt <= m.timeout() {
 		if next := m.nextWrite(); next != nil {
