@@ -104,6 +104,8 @@ func (s *Service) Advance(now peer.Time) {
 // Work acts on whatever has changed, and does up to budget pieces of long work. It returns
 // what is left of the budget.
 func (s *Service) Work(budget int) int {
+	// A deadlock must be broken in time, so its search gets one piece even if the other parts take all.
+	reserved := min(budget, 1)
 	budget = s.handover.Work(budget)
 	budget = s.locks.Work(budget)
 	if s.shards.Behind() {
@@ -112,7 +114,7 @@ func (s *Service) Work(budget int) int {
 	budget = s.censuses.Work(budget)
 	budget = s.surveys.Work(budget)
 	budget = s.roles.Work(budget)
-	budget = s.deadlocks.Work(budget)
+	budget = min(budget, s.deadlocks.Work(max(budget, reserved)))
 	s.office.Review()
 	return budget
 }
