@@ -8,6 +8,7 @@ import (
 
 	alg "github.com/peerlock/peerlock/algorithms"
 	"github.com/peerlock/peerlock/internal/base/errs"
+	"github.com/peerlock/peerlock/internal/cluster/membership"
 	"github.com/peerlock/peerlock/internal/cluster/wire"
 	"github.com/peerlock/peerlock/internal/service/directory"
 	"github.com/peerlock/peerlock/internal/service/message"
@@ -27,6 +28,20 @@ func TestACycleAcrossClientsHasOneVictim(t *testing.T) {
 	s.Delay = 100 * time.Millisecond // so that both see the cycle before either can break it
 	first, second := Under(x).Lock("y"), Under(y).Lock("x")
 	s.Run(2 * time.Second)
+	s.expect("one victim", deadlocked(first) != deadlocked(second))
+}
+
+func TestACycleIsBrokenAmidLongWork(t *testing.T) {
+	s, m := newScript(t, "lin", 3)
+	a, b := m[0], m[1]
+	s.lockNames(a, 2000, s.TTL)
+	x, y := s.hold(a, "x"), s.hold(b, "y")
+	first, second := Under(x).Lock("y"), Under(y).Lock("x")
+	s.Run(4 * s.Delay)
+	s.dawdling = 2 * time.Millisecond
+	s.admin(b, membership.Add, s.spare()) // so a declares all its names again
+	s.Run(2 * time.Second)
+	s.expect("it has yet to finish", a.proc.Service.Behind())
 	s.expect("one victim", deadlocked(first) != deadlocked(second))
 }
 
